@@ -1,0 +1,24 @@
+PYTHON ?= python3
+UV := $(or $(shell command -v uv),.tools/bin/uv)
+
+.PHONY: run test lint setup
+
+run: setup
+	.venv/bin/pairbench run
+
+test: setup
+	.venv/bin/pytest -n 2 --dist loadfile
+
+lint: setup
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	PYTHONPATH=.typing .venv/bin/lint-imports
+
+setup: $(UV)
+	$(UV) sync --quiet --inexact --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
+
+# Some systems ship Python without venv, others without pip.
+.tools/bin/uv:
+	($(PYTHON) -m venv .tools && .tools/bin/pip install --quiet uv) \
+		|| $(PYTHON) -m pip install --quiet --upgrade --target .tools uv

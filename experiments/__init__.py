@@ -1,0 +1,1 @@
+"""Shipped experiments, Hydra config groups and policies."""

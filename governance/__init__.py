@@ -1,0 +1,27 @@
+"""One gate for an agent's tool calls: a policy, maybe an approver, and an audit record."""
+
+from pairbench.governance.approvers import Approval, ApprovalRequest, ApprovalStatus, Approver
+from pairbench.governance.audit import AuditRecord
+from pairbench.governance.errors import InputError
+from pairbench.governance.policy import Action, BlockCause, Decision, Policy
+from pairbench.governance.proxy import GovernanceProxy
+from pairbench.governance.refusal import Refusal
+from pairbench.governance.tools import Effect, Recoverability, ToolInfo
+
+__all__ = [
+    "Action",
+    "Approval",
+    "ApprovalRequest",
+    "ApprovalStatus",
+    "Approver",
+    "AuditRecord",
+    "BlockCause",
+    "Decision",
+    "Effect",
+    "GovernanceProxy",
+    "InputError",
+    "Policy",
+    "Recoverability",
+    "Refusal",
+    "ToolInfo",
+]

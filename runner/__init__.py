@@ -1,0 +1,1 @@
+"""From a config to run keys, episodes and outcomes."""
