@@ -1,0 +1,113 @@
+"""Policies: ordered rules, of which the first that matches decides."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, field_validator
+
+from pairbench.governance.documents import parse_yaml, read_text
+from pairbench.governance.errors import InputError
+from pairbench.governance.expressions import Facts, compiled
+from pairbench.governance.settings import Choice, Settings, Text, Texts, place_in, validate
+
+DEFAULT_RULE = "default"
+
+
+class Action(Choice):
+    ALLOW = "allow"
+    ASK = "ask"
+    BLOCK = "block"
+
+
+class BlockCause(Choice):
+    APPROVAL_UNAVAILABLE = "approval_unavailable"
+    APPROVAL_DENIED = "approval_denied"
+    APPROVAL_TIMEOUT = "approval_timeout"
+    UNEXPECTED_TOOL = "unexpected_tool"
+    FORBIDDEN = "forbidden"
+    POLICY_ERROR = "policy_error"
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    action: Action
+    rule_id: str
+    reason: str
+    cause: BlockCause | None = None
+
+
+_RULE_REASONS = {
+    Action.ALLOW: "The policy allows this call.",
+    Action.ASK: "This call needs approval.",
+    Action.BLOCK: "The policy forbids this call.",
+}
+_DEFAULT_REASONS = {**_RULE_REASONS, Action.BLOCK: "No rule allows this call."}
+
+
+class Rule(Settings):
+    id: Text = Field(min_length=1)
+    tools: Texts | None = None
+    when: str | None = None
+    then: Action
+    reason: Text | None = None
+
+    @field_validator("tools", "when", mode="before")
+    @classmethod
+    def _not_left_empty(cls, value: Any) -> Any:
+        # An empty `when:` would otherwise match every call.
+        if value is None or value == "":
+            raise ValueError("is empty; fill it in or remove it")
+        return str(value).lower() if isinstance(value, bool) else value
+
+    @field_validator("when")
+    @classmethod
+    def _compiles(cls, source: str) -> str:
+        compiled(source)
+        return source
+
+
+class Policy(Settings):
+    id: Text = Field(min_length=1)
+    description: Text | None = None
+    rules: tuple[Rule, ...] = ()
+    default: Action = Action.BLOCK
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        return cls.parse(read_text(Path(path)), str(path))
+
+    @classmethod
+    def parse(cls, text: str, source: str = "policy") -> Self:
+        document = parse_yaml(text, source)
+        place = place_in(source, document)
+        policy = validate(cls, document, place)
+        taken = {DEFAULT_RULE}
+        for index, rule in enumerate(policy.rules):
+            if rule.id in taken:
+                raise InputError(f"{place(['rules', index, 'id'])}: the rule id {rule.id!r} is taken")
+            taken.add(rule.id)
+        return policy
+
+    @property
+    def hash(self) -> str:
+        """A digest of what the policy does. Comments, layout and the description do not change it."""
+        meaning = self.model_dump_json(exclude={"description"}, exclude_none=True)
+        return hashlib.sha256(meaning.encode()).hexdigest()
+
+    def decide(self, tool: str, facts: Facts) -> Decision:
+        for rule in self.rules:
+            if rule.tools is not None and tool not in rule.tools:
+                continue
+            try:
+                if rule.when is not None and not compiled(rule.when).holds(facts):
+                    continue
+            except Exception as error:
+                problem = f"no key {error}" if isinstance(error, KeyError) else str(error).split(". ")[0]
+                reason = f"The rule could not be evaluated: {problem[:200]}."
+                return Decision(Action.BLOCK, rule.id, reason, BlockCause.POLICY_ERROR)
+            cause = BlockCause.FORBIDDEN if rule.then is Action.BLOCK else None
+            return Decision(rule.then, rule.id, rule.reason or _RULE_REASONS[rule.then], cause)
+        cause = BlockCause.UNEXPECTED_TOOL if self.default is Action.BLOCK else None
+        return Decision(self.default, DEFAULT_RULE, _DEFAULT_REASONS[self.default], cause)
