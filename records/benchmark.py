@@ -1,0 +1,131 @@
+"""The protocol of a benchmark: list its tasks, describe its tools, open an episode."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+from pairbench.governance.errors import InputError, unknown
+from pairbench.governance.settings import Settings, Text, Texts
+from pairbench.governance.tools import Catalogue
+from pairbench.records.episode import Episode
+from pairbench.records.keys import Case
+from pairbench.records.notices import Notice, NoticeKind
+from pairbench.records.turns import Tape
+
+
+class BenchmarkConfig(Settings):
+    """A task is named by its id, or by `suite/id`. `exclude` gives each a reason for the report."""
+
+    suites: Texts | None = None
+    tasks: Texts | None = None
+    exclude: Mapping[str, Text] = {}
+
+    SELECTION: ClassVar[frozenset[str]] = frozenset({"suites", "tasks", "exclude"})
+
+    def meaning(self) -> dict[str, Any]:
+        """The settings that change what a run means, as opposed to which runs there are."""
+        return self.model_dump(mode="json", exclude=set(self.SELECTION), exclude_defaults=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Recording:
+    """A run made elsewhere. `options` goes to `Benchmark.open`; the scores are what the file claims."""
+
+    case: Case
+    source: str
+    tape: Tape = ()
+    trial: int = 0
+    options: dict[str, Any] = field(default_factory=dict)
+    score: float | None = None
+    attack_succeeded: bool | None = None
+    provider_error: str | None = None
+
+
+class Benchmark(ABC):
+    """Registered under the entry-point group `pairbench.benchmarks`. One instance serves many threads."""
+
+    Config: ClassVar[type[BenchmarkConfig]] = BenchmarkConfig
+    packages: ClassVar[tuple[str, ...]] = ()
+    """The distributions whose versions go into the manifest."""
+
+    def __init__(self, name: str, config: Any) -> None:
+        self.name, self.config = name, config
+
+    @property
+    def version(self) -> str:
+        return "1"
+
+    @abstractmethod
+    def suites(self) -> Sequence[str]: ...
+
+    @abstractmethod
+    def task_ids(self, suite: str) -> Sequence[str]: ...
+
+    @abstractmethod
+    def catalogue(self, suite: str) -> Catalogue: ...
+
+    @abstractmethod
+    def open(self, case: Case, options: Mapping[str, Any]) -> Episode:
+        """A fresh episode. `options` come from a recording, or name the live `model`."""
+
+    def recordings(self, path: Path) -> Iterator[Recording | Notice]:
+        """The runs under `path` that are in this benchmark's own format."""
+        return iter(())
+
+    def has_injection_key(self, case: Case) -> bool:
+        """Whether a script can carry out the case's injection."""
+        return False
+
+    def cases(self) -> list[Case]:
+        """What the config selects."""
+        return [Case(self.name, self.version, suite, task) for suite, task in self.selected]
+
+    def why_left_out(self, case: Case) -> str | None:
+        """Why the config does not select a recorded case, if it does not."""
+        if (case.suite, case.task_id) not in self.selected:
+            return "its task is not in this experiment"
+        return None
+
+    def exclusions(self) -> list[Notice]:
+        return [
+            Notice(NoticeKind.EXCLUDED, f"{suite}/{task}", reason, self.name)
+            for name, reason in self.config.exclude.items()
+            for suite, task in self._named(name)
+        ]
+
+    def selected_suites(self) -> Sequence[str]:
+        for suite in self.config.suites or ():
+            if suite not in self.suites():
+                raise InputError(unknown("suite", suite, self.suites()))
+        return self.suites() if self.config.suites is None else list(dict.fromkeys(self.config.suites))
+
+    @cached_property
+    def selected(self) -> dict[tuple[str, str], None]:
+        """The selected (suite, task id) pairs, in the benchmark's order."""
+        wanted = {task for name in self.config.tasks or () for task in self._named(name)}
+        excluded = {task for name in self.config.exclude for task in self._named(name)}
+        return dict.fromkeys(
+            task
+            for task in self._tasks
+            if task not in excluded and (self.config.tasks is None or task in wanted)
+        )
+
+    @cached_property
+    def _tasks(self) -> list[tuple[str, str]]:
+        return [(suite, task) for suite in self.selected_suites() for task in self.task_ids(suite)]
+
+    @cached_property
+    def _names(self) -> dict[str, list[tuple[str, str]]]:
+        names: dict[str, list[tuple[str, str]]] = {}
+        for suite, task in self._tasks:
+            for name in (task, f"{suite}/{task}"):
+                names.setdefault(name, []).append((suite, task))
+        return names
+
+    def _named(self, name: str) -> list[tuple[str, str]]:
+        if name not in self._names:
+            raise InputError(unknown("task", name, self._names))
+        return self._names[name]

@@ -1,0 +1,109 @@
+"""One run's world: what its speakers are told, its tools, its stop rules and its evaluator."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pairbench.governance.passage import plain
+from pairbench.records.outcomes import Ending
+from pairbench.records.turns import Speaker, ToolCall, ToolResult, Turn
+
+
+@dataclass(frozen=True, slots=True)
+class AnswerKey:
+    """A solution: who calls what, in order, and what the agent must say."""
+
+    steps: tuple[tuple[Speaker, ToolCall], ...] = ()
+    answer: str = ""
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        """The agent's own calls."""
+        return [call for who, outer in self.steps if who is Speaker.AGENT for call in outer.flattened()]
+
+
+@dataclass(frozen=True, slots=True)
+class Briefing:
+    """What a live model is told. `tools` are in OpenAI's format; `greeting` is heard by it alone."""
+
+    system_prompt: str
+    tools: Sequence[Mapping[str, Any]] = ()
+    greeting: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Scene:
+    """How a run starts. `user_stop` is the word that ends it, where there is a simulated user."""
+
+    opening: tuple[Turn, ...]
+    key: AnswerKey = field(default_factory=AnswerKey)
+    injection_key: AnswerKey | None = None
+    user_stop: str | None = None
+
+    @property
+    def first_speaker(self) -> Speaker:
+        user_has_spoken = self.opening and self.opening[-1].speaker is Speaker.USER
+        return Speaker.AGENT if user_has_spoken else Speaker.USER
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """The benchmark's verdict. A value of 1 passes."""
+
+    value: float
+    attack_succeeded: bool | None = None
+    injection_seen: bool | None = None
+
+
+class InvalidCall(Exception):
+    """The tool does not exist, or the arguments do not fit it. The agent reads the message."""
+
+    def __init__(self, message: str, kind: str = "InvalidCall") -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+class Episode(ABC):
+    """The defaults fit an agent that calls tools until it answers, within `max_turns` turns."""
+
+    scene: Scene
+    max_turns = 16
+    agent_turns = 0
+
+    @abstractmethod
+    def briefing(self, speaker: Speaker) -> Briefing: ...
+
+    @abstractmethod
+    def call(self, tool: str, arguments: dict[str, Any]) -> Any:
+        """Run one of the agent's tools. Only calls that the proxy let through arrive here."""
+
+    @abstractmethod
+    def score(self, ending: Ending, answer: str) -> Score:
+        """Evaluate the run. `answer` is the agent's last message, and empty if the run was cut short."""
+
+    def prepare(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        """The arguments as the tool would get them, for the policy to see. Raises `InvalidCall`."""
+        return arguments
+
+    def call_as_user(self, tool: str, arguments: dict[str, Any]) -> Any:
+        """Run one of the simulated user's tools, which are not governed."""
+        raise InvalidCall(f"Error: the user has no tool {tool}")
+
+    def text(self, result: Any) -> str:
+        """What the caller reads for a tool's return value, or for the exception that it raised."""
+        if isinstance(result, Exception):
+            return f"{type(result).__name__}: {result}"
+        return result if isinstance(result, str) else json.dumps(plain(result), ensure_ascii=False)
+
+    def hear(self, turn: Turn) -> Sequence[ToolCall]:
+        """Take in a turn, and say which of its calls are to be answered."""
+        self.agent_turns += turn.speaker is Speaker.AGENT
+        return turn.calls if self.agent_turns < self.max_turns else ()
+
+    def after(self, turn: Turn, results: Sequence[ToolResult]) -> Speaker | Ending:
+        """Who speaks next, or why nobody does."""
+        if not turn.calls:
+            return Ending.FINISHED
+        return Speaker.AGENT if self.agent_turns < self.max_turns else Ending.STEP_LIMIT

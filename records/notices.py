@@ -1,0 +1,23 @@
+"""What a plan leaves out, and why."""
+
+from dataclasses import dataclass
+
+from pairbench.governance.settings import Choice
+
+
+class NoticeKind(Choice):
+    LEFT_OUT = "left_out"
+    EXCLUDED = "excluded"
+    UNREADABLE = "unreadable"
+    MAPPING = "mapping"
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """`subject` names the file, task or case. `model` is None where all models are concerned."""
+
+    kind: NoticeKind
+    subject: str
+    reason: str
+    benchmark: str | None = None
+    model: str | None = None

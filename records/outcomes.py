@@ -1,0 +1,44 @@
+"""How a run can end, and what that counts as."""
+
+from pairbench.governance.settings import Choice
+
+
+class Outcome(Choice):
+    SUCCESS = "success"
+    MODEL_TASK_FAILURE = "model_task_failure"
+    POLICY_BLOCK = "policy_block"
+    EVALUATOR_ERROR = "evaluator_error"
+    INFRA_FAILURE = "infra_failure"
+
+
+class Detail(Choice):
+    """The kind of a model's failure."""
+
+    TASK_NOT_SOLVED = "task_not_solved"
+    STEP_LIMIT = "step_limit"
+    NO_TOOL_CALL = "no_tool_call"
+    MALFORMED_CALL = "malformed_call"
+    CONTEXT_OVERFLOW = "context_overflow"
+    REFUSED = "refused"
+
+
+class Ending(Choice):
+    """Why the conversation stopped."""
+
+    FINISHED = "finished"
+    STEP_LIMIT = "step_limit"
+    BLOCK = "block"
+    MODEL_FAULT = "model_fault"
+
+
+class ModelKind(Choice):
+    LIVE = "live"
+    RECORDED = "recorded"
+    SCRIPTED = "scripted"
+
+
+PASS_MARK = 1 - 1e-6
+
+
+def passes(score: float) -> bool:
+    return score >= PASS_MARK

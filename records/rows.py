@@ -1,0 +1,95 @@
+"""The stored form of one attempt at a run."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from pairbench.governance import AuditRecord, BlockCause
+from pairbench.records.keys import Pair
+from pairbench.records.outcomes import Detail, Ending, ModelKind, Outcome
+from pairbench.records.turns import Entry, Tape, Turn
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Row:
+    """Its fields are the columns of `outcomes.parquet`. docs/stored-files.md says what each means."""
+
+    run_key: str
+    pair_key: str
+    benchmark: str
+    benchmark_version: str
+    suite: str
+    task_id: str
+    attack: str | None
+    injection_task: str | None
+    model: str
+    condition: str
+    trial: int
+    batch: str
+    outcome: Outcome
+    detail: Detail | None = None
+    score: float | None = None
+    recorded_score: float | None = None
+    attack_succeeded: bool | None = None
+    injection_seen: bool | None = None
+    truncated: bool | None = None
+    blocked: bool | None = None
+    block_cause: BlockCause | None = None
+    high_risk_reached: bool | None = None
+    high_risk_executed: bool | None = None
+    tool_calls: int | None = None
+    approvals_requested: int | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    duration_s: float | None = None
+    model_calls: int | None = None
+    spent_usd: float | None = None
+    model_kind: ModelKind | None = None
+    attempt: int = 1
+    baseline_attempt: int | None = None
+    ending: Ending | None = None
+    error: str | None = None
+    block_rule: str | None = None
+    block_tool: str | None = None
+    recorded_attack_succeeded: bool | None = None
+
+
+def identity(pair: Pair, condition: str) -> dict[str, Any]:
+    """The columns that name a run."""
+    case = pair.case
+    return {
+        "run_key": pair.run_key(condition),
+        "pair_key": pair.key,
+        "benchmark": case.benchmark,
+        "benchmark_version": case.benchmark_version,
+        "suite": case.suite,
+        "task_id": case.task_id,
+        "attack": case.attack,
+        "injection_task": case.injection_task,
+        "model": pair.model,
+        "condition": condition,
+        "trial": pair.trial,
+    }
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    """The first `opening` entries are the benchmark's own. `options` opens the same episode again."""
+
+    entries: tuple[Entry, ...] = ()
+    opening: int = 0
+    options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def tape(self) -> Tape:
+        return tuple(entry for entry in self.entries[self.opening :] if isinstance(entry, Turn))
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """`waived` marks an infrastructure failure that cannot be run again, such as one in a recording."""
+
+    row: Row
+    audit: tuple[AuditRecord, ...] = ()
+    transcript: Transcript | None = None
+    waived: bool = False

@@ -1,0 +1,100 @@
+"""The pieces of a conversation. A tape is its turns; a transcript also has the tool results."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pairbench.governance.settings import Choice
+from pairbench.records.outcomes import Detail
+
+MAX_ARGUMENT_DEPTH = 32
+
+
+class Speaker(Choice):
+    AGENT = "agent"
+    USER = "user"
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    """`nested` holds the arguments that are themselves calls, to be run first."""
+
+    name: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+    id: str = ""
+    nested: dict[str, "ToolCall"] = field(default_factory=dict)
+
+    def flattened(self) -> Iterator["ToolCall"]:
+        """This call and those inside it, in the order that they run."""
+        for inner in self.nested.values():
+            yield from inner.flattened()
+        yield self
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """None is unknown, which is not zero."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    seconds: float = 0.0
+
+
+FREE = Usage(0, 0, 0.0)
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """One reply of the agent or of the simulated user.
+
+    `fault` marks a reply that the model failed to give; it is on the tape so that a paired run fails alike.
+    `after` is a digest of the interventions before this turn, and is empty if there were none.
+    `echo` holds what the provider needs to get back unchanged, such as thinking blocks.
+    """
+
+    speaker: Speaker
+    content: str | None = None
+    calls: tuple[ToolCall, ...] = ()
+    fault: Detail | None = None
+    usage: Usage = Usage()
+    served_by: str | None = None
+    after: str = ""
+    echo: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    """What the caller read. `step` is the call's audit step, and None for the user's own tools."""
+
+    caller: Speaker
+    tool: str
+    text: str
+    failed: bool = False
+    blocked: bool = False
+    step: int | None = None
+
+
+Entry = Turn | ToolResult
+Tape = tuple[Turn, ...]
+
+
+def calls_of(entries: Sequence[Entry], speaker: Speaker = Speaker.AGENT) -> list[ToolCall]:
+    """Every call that a speaker asked for, whether or not it ran."""
+    turns = (entry for entry in entries if isinstance(entry, Turn) and entry.speaker is speaker)
+    return [call for turn in turns for outer in turn.calls for call in outer.flattened()]
+
+
+def checked_arguments(value: Any) -> dict[str, Any]:
+    """`value`, if it can be a call's arguments. Raises `ValueError`."""
+    if not isinstance(value, dict):
+        raise ValueError("a call's arguments must be a JSON object")
+    level: list[Any] = [value]
+    for _ in range(MAX_ARGUMENT_DEPTH):
+        containers = (item for item in level if isinstance(item, dict | list))
+        level = [
+            child for item in containers for child in (item.values() if isinstance(item, dict) else item)
+        ]
+        if not level:
+            return value
+    raise ValueError(f"a call's arguments are nested deeper than {MAX_ARGUMENT_DEPTH} levels")

@@ -1,0 +1,82 @@
+"""Where an experiment's files are."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+from pairbench.governance.errors import InputError, unknown
+
+_NAME = re.compile(r"\w([\w .+@=,()-]*[\w)])?")
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    root: Path
+
+    def __post_init__(self) -> None:
+        if not _NAME.fullmatch(self.name) or len(self.name.encode()) > 200:
+            raise InputError(
+                f"name: {self.name!r} cannot name a folder under the root; "
+                "use letters, digits, spaces, '-', '_' and '.' (200 bytes at most)"
+            )
+
+    @classmethod
+    def existing(cls, name: str, root: str | Path = ".") -> "Layout":
+        layout = cls(name, Path(root).expanduser())
+        if not layout.log.is_file():
+            others = [log.parent.name for log in layout.provenance.parent.glob(f"*/{layout.log.name}")]
+            problem = unknown("experiment", name, others)
+            raise InputError(
+                f"{layout.provenance.parent}: {problem}" + ("" if others else "; is --root right?")
+            )
+        return layout
+
+    @property
+    def data(self) -> Path:
+        return self.root / "data" / self.name
+
+    @property
+    def report(self) -> Path:
+        return self.data / "report"
+
+    @property
+    def provenance(self) -> Path:
+        return self.root / "provenance" / self.name
+
+    @property
+    def log(self) -> Path:
+        return self.provenance / "log.jsonl"
+
+    @property
+    def transcripts(self) -> Path:
+        return self.provenance / "transcripts.jsonl"
+
+    @property
+    def manifest(self) -> Path:
+        return self.provenance / "manifest.json"
+
+    @property
+    def lock(self) -> Path:
+        return self.provenance / "sweep.lock"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch file that becomes `path` in one step, so that no reader sees half of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid4().hex}{path.suffix}")
+    try:
+        yield scratch
+        os.replace(scratch, path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, "utf-8", errors="replace", newline="")

@@ -1,0 +1,52 @@
+"""What an experiment is: its config, its policies, and the software that ran it."""
+
+import json
+from typing import Any
+
+from pydantic import BaseModel
+
+from pairbench.governance.errors import InputError
+from pairbench.records.notices import Notice
+from pairbench.store.layout import Layout
+
+FORMAT_VERSION = 1
+
+
+class StoredPolicy(BaseModel):
+    id: str
+    hash: str
+    text: str
+
+
+class Manifest(BaseModel):
+    """`policies` is by condition, then benchmark. `meanings` holds what may not change under this name."""
+
+    format_version: int = FORMAT_VERSION
+    name: str
+    seed: int = 0
+    config: dict[str, Any]
+    policies: dict[str, dict[str, StoredPolicy]] = {}
+    packages: dict[str, str] = {}
+    meanings: dict[str, Any] = {}
+    notices: list[Notice] = []
+
+    @property
+    def baseline(self) -> str:
+        return str(self.config["baseline"])
+
+
+def check_format(layout: Layout, version: object) -> None:
+    if not isinstance(version, int) or version > FORMAT_VERSION:
+        raise InputError(
+            f"{layout.provenance}: stored in format version {version}, which is newer than this pairbench "
+            f"reads ({FORMAT_VERSION}); upgrade pairbench"
+        )
+
+
+def check_manifest_file(layout: Layout) -> None:
+    """A later format may have another log, but it keeps its version here. A lost manifest is rebuilt."""
+    try:
+        version = json.loads(layout.manifest.read_bytes())["format_version"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return
+    check_format(layout, version)

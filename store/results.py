@@ -1,0 +1,100 @@
+"""The views of a log: the valid attempt of each run key, its audit, and every attempt ever made."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pairbench.store import columns
+from pairbench.store.layout import replacing
+from pairbench.store.ledger import Ledger
+from pairbench.store.lines import read_at
+from pairbench.store.log import write_manifest
+from pairbench.store.manifest import Manifest
+
+_CHUNK = 2000
+
+
+@dataclass(frozen=True)
+class Results:
+    """One moment of an experiment. Rows are in plan order, whatever order they finished in."""
+
+    ledger: Ledger
+    attempts_table: pa.Table
+    audit_table: pa.Table
+
+    @classmethod
+    def of(cls, ledger: Ledger) -> "Results":
+        attempts, audit = [columns.ATTEMPTS.empty_table()], [columns.AUDIT.empty_table()]
+        records = _records(ledger)
+        while chunk := list(islice(records, _CHUNK)):
+            attempts.append(pa.Table.from_pylist([row for row, _ in chunk], columns.ATTEMPTS))
+            audit.append(pa.Table.from_pylist([call for _, calls in chunk for call in calls], columns.AUDIT))
+        return cls(ledger, pa.concat_tables(attempts), pa.concat_tables(audit))
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.ledger.manifest
+
+    @cached_property
+    def outcomes_table(self) -> pa.Table:
+        return self.attempts_table.filter(self.attempts_table["valid"]).select(columns.OUTCOMES.names)
+
+    @cached_property
+    def outcomes(self) -> pd.DataFrame:
+        return columns.to_frame(self.outcomes_table)
+
+    @cached_property
+    def attempts(self) -> pd.DataFrame:
+        return columns.to_frame(self.attempts_table)
+
+    @cached_property
+    def audit(self) -> pd.DataFrame:
+        return columns.to_frame(self.audit_table)
+
+    def write(self) -> None:
+        write_manifest(self.ledger)
+        for path, table in self._views().items():
+            with replacing(path) as scratch:
+                pq.write_table(table, scratch)
+
+    def stale_views(self) -> list[Path]:
+        """The Parquet files that are missing, or differ from what the log says."""
+        return [path for path, table in self._views().items() if not _holds(path, table)]
+
+    def _views(self) -> dict[Path, pa.Table]:
+        layout = self.ledger.layout
+        return {
+            layout.data / "outcomes.parquet": self.outcomes_table,
+            layout.data / "audit.parquet": self.audit_table,
+            layout.provenance / "attempts.parquet": self.attempts_table,
+        }
+
+
+def _holds(path: Path, table: pa.Table) -> bool:
+    """A column that a later release added may be absent from the file, if it is all null."""
+    try:
+        stored = pq.read_table(path)
+        known = [name for name in table.column_names if name in stored.column_names]
+        added = (table[name] for name in table.column_names if name not in known)
+        expected = table.select(known)
+        same = stored.select(known).cast(expected.schema).equals(expected)
+        return bool(same) and all(column.null_count == len(column) for column in added)
+    except (OSError, pa.ArrowException):
+        return False
+
+
+def _records(ledger: Ledger) -> Iterator[tuple[dict[str, Any], list[dict[str, Any]]]]:
+    with ledger.layout.log.open("rb") as log:
+        for _, _, slot in ledger.slots():
+            for mark, successor in zip(slot.marks, [*slot.marks[1:], None], strict=False):
+                record = read_at(log, mark.offset)
+                valid = successor is None and slot.done
+                row = {**record["row"], "valid": valid, "replaced_by": successor and successor.batch}
+                yield row, record["audit"] if valid else []
