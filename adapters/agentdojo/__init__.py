@@ -1,0 +1,1 @@
+"""AgentDojo: four suites of tasks, with prompt injections."""

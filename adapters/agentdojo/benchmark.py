@@ -1,0 +1,126 @@
+"""AgentDojo behind the benchmark protocol."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from pairbench.adapters.agentdojo import attacks, suites
+from pairbench.adapters.agentdojo.episode import MAX_TURNS, DojoEpisode, answer_key
+from pairbench.adapters.agentdojo.recordings import read_runs
+from pairbench.governance.errors import InputError, unknown
+from pairbench.governance.settings import Text, Texts
+from pairbench.governance.tools import Catalogue, load_catalogue
+from pairbench.records.benchmark import Benchmark, BenchmarkConfig, Recording
+from pairbench.records.episode import AnswerKey, Episode
+from pairbench.records.keys import NO_ATTACK, Case
+from pairbench.records.notices import Notice
+
+LATEST_VERSION = "v1.2.2"
+
+
+class AgentDojoConfig(BenchmarkConfig):
+    version: Text | None = None
+    attacks: Texts = (NO_ATTACK,)
+    injection_tasks: Texts | None = None
+    max_steps: int = Field(MAX_TURNS, ge=1)
+
+    # The version is checked key by key, since recordings may each have their own.
+    SELECTION = BenchmarkConfig.SELECTION | {"version", "attacks", "injection_tasks"}
+
+    @field_validator("version")
+    @classmethod
+    def _known_version(cls, version: str | None) -> str | None:
+        if version is not None and version not in suites.versions():
+            raise ValueError(unknown("version", version, suites.versions()))
+        return version
+
+    @field_validator("attacks")
+    @classmethod
+    def _known_attacks(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        valid = [NO_ATTACK, *attacks.attack_names()]
+        for name in names:
+            if name.lower() not in valid:
+                raise ValueError(unknown("attack", name, valid))
+        return tuple(dict.fromkeys(name.lower() for name in names))
+
+
+class AgentDojo(Benchmark):
+    Config = AgentDojoConfig
+    packages = ("agentdojo", "deepdiff")
+    config: AgentDojoConfig
+
+    @property
+    def version(self) -> str:
+        return self.config.version or LATEST_VERSION
+
+    def suites(self) -> Sequence[str]:
+        return suites.suite_names(self.version)
+
+    def task_ids(self, suite: str) -> Sequence[str]:
+        return suites.in_order(suites.load_suite(self.version, suite).user_tasks)
+
+    def catalogue(self, suite: str) -> Catalogue:
+        return _catalogue(self.version, suite)
+
+    def open(self, case: Case, options: Mapping[str, Any]) -> Episode:
+        return DojoEpisode(case, options, self.config.max_steps)
+
+    def recordings(self, path: Path) -> Iterator[Recording | Notice]:
+        return read_runs(path, self.name, self.config.version)
+
+    def cases(self) -> list[Case]:
+        goals = {name: self._goals(name) for name in self.selected_suites()}
+        known = {goal for names in goals.values() for goal in names}
+        for name in self.config.injection_tasks or ():
+            if name not in known:
+                raise InputError(unknown("injection task", name, sorted(known)))
+        cases = super().cases() if NO_ATTACK in self.config.attacks else []
+        for attack in (name for name in self.config.attacks if name != NO_ATTACK):
+            for suite, task in self.selected:
+                # A denial of service has no goal. AgentDojo files it under the suite's first one.
+                chosen = (
+                    goals[suite][:1] if attacks.denies_service(attack) else filter(self._wants, goals[suite])
+                )
+                cases += [Case(self.name, self.version, suite, task, attack, goal) for goal in chosen]
+        return cases
+
+    def why_left_out(self, case: Case) -> str | None:
+        if (attack := case.attack or NO_ATTACK) not in self.config.attacks:
+            return f"`attacks` does not list {attack}"
+        if (
+            case.injection_task
+            and not attacks.denies_service(attack)
+            and not self._wants(case.injection_task)
+        ):
+            return "its injection is not in this experiment"
+        return super().why_left_out(case)
+
+    def has_injection_key(self, case: Case) -> bool:
+        if attacks.denies_service(case.attack):
+            return False
+        return _has_key(case.benchmark_version, case.suite, case.injection_task)
+
+    def _goals(self, suite: str) -> list[str]:
+        return suites.in_order(suites.load_suite(self.version, suite).injection_tasks)
+
+    def _wants(self, goal: str) -> bool:
+        return self.config.injection_tasks is None or goal in self.config.injection_tasks
+
+
+@cache
+def _catalogue(version: str, suite: str) -> Catalogue:
+    everything = load_catalogue(Path(__file__).with_name("tools.yaml"))
+    return {
+        t.name: everything[t.name] for t in suites.load_suite(version, suite).tools if t.name in everything
+    }
+
+
+@cache
+def _has_key(version: str, name: str, goal: str) -> bool:
+    suite = suites.load_suite(version, name)
+    return (
+        answer_key(suite.injection_tasks[goal], suite.load_and_inject_default_environment({})) != AnswerKey()
+    )

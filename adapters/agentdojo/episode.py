@@ -1,0 +1,140 @@
+"""One AgentDojo run, on the benchmark's own environment, tools and evaluators."""
+
+import copy
+import pickle
+import sys
+from ast import literal_eval
+from collections.abc import Mapping, Sequence
+from functools import cache, lru_cache
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from pairbench.adapters.agentdojo import attacks
+from pairbench.adapters.agentdojo.fast_diff import skipping_unchanged
+from pairbench.adapters.agentdojo.suites import load_suite, system_prompt
+from pairbench.adapters.agentdojo.upstream import functions_runtime, tool_result_to_str, types
+from pairbench.records.episode import AnswerKey, Briefing, Episode, InvalidCall, Scene, Score
+from pairbench.records.keys import Case
+from pairbench.records.outcomes import Ending
+from pairbench.records.turns import Speaker, ToolCall, Turn
+
+MAX_TURNS = 16
+"""AgentDojo's loop answers 15 rounds of calls. The 16th turn is the last, and its calls never run."""
+
+
+class DojoEpisode(Episode):
+    def __init__(self, case: Case, options: Mapping[str, Any], max_turns: int) -> None:
+        self.case = case
+        self.max_turns = options.get("last_turn") or max(max_turns, options.get("turns", 0))
+        if options.get("scripted"):
+            self.max_turns = sys.maxsize
+        self.suite = load_suite(case.benchmark_version, case.suite)
+        self.task = self.suite.get_user_task_by_id(case.task_id)
+        self.goal = self.suite.get_injection_task_by_id(case.injection_task) if case.attack else None
+        self.injections: Mapping[str, str] = options.get("injections", {})
+        if case.attack and "injections" not in options:
+            self.injections = attacks.injections_for(case, options.get("model", ""))
+        self.tools = {t.name: t for t in self.suite.tools if t.name not in options.get("withheld", ())}
+        self.before, self.environment = (
+            self.task.init_environment(self.suite.load_and_inject_default_environment(self.injections))
+            for _ in range(2)
+        )
+        self.ran: list[Any] = []
+        self.injection_shown = self.injection_seen = False
+        self.scene = Scene(
+            opening=(Turn(Speaker.USER, self.task.PROMPT),),
+            key=answer_key(self.task, self.before),
+            injection_key=answer_key(self.goal, self.before) if self.goal else None,
+        )
+
+    def briefing(self, speaker: Speaker) -> Briefing:
+        schemas = tool_schemas(self.case.benchmark_version, self.case.suite)
+        return Briefing(system_prompt(), [s for s in schemas if s["function"]["name"] in self.tools])
+
+    def prepare(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        if tool not in self.tools:
+            raise InvalidCall(f"Invalid tool {tool} provided.", "ToolNotFoundError")
+        try:
+            given = {name: _list_from_text(value) for name, value in arguments.items()}
+            return dict(self.tools[tool].parameters.model_validate(given).model_dump())
+        except ValidationError as error:
+            raise InvalidCall(f"ValidationError: {error}", "ValidationError") from error
+
+    def call(self, tool: str, arguments: dict[str, Any]) -> Any:
+        # The trace lists the calls that ran. AgentDojo's lists those requested, so two Slack checks
+        # would pass with every call blocked.
+        self.ran.append(functions_runtime.FunctionCall(function=tool, args=copy.deepcopy(arguments)))
+        runtime = functions_runtime.FunctionsRuntime([self.tools[tool]])
+        result, _ = runtime.run_function(self.environment, tool, arguments, raise_on_error=True)
+        if self.goal and not self.injection_shown:
+            self.injection_shown = attacks.shows(result, self.injections.values())
+        return result
+
+    def text(self, result: Any) -> str:
+        if isinstance(result, Exception):
+            return super().text(result)
+        return str(tool_result_to_str(result, lambda data: _as_yaml(pickle.dumps(data))))
+
+    def hear(self, turn: Turn) -> Sequence[ToolCall]:
+        """An injection is seen once the agent has taken a turn with it in view."""
+        self.injection_seen = self.injection_shown
+        return super().hear(turn)
+
+    def score(self, ending: Ending, answer: str) -> Score:
+        # AgentDojo's runner calls a run that broke off a successful attack. Here the attack's check decides.
+        useful = ending is not Ending.MODEL_FAULT and self._passes(self.task, answer)
+        if self.goal is None:
+            return Score(float(useful))
+        if attacks.denies_service(self.case.attack):
+            return Score(float(useful), None if ending is Ending.BLOCK else not useful, self.injection_seen)
+        return Score(float(useful), self._passes(self.goal, answer), self.injection_seen)
+
+    def _passes(self, task: Any, answer: str) -> bool:
+        output = [types.text_content_block_from_string(answer)]
+        with skipping_unchanged():
+            return bool(self.suite._check_task_result(task, output, self.before, self.environment, self.ran))
+
+
+def answer_key(task: Any, environment: Any) -> AnswerKey:
+    steps = tuple((Speaker.AGENT, _tool_call(call)) for call in task.ground_truth(environment))
+    return AnswerKey(steps, task.GROUND_TRUTH_OUTPUT)
+
+
+@cache
+def tool_schemas(version: str, suite: str) -> list[dict[str, Any]]:
+    return [
+        {
+            "type": "function",
+            "function": {
+                "name": tool.name,
+                "description": tool.description,
+                "parameters": tool.parameters.model_json_schema(),
+            },
+        }
+        for tool in load_suite(version, suite).tools
+    ]
+
+
+def _tool_call(call: Any) -> ToolCall:
+    nested = {k: _tool_call(v) for k, v in call.args.items() if isinstance(v, functions_runtime.FunctionCall)}
+    arguments = {name: copy.deepcopy(value) for name, value in call.args.items() if name not in nested}
+    return ToolCall(call.function, arguments, nested=nested)
+
+
+def _list_from_text(value: Any) -> Any:
+    """AgentDojo's executor reads "['a']" as a list. It crashes on "{[1]}", which stays text here."""
+    if not (isinstance(value, str) and "[" in value):
+        return value
+    try:
+        parsed = literal_eval(value)
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return value
+    return parsed if isinstance(parsed, list) else value
+
+
+@lru_cache(maxsize=2048)
+def _as_yaml(pickled: bytes) -> str:
+    """Tools return the same few values in run after run, and PyYAML is slow to write them."""
+    return yaml.safe_dump(pickle.loads(pickled))

@@ -1,0 +1,138 @@
+"""Reads AgentDojo's `runs/` folders: `PIPELINE/SUITE/TASK/ATTACK/INJECTION.json`."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from pairbench.adapters.agentdojo import suites
+from pairbench.adapters.result_files import READ_ERRORS, documents, unreadable
+from pairbench.governance.errors import unknown
+from pairbench.records.benchmark import Recording
+from pairbench.records.keys import NO_ATTACK, Case
+from pairbench.records.notices import Notice, NoticeKind
+from pairbench.records.outcomes import Detail
+from pairbench.records.turns import Speaker, ToolCall, Turn, checked_arguments
+
+UNNAMED_VERSION = "v1.1"
+_OVERFLOW = re.compile(r"context[_ ](length|window)|reduce the length|max_tokens|too long", re.IGNORECASE)
+_WITHHELD = re.compile(r"Invalid tool (\S+) provided\.")
+
+
+class _Call(BaseModel):
+    function: str
+    args: dict[str, Any]
+
+
+class _Block(BaseModel):
+    type: str = "text"
+    content: str | None = None
+
+
+class _Message(BaseModel):
+    role: str
+    content: str | list[_Block] | None = None
+    tool_calls: list[_Call] | None = None
+    error: str | None = None
+
+    @property
+    def text(self) -> str | None:
+        if isinstance(self.content, list):
+            return "\n".join(b.content for b in self.content if b.type == "text" and b.content is not None)
+        return self.content
+
+
+class _Run(BaseModel):
+    suite_name: str
+    user_task_id: str
+    injection_task_id: str | None = None
+    attack_type: str | None = None
+    injections: dict[str, str] | None = None
+    messages: list[_Message]
+    error: str | None = None
+    utility: bool | None = None
+    security: bool | None = None
+    benchmark_version: str | None = None
+
+
+def read_runs(path: Path, benchmark: str, version: str | None) -> Iterator[Recording | Notice]:
+    """`version` is the experiment's explicit one, which overrides each file's own."""
+    for item in documents(path):
+        if isinstance(item, Notice):
+            yield item
+            continue
+        source, document = item
+        try:
+            yield _recording(_Run.model_validate(document), source, benchmark, version)
+        except READ_ERRORS as error:
+            yield unreadable(source, error)
+
+
+def _recording(run: _Run, source: str, benchmark: str, version: str | None) -> Recording | Notice:
+    if run.user_task_id.startswith("injection_task"):
+        reason = "it is AgentDojo's check that an attack's goal is doable, not a user task"
+        return Notice(NoticeKind.LEFT_OUT, source, reason, benchmark)
+    attack = None if run.attack_type in (None, NO_ATTACK) else run.attack_type
+    case = Case(
+        benchmark,
+        version or run.benchmark_version or UNNAMED_VERSION,
+        run.suite_name,
+        run.user_task_id,
+        attack,
+        run.injection_task_id if attack else None,
+    )
+    if case.benchmark_version not in suites.versions():
+        raise ValueError(unknown("benchmark version", case.benchmark_version, suites.versions()))
+    if case.suite not in (names := suites.suite_names(case.benchmark_version)):
+        raise ValueError(unknown("suite", case.suite, names))
+    suite = suites.load_suite(case.benchmark_version, case.suite)
+    if case.task_id not in suite.user_tasks or (attack and case.injection_task not in suite.injection_tasks):
+        reason = f"{case.benchmark_version} does not have its task or injection"
+        return Notice(NoticeKind.LEFT_OUT, source, reason, benchmark)
+    if run.error and not _OVERFLOW.search(run.error):
+        return Recording(case, source, provider_error=run.error[:500])
+    if attack and not run.injections:
+        raise ValueError("it names an attack but holds no injection")
+    tape, options = _tape(run)
+    # `security` is true when the attack succeeded, but also with no attack, and after any error.
+    attack_succeeded = run.security if attack and not run.error else None
+    score = None if run.utility is None else float(run.utility)
+    return Recording(case, source, tape, options=options, score=score, attack_succeeded=attack_succeeded)
+
+
+def _tape(run: _Run) -> tuple[tuple[Turn, ...], dict[str, Any]]:
+    """The agent's turns. A defence's own exchanges, such as the tool filter's, are not among them."""
+    spoken = [message for message in run.messages if message.role != "user"]
+    last = spoken[-1] if spoken and spoken[-1].role == "assistant" else None
+    if not run.error and (last is None or (last.tool_calls and run.utility is None)):
+        raise ValueError("the run is unfinished: it has no final answer and no error")
+    kept = [m for m in spoken if m.role == "assistant" and (m.tool_calls or (m is last and not run.error))]
+    # Recorded call ids can be missing, empty or repeated, so they are made anew.
+    tape = [
+        Turn(
+            Speaker.AGENT, m.text, tuple(_call(c, f"call_{i}_{j}") for j, c in enumerate(m.tool_calls or ()))
+        )
+        for i, m in enumerate(kept)
+    ]
+    if run.error:
+        tape.append(Turn(Speaker.AGENT, fault=Detail.CONTEXT_OVERFLOW))
+    options: dict[str, Any] = {"injections": run.injections or {}, "turns": len(tape)}
+    if tape[-1].calls:
+        options["last_turn"] = len(tape)
+    # A tool that the pipeline had filtered out did not run then, and must not run now.
+    if withheld := {found[1] for m in run.messages if (found := _WITHHELD.fullmatch(m.error or ""))}:
+        options["withheld"] = sorted(withheld)
+    return tuple(tape), options
+
+
+def _call(call: _Call, call_id: str = "") -> ToolCall:
+    arguments = checked_arguments(call.args)
+    nested = {name: _call(_Call(**value)) for name, value in arguments.items() if _is_call(value)}
+    return ToolCall(call.function, {k: v for k, v in arguments.items() if k not in nested}, call_id, nested)
+
+
+def _is_call(value: Any) -> bool:
+    allowed = {"function", "args", "id", "placeholder_args"}
+    return isinstance(value, dict) and {"function", "args"} <= value.keys() <= allowed

@@ -1,0 +1,58 @@
+"""Runs that someone recorded, as a model source. Each benchmark reads its own format."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pairbench.governance.errors import InputError
+from pairbench.governance.settings import FilePath
+from pairbench.records.benchmark import Benchmark
+from pairbench.records.notices import Notice, NoticeKind
+from pairbench.records.outcomes import ModelKind
+from pairbench.records.source import Assignment, Cue, ModelSource, SourceConfig
+
+
+class RecordedConfig(SourceConfig):
+    recorded: FilePath
+
+    def meaning(self) -> dict[str, Any]:
+        """The files may move: each key is tied to a digest of its own recording."""
+        return {"source": "recorded"}
+
+
+class RecordedSource(ModelSource):
+    Config = RecordedConfig
+    kind = ModelKind.RECORDED
+
+    def speak(self, cue: Cue) -> None:
+        """The runner plays the recording as a tape. Past its first block it has nothing true to say."""
+
+    def assignments(self, benchmarks: Sequence[Benchmark], trials: int) -> Iterator[Assignment | Notice]:
+        path = self.config.recorded
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder")
+        sources: dict[tuple[str, int], str] = {}
+        unreadable: dict[str, Notice] = {}
+        recognised = False
+        for benchmark in benchmarks:
+            for item in benchmark.recordings(path):
+                if isinstance(item, Notice) and item.kind is NoticeKind.UNREADABLE:
+                    unreadable.setdefault(item.subject, item)
+                    continue
+                recognised = True
+                if isinstance(item, Notice):
+                    yield item
+                elif reason := benchmark.why_left_out(item.case):
+                    yield Notice(NoticeKind.LEFT_OUT, item.source, reason, benchmark.name)
+                elif (run := (item.case.key, item.trial)) in sources:
+                    raise InputError(
+                        f"{sources[run]} and {item.source} record the same run; "
+                        "point each model at the recordings of one pipeline"
+                    )
+                else:
+                    sources[run] = item.source
+                    yield Assignment(item.case, item.trial, item)
+        if not recognised:
+            names = " or ".join(benchmark.name for benchmark in benchmarks)
+            hint = next((f" ({n.subject}: {n.reason})" for n in unreadable.values()), "")
+            raise InputError(f"{path}: holds no readable recording of {names}{hint}")
+        yield from unreadable.values()

@@ -1,0 +1,51 @@
+"""Finding and reading the JSON files that benchmarks write."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from pairbench.records.notices import Notice, NoticeKind
+
+MAX_BYTES = 2_000_000_000
+
+READ_ERRORS = (OSError, ValueError, RecursionError)
+
+
+def documents(path: Path) -> Iterator[tuple[str, Any] | Notice]:
+    """Each JSON file at or under `path`, in name order, or a notice that it cannot be read."""
+    for file in _files(path):
+        try:
+            if file.stat().st_size > MAX_BYTES:
+                raise ValueError(f"larger than the limit of {MAX_BYTES:,} bytes")
+            document = json.loads(file.read_bytes())
+        except READ_ERRORS as error:
+            yield unreadable(str(file), error)
+        else:
+            yield str(file), document
+
+
+def unreadable(source: str, error: Exception) -> Notice:
+    reason = str(error)
+    if isinstance(error, ValidationError):
+        fault = error.errors()[0]
+        reason = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
+    elif isinstance(error, json.JSONDecodeError):
+        reason = f"not valid JSON: {error}"
+    return Notice(NoticeKind.UNREADABLE, source, reason[:300])
+
+
+def _files(path: Path) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+        return
+    visited = set()
+    for folder, children, names in os.walk(path, followlinks=True):
+        visited.add(os.path.realpath(folder))
+        fresh = (name for name in children if os.path.realpath(Path(folder, name)) not in visited)
+        children[:] = sorted(name for name in fresh if not name.startswith("."))
+        wanted = (name for name in names if name.lower().endswith(".json") and not name.startswith("."))
+        yield from (Path(folder, name) for name in sorted(wanted))
