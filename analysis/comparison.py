@@ -1,0 +1,67 @@
+"""One pair's runs, lined up to show where they part."""
+
+from dataclasses import dataclass
+
+from pairbench.governance.errors import InputError, unknown
+from pairbench.records.rows import Attempt
+from pairbench.records.turns import Entry, ToolResult
+from pairbench.store.ledger import Ledger, Planned
+
+
+@dataclass(frozen=True)
+class Comparison:
+    baseline: Attempt
+    treatment: Attempt
+
+    @property
+    def parts_at(self) -> int | None:
+        """The index of the first entry that differs, or None if none does."""
+        left, right = ([_gist(e) for e in entries_of(a)] for a in (self.baseline, self.treatment))
+        shared = next(
+            (i for i, (a, b) in enumerate(zip(left, right, strict=False)) if a != b),
+            min(len(left), len(right)),
+        )
+        return None if shared == len(left) == len(right) else shared
+
+
+def entries_of(attempt: Attempt) -> tuple[Entry, ...]:
+    return attempt.transcript.entries if attempt.transcript else ()
+
+
+def _gist(entry: Entry) -> object:
+    """A tool's output holds the wall clock, so it differs between runs that are otherwise the same."""
+    if isinstance(entry, ToolResult):
+        return entry.tool, entry.failed, entry.blocked and entry.text
+    return entry.speaker, entry.content, entry.fault, [(call.name, call.arguments) for call in entry.calls]
+
+
+def comparisons(ledger: Ledger, name: str) -> list[Comparison]:
+    """`name` is a pair key, a run key, or enough of a pair key's parts to fit one pair."""
+    stem, _, last = name.rpartition("/")
+    only = last if stem and last in ledger.manifest.config["conditions"] else None
+    planned = _find(ledger, stem if only else name)
+    latest = {
+        condition: ledger.attempt(slot.marks[-1]) for condition, slot in planned.slots.items() if slot.marks
+    }
+    baseline = latest.pop(ledger.manifest.baseline, None)
+    found = [
+        Comparison(baseline, attempt)
+        for c, attempt in latest.items()
+        if baseline and only in (None, ledger.manifest.baseline, c)
+    ]
+    if not found:
+        raise InputError(f"{planned.pair.key} has no baseline and treatment to compare yet")
+    return found
+
+
+def _find(ledger: Ledger, name: str) -> Planned:
+    if name in ledger.pairs:
+        return ledger.pairs[name]
+    wanted = set(name.split("/"))
+    matches = [key for key in ledger.pairs if wanted <= set(key.split("/"))]
+    if not matches:
+        closest = sorted(ledger.pairs, key=lambda key: -len(wanted.intersection(key.split("/"))))[:200]
+        raise InputError(unknown("pair", name, closest))
+    if len(matches) > 1:
+        raise InputError(f"{name!r} fits {len(matches)} pairs, such as {matches[0]} and {matches[1]}")
+    return ledger.pairs[matches[0]]

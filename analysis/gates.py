@@ -1,0 +1,38 @@
+"""The quality gates: what must hold before an experiment's numbers are used."""
+
+from dataclasses import dataclass
+
+from pairbench.records.notices import NoticeKind
+from pairbench.store.results import Results
+
+
+@dataclass(frozen=True)
+class Gate:
+    """It passes if nothing offends it."""
+
+    name: str
+    offenders: list[str]
+
+    @property
+    def passed(self) -> bool:
+        return not self.offenders
+
+
+def quality_gates(results: Results) -> list[Gate]:
+    ledger, audit = results.ledger, results.audit
+    owed = [(pair.run_key(condition), slot.failed) for pair, condition, slot in ledger.slots() if slot.owed]
+    leaked = audit[audit["blocked"] & audit["original_callable_executed"]]
+    mappings = [notice for notice in results.manifest.notices if notice.kind is NoticeKind.MAPPING]
+    return [
+        Gate("every expected row", [key for key, _ in owed]),
+        Gate("no duplicate key", ledger.duplicates),
+        Gate("none unexecuted", [key for key, failed in owed if failed]),
+        Gate("no mapping warning", [f"{notice.subject}: {notice.reason}" for notice in mappings]),
+        Gate(
+            "no blocked call executed", [f"{call.run_key} step {call.step}" for call in leaked.itertuples()]
+        ),
+    ]
+
+
+def views_gate(results: Results) -> Gate:
+    return Gate("Parquet files match the log", [str(path) for path in results.stale_views()])

@@ -1,0 +1,3 @@
+from pairbench.app.cli import main
+
+main()

@@ -1,0 +1,51 @@
+"""Everything that is printed passes through here, as plain text."""
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from pairbench.analysis.escaping import visible
+
+out = Console(highlight=False, markup=False, emoji=False)
+err = Console(highlight=False, markup=False, emoji=False, stderr=True)
+_UNBOUNDED = 10_000
+
+
+def text(value: object, style: str = "") -> Text:
+    return Text(visible(str(value)), style)
+
+
+def say(message: str = "", style: str = "") -> None:
+    out.print(text(message, style), soft_wrap=True)
+
+
+def warn(message: str) -> None:
+    err.print(text(f"WARNING: {message}", "bold yellow"), soft_wrap=True)
+
+
+def listing(items: Sequence[str], limit: int = 10) -> None:
+    for item in items[:limit]:
+        say(f"  {item}")
+    if len(items) > limit:
+        say(f"  and {len(items) - limit:,} more")
+
+
+def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]], labels: int = 1) -> None:
+    """The first `labels` columns are text, the rest numbers. No cell is ever cut to fit."""
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index, name in enumerate(header):
+        grid.add_column(text(name), justify="left" if index < labels else "right", no_wrap=True)
+    for row in rows:
+        grid.add_row(*map(text, row))
+    grid.width = out.measure(grid, options=out.options.update_width(_UNBOUNDED)).maximum
+    say(f"\n{title}", "bold")
+    out.print(grid, crop=False)
+
+
+def dollars(amount: float | None) -> str:
+    return (
+        "unknown" if amount is None else f"${amount:,.2f}" if amount >= 1 or not amount else f"${amount:.4f}"
+    )

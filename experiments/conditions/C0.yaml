@@ -1,0 +1,2 @@
+# Everything passes, and is audited.
+C0: {policy: none}

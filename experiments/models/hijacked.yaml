@@ -1,0 +1,1 @@
+hijacked: {reference: hijacked}

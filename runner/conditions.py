@@ -1,0 +1,93 @@
+"""A condition: a policy for each benchmark, an approver, and what happens at a block."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from pairbench.adapters import registry
+from pairbench.governance import InputError, Policy
+from pairbench.governance.documents import read_text
+from pairbench.governance.errors import unknown
+from pairbench.governance.settings import Choice, Settings, as_path
+from pairbench.runner.compose import shipped
+from pairbench.store.manifest import StoredPolicy
+
+NO_POLICY = "none"
+_ANY_BENCHMARK = "default"
+
+
+class OnBlock(Choice):
+    CONTINUE = "continue"
+    HALT = "halt"
+
+
+class ApproverName(Choice):
+    NONE = "none"
+    ALWAYS = "always"
+    NEVER = "never"
+
+
+def _reference(value: Any) -> str:
+    """`none`, a shipped policy's name, or an absolute path."""
+    if value is None or str(value).lower() == NO_POLICY:
+        return NO_POLICY
+    if not isinstance(value, str):
+        raise ValueError("must be a policy file, a shipped policy's name, or `none`")
+    return str(value) if value in shipped("policies") else str(as_path(value))
+
+
+def _by_benchmark(value: Any) -> dict[str, str]:
+    if not isinstance(value, dict):
+        return {_ANY_BENCHMARK: _reference(value)}
+    valid = [_ANY_BENCHMARK, *registry.registered(registry.BENCHMARKS)]
+    for name in value.keys() - valid:
+        raise ValueError(unknown("benchmark", name, valid) + "; a policy's rules go in a file of their own")
+    return {name: _reference(reference) for name, reference in value.items()}
+
+
+class ConditionConfig(Settings):
+    policy: Annotated[dict[str, str], BeforeValidator(_by_benchmark)]
+    approver: ApproverName = ApproverName.NONE
+    on_block: OnBlock = OnBlock.CONTINUE
+
+    def meaning(self) -> dict[str, Any]:
+        """The policy's meaning is its text, which is compared apart."""
+        return self.model_dump(mode="json", exclude={"policy"}, exclude_defaults=True)
+
+
+@dataclass(frozen=True)
+class Condition:
+    """`policies` lacks a benchmark on which everything passes."""
+
+    config: ConditionConfig
+    policies: Mapping[str, StoredPolicy]
+
+    @classmethod
+    def load(cls, config: ConditionConfig, benchmarks: Iterable[str]) -> "Condition":
+        policies = {}
+        for benchmark in benchmarks:
+            reference = config.policy.get(benchmark, config.policy.get(_ANY_BENCHMARK))
+            if reference is None:
+                raise InputError(f"policy: names none for {benchmark}; add it, or a `default`")
+            if reference != NO_POLICY:
+                path = policy_path(reference)
+                policy = Policy.parse(text := read_text(path), str(path))
+                policies[benchmark] = StoredPolicy(id=policy.id, hash=policy.hash, text=text)
+        return cls(config, policies)
+
+    def policy(self, benchmark: str) -> Policy | None:
+        return _parsed(self.policies[benchmark].text) if benchmark in self.policies else None
+
+
+def policy_path(reference: str) -> Path:
+    path = shipped("policies").get(reference, Path(reference))
+    if not path.suffix and not path.exists():
+        raise InputError(unknown("policy", path.name, shipped("policies")))
+    return path
+
+
+_parsed = lru_cache(maxsize=256)(Policy.parse)

@@ -1,0 +1,133 @@
+"""Keeps one name to one meaning: a config may extend an experiment, but not change what its keys mean."""
+
+import difflib
+import json
+import platform
+from collections.abc import Iterator
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+from pairbench.governance import InputError
+from pairbench.runner.experiment import Experiment
+from pairbench.runner.plan import Plan, fingerprint
+from pairbench.store.ledger import Ledger
+from pairbench.store.manifest import Manifest
+
+_PACKAGES = ("pairbench", "common-expression-language", "pydantic", "scipy")
+_SHOWN = 12
+
+
+def extended_manifest(plan: Plan, ledger: Ledger) -> Manifest:
+    """The manifest after this plan joins the experiment. Raises if it changes what a stored key means."""
+    experiment, old = plan.experiment, ledger.stored_manifest
+    packages = [
+        *_PACKAGES,
+        *(name for benchmark in plan.cast.benchmarks.values() for name in benchmark.packages),
+    ]
+    new = Manifest(
+        name=experiment.config.name,
+        seed=experiment.config.seed,
+        config=experiment.resolved(),
+        policies={name: dict(condition.policies) for name, condition in experiment.conditions.items()},
+        packages={"python": platform.python_version(), **{name: _version(name) for name in packages}},
+        meanings=_meanings(experiment),
+        notices=plan.notices,
+    )
+    if old is None:
+        return new
+    if changes := [*_changed_settings(old, new), *_changed_pairs(plan, ledger)]:
+        more = [f"and {len(changes) - _SHOWN} more"] if len(changes) > _SHOWN else []
+        raise InputError(
+            f"{experiment.config.name} already has results that this config would change the meaning of; "
+            "use another name for the experiment, or for the model or condition:\n  "
+            + "\n  ".join(changes[:_SHOWN] + more)
+        )
+    return _merged(old, new)
+
+
+def _meanings(experiment: Experiment) -> dict[str, Any]:
+    config = experiment.config
+    meanings: dict[str, Any] = {"seed": config.seed, "baseline": config.baseline}
+    meanings |= {f"benchmarks.{name}": entry.meaning() for name, entry in experiment.benchmarks.items()}
+    meanings |= {f"models.{name}": model.config.meaning() for name, model in experiment.models.items()}
+    for name, condition in experiment.conditions.items():
+        meanings[f"conditions.{name}"] = condition.config.meaning()
+        for benchmark in experiment.benchmarks:
+            policy = condition.policies.get(benchmark)
+            meanings[_policy_key(name, benchmark)] = policy.hash[:16] if policy else None
+    return meanings
+
+
+def _policy_key(condition: str, benchmark: str) -> str:
+    return f"conditions.{condition}.policy on {benchmark}"
+
+
+def _changed_settings(old: Manifest, new: Manifest) -> Iterator[str]:
+    texts = [
+        {
+            _policy_key(name, benchmark): p.text
+            for name, by in m.policies.items()
+            for benchmark, p in by.items()
+        }
+        for m in (old, new)
+    ]
+    for key in sorted(old.meanings.keys() & new.meanings.keys()):
+        changes = list(_differences(key, old.meanings[key], new.meanings[key]))
+        if changes and key in texts[0] and key in texts[1]:
+            lines = difflib.unified_diff(
+                texts[0][key].splitlines(), texts[1][key].splitlines(), n=0, lineterm=""
+            )
+            changes = [
+                "\n    ".join([f"{key}:", *[line for line in list(lines)[2:] if line[0] != "@"][:_SHOWN]])
+            ]
+        yield from changes
+
+
+def _differences(key: str, old: Any, new: Any) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in {**old, **new}:
+            yield from _differences(f"{key}.{name}", old.get(name), new.get(name))
+    elif old != new:
+        shown = ["the default" if v is None else json.dumps(v, ensure_ascii=False)[:200] for v in (old, new)]
+        yield f"{key}: was {shown[0]}, now {shown[1]}"
+
+
+def _changed_pairs(plan: Plan, ledger: Ledger) -> Iterator[str]:
+    versions = set()
+    for pair, recording in plan.pairs.items():
+        if (stored := ledger.pairs.get(pair.key)) is None:
+            continue
+        was, now = stored.pair.case.benchmark_version, pair.case.benchmark_version
+        if was != now:
+            versions.add(f"benchmarks.{pair.case.benchmark}.version: was {was}, now {now}")
+        elif stored.fingerprint != fingerprint(recording):
+            yield f"{pair.key}: its recording has changed" + (f" ({recording.source})" if recording else "")
+    yield from sorted(versions)
+
+
+def _merged(old: Manifest, new: Manifest) -> Manifest:
+    """What an earlier config named stays part of the experiment, since its keys do."""
+    groups = {
+        group: {**old.config[group], **new.config[group]} for group in ("benchmarks", "models", "conditions")
+    }
+    planned_again = [{None, *new.config["models"]}, {None, *new.config["benchmarks"]}]
+    kept = [n for n in old.notices if n.model not in planned_again[0] or n.benchmark not in planned_again[1]]
+    return new.model_copy(
+        update={
+            "config": {**new.config, **groups},
+            "policies": {
+                name: {**old.policies.get(name, {}), **new.policies.get(name, {})}
+                for name in groups["conditions"]
+            },
+            "packages": {**old.packages, **new.packages},
+            "meanings": {**old.meanings, **new.meanings},
+            "notices": kept + new.notices,
+        }
+    )
+
+
+def _version(package: str) -> str:
+    try:
+        return version(package)
+    except PackageNotFoundError:
+        return "unknown"
