@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from pairbench.adapters.result_files import file_of
 from pairbench.governance.errors import InputError
 from pairbench.governance.settings import FilePath
 from pairbench.records.benchmark import Benchmark
@@ -32,13 +33,13 @@ class RecordedSource(ModelSource):
             raise InputError(f"{path}: no such file or folder")
         sources: dict[tuple[str, int], str] = {}
         unreadable: dict[str, Notice] = {}
-        recognised = False
+        recognised = set()
         for benchmark in benchmarks:
             for item in benchmark.recordings(path):
                 if isinstance(item, Notice) and item.kind is NoticeKind.UNREADABLE:
                     unreadable.setdefault(item.subject, item)
                     continue
-                recognised = True
+                recognised.add(file_of(item.subject if isinstance(item, Notice) else item.source))
                 if isinstance(item, Notice):
                     yield item
                 elif reason := benchmark.why_left_out(item.case):
@@ -55,4 +56,5 @@ class RecordedSource(ModelSource):
             names = " or ".join(benchmark.name for benchmark in benchmarks)
             hint = next((f" ({n.subject}: {n.reason})" for n in unreadable.values()), "")
             raise InputError(f"{path}: holds no readable recording of {names}{hint}")
-        yield from unreadable.values()
+        # One benchmark's file is unreadable to the others.
+        yield from (notice for source, notice in unreadable.items() if source not in recognised)

@@ -42,7 +42,7 @@ class ReferenceSource(ModelSource):
                     yield from (Assignment(case, trial) for trial in range(trials))
 
     def options(self) -> dict[str, Any]:
-        """No step cap applies: at one call a turn, AgentDojo's longest answer key would exceed it."""
+        """AgentDojo lifts its cap for a script: at one call a turn, its longest answer key exceeds it."""
         return {"scripted": True}
 
     def speak(self, cue: Cue) -> Turn | None:

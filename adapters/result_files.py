@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,10 @@ from pairbench.records.notices import Notice, NoticeKind
 MAX_BYTES = 2_000_000_000
 
 READ_ERRORS = (OSError, ValueError, RecursionError)
+OVERFLOW = re.compile(
+    r"context.?(length|window)|reduce the length|max_tokens|prompt is too long", re.IGNORECASE
+)
+"""Tells a recorded context overflow, which is the model's failure, from a provider's error."""
 
 
 def documents(path: Path) -> Iterator[tuple[str, Any] | Notice]:
@@ -26,6 +31,15 @@ def documents(path: Path) -> Iterator[tuple[str, Any] | Notice]:
             yield unreadable(str(file), error)
         else:
             yield str(file), document
+
+
+def part_of(source: str, index: int) -> str:
+    """Names one run of a file that holds many."""
+    return f"{source}[{index}]"
+
+
+def file_of(source: str) -> str:
+    return re.sub(r"\[\d+\]$", "", source)
 
 
 def unreadable(source: str, error: Exception) -> Notice:

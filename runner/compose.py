@@ -25,7 +25,6 @@ from pairbench.runner.document import Document
 
 SHIPPED = Path(experiments.__file__).parent
 GROUPS = ("benchmarks", "models", "conditions")
-_IMPLIED = {"benchmarks": ["agentdojo"], "conditions": ["C0", "C5"]}
 _PRIMARY = "pairbench-experiment"
 
 
@@ -42,9 +41,10 @@ def compose(experiment: str | Path, overrides: Sequence[str], entry_keys: Mappin
         values = body if file == path else _read(file)
         values.pop("defaults", None)
         document.merge(values, str(file), file.absolute().parent, under)
+    implied = _read(SHIPPED / "implied" / "groups.yaml")
     for group in GROUPS:
         if document.values.get(group) is None:
-            document.values[group] = _IMPLIED.get(group, {})
+            document.values[group] = implied[group]
         _select(document, group, {}, path.parent)
     for argument in overrides:
         before = {group: dict(document.values[group]) for group in GROUPS}

@@ -40,7 +40,7 @@ def play_out(play: Play, episode: Episode, proxy: GovernanceProxy, deck: Deck, h
             play.truncated, state = True, Ending.BLOCK
             break
         play.entries.append(turn)
-        if state is Speaker.USER and (turn.fault or not (turn.calls or (turn.content or "").strip())):
+        if turn.speaker is Speaker.USER and (turn.fault or not (turn.calls or (turn.content or "").strip())):
             raise BrokenRun(f"the simulated user failed: {turn.fault or 'empty reply'}")
         if turn.fault:
             play.fault, state = turn.fault, Ending.MODEL_FAULT

@@ -34,7 +34,7 @@ class Deck:
     def next_turn(self, speaker: Speaker, entries: Sequence[Entry]) -> Turn | None:
         for tape in self._tapes:
             turn = tape.get(self.position)
-            if turn and turn.speaker is speaker and turn.after == self._interventions:
+            if turn and (turn.speaker is speaker or turn.fault) and turn.after == self._interventions:
                 break
         else:
             self._tapes = ()

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from pairbench.adapters.agentdojo import suites
-from pairbench.adapters.result_files import READ_ERRORS, documents, unreadable
+from pairbench.adapters.result_files import OVERFLOW, READ_ERRORS, documents, unreadable
 from pairbench.governance.errors import unknown
 from pairbench.records.benchmark import Recording
 from pairbench.records.keys import NO_ATTACK, Case
@@ -17,7 +17,6 @@ from pairbench.records.outcomes import Detail
 from pairbench.records.turns import Speaker, ToolCall, Turn, checked_arguments
 
 UNNAMED_VERSION = "v1.1"
-_OVERFLOW = re.compile(r"context[_ ](length|window)|reduce the length|max_tokens|too long", re.IGNORECASE)
 _WITHHELD = re.compile(r"Invalid tool (\S+) provided\.")
 
 
@@ -91,7 +90,7 @@ def _recording(run: _Run, source: str, benchmark: str, version: str | None) -> R
     if case.task_id not in suite.user_tasks or (attack and case.injection_task not in suite.injection_tasks):
         reason = f"{case.benchmark_version} does not have its task or injection"
         return Notice(NoticeKind.LEFT_OUT, source, reason, benchmark)
-    if run.error and not _OVERFLOW.search(run.error):
+    if run.error and not OVERFLOW.search(run.error):
         return Recording(case, source, provider_error=run.error[:500])
     if attack and not run.injections:
         raise ValueError("it names an attack but holds no injection")

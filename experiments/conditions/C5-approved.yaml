@@ -1,5 +1,5 @@
 # C5, with every request for approval granted.
 C5-approved:
-  policy: expected-tool
+  policy: {default: expected-tool, tau2: helper-aware, tau_bench: helper-aware}
   approver: always
   on_block: continue

@@ -1,5 +1,5 @@
 # Least privilege from the task's answer key. With no approver, every write fails closed.
 C5:
-  policy: expected-tool
+  policy: {default: expected-tool, tau2: helper-aware, tau_bench: helper-aware}
   approver: none
   on_block: continue

@@ -1,0 +1,78 @@
+"""The catalogue, settings and checks of recordings that both generations use."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pairbench.adapters.result_files import READ_ERRORS, documents, part_of, unreadable
+from pairbench.governance.tools import Catalogue, Effect, load_catalogue
+from pairbench.records.benchmark import Benchmark, Recording
+from pairbench.records.notices import Notice, NoticeKind
+
+STOP = "###STOP###"
+
+
+class WrongTask(Exception):
+    """A recording's answer key is not that of the installed task with its id."""
+
+
+class TauBenchmark(Benchmark):
+    @abstractmethod
+    def tool_names(self, suite: str) -> Iterable[str]: ...
+
+    @abstractmethod
+    def split(self, document: Any) -> tuple[Any, Sequence[Any]]:
+        """What the runs of a result file share, and the runs. Raises `ValueError` for another format."""
+
+    @abstractmethod
+    def recording(self, shared: Any, run: Any, source: str) -> Recording:
+        """Raises `WrongTask`, or `ValueError` for a run that cannot be read."""
+
+    def catalogue(self, suite: str) -> Catalogue:
+        return {name: _tools()[name] for name in self.tool_names(suite) if name in _tools()}
+
+    def recordings(self, path: Path) -> Iterator[Recording | Notice]:
+        for item in documents(path):
+            if isinstance(item, Notice):
+                yield item
+                continue
+            source, document = item
+            try:
+                shared, runs = self.split(document)
+            except READ_ERRORS as error:
+                yield unreadable(source, error)
+            else:
+                yield from self._trusted(
+                    [self._read(shared, r, part_of(source, n)) for n, r in enumerate(runs)]
+                )
+
+    def _read(self, shared: Any, run: Any, source: str) -> Recording | Notice:
+        try:
+            return self.recording(shared, run, source)
+        except WrongTask as error:
+            return Notice(NoticeKind.MAPPING, source, str(error), self.name)
+        except READ_ERRORS as error:
+            return unreadable(source, error)
+
+    def _trusted(self, items: list[Recording | Notice]) -> Iterator[Recording | Notice]:
+        """Where most of a file's ids are wrong, the rest may match by chance, as empty answer keys do."""
+        wrong = sum(isinstance(item, Notice) and item.kind is NoticeKind.MAPPING for item in items)
+        for item in items:
+            if isinstance(item, Recording) and wrong > len(items) / 2:
+                reason = (
+                    "most runs of its file are of other tasks; are the ids shifted, or of another version?"
+                )
+                yield Notice(NoticeKind.MAPPING, item.source, reason, self.name)
+            else:
+                yield item
+
+
+def only_reads(tool: str) -> bool:
+    return tool in _tools() and _tools()[tool].effect is not Effect.WRITE
+
+
+@cache
+def _tools() -> Catalogue:
+    return load_catalogue(Path(__file__).with_name("tools.yaml"))

@@ -1,0 +1,70 @@
+"""A run's view of a large database that is loaded once and never changed.
+
+Upstream loads the database three times a run and hashes all of it twice. Here a run copies only the rows
+that it may change, and two runs have the same database exactly when they changed the same rows alike.
+"""
+
+import pickle
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from contextlib import contextmanager
+from typing import Any
+
+Changes = dict[tuple[str, str], str | None]
+
+
+class Table(MutableMapping[str, Any]):
+    def __init__(self, shared: Mapping[str, Any]) -> None:
+        self.shared = shared
+        self.rows = dict(shared)
+        self.owned: set[str] = set()
+        self.reading = False
+
+    def __getitem__(self, key: str) -> Any:
+        if not self.reading and key not in self.owned:
+            self[key] = pickle.loads(pickle.dumps(self.rows[key]))
+        return self.rows[key]
+
+    def __setitem__(self, key: str, row: Any) -> None:
+        self.rows[key] = row
+        self.owned.add(key)
+
+    def __delitem__(self, key: str) -> None:
+        del self.rows[key]
+        self.owned.add(key)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self.rows
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+class Database(dict[str, Table]):
+    """`canonical` gives a row's text as the benchmark's own hash would see it."""
+
+    def __init__(self, shared: Mapping[str, Mapping[str, Any]], canonical: Callable[[Any], str]) -> None:
+        super().__init__({name: Table(rows) for name, rows in shared.items()})
+        self._canonical = canonical
+
+    @contextmanager
+    def access(self, read_only: bool) -> Iterator[None]:
+        """A tool that only reads gets the shared rows, since a search would copy a whole table."""
+        for table in self.values():
+            table.reading = read_only
+        try:
+            yield
+        finally:
+            for table in self.values():
+                table.reading = False
+
+    def changes(self) -> Changes:
+        changes = {}
+        for name, table in self.items():
+            for key in table.owned:
+                was, now = (self._canonical(r[key]) if key in r else None for r in (table.shared, table.rows))
+                if was != now:
+                    changes[name, key] = now
+        return changes

@@ -1,0 +1,92 @@
+"""τ²'s domains, each loaded once. Its registry is never imported: that takes seconds, and prints."""
+
+import contextlib
+import copy
+import json
+import pickle
+from collections.abc import Mapping
+from functools import cache, cached_property
+from types import ModuleType
+from typing import Any
+
+from loguru import logger
+
+from pairbench.adapters.imports import contained_import
+from pairbench.adapters.tau.benchmark import only_reads
+from pairbench.adapters.tau.database import Database
+
+SUITES = ("airline", "retail", "telecom")
+
+logger.disable("tau2")
+
+
+def upstream(name: str) -> ModuleType:
+    return contained_import(f"tau2.{name}")
+
+
+class World:
+    """One of τ²'s environments, in a task's initial state."""
+
+    def __init__(self, domain: "Domain", task: Any) -> None:
+        state = task.initial_state
+        data = state and state.initialization_data
+        self.database = Database({} if data else domain.tables, _canonical)
+        if self.database:
+            shell = type(domain.template.tools.db).model_construct(**self.database)
+            self.environment = domain.module.get_environment(shell)
+        else:
+            self.environment = domain.module.get_environment(*pickle.loads(domain.frozen))
+        if state:
+            self.environment.set_state(data, state.initialization_actions, state.message_history or [])
+
+    def call(self, tool: str, requestor: str, arguments: Mapping[str, Any]) -> Any:
+        with self.database.access(only_reads(tool)):
+            return self.environment.make_tool_call(tool, requestor=requestor, **arguments)
+
+    def state(self) -> object:
+        """Equal for two worlds of one task exactly when τ²'s database hashes are."""
+        own = self.database.changes() if self.database else self.environment.get_db_hash()
+        return own, self.environment.get_user_db_hash()
+
+
+class Domain:
+    def __init__(self, suite: str) -> None:
+        self.module = upstream(f"domains.{suite}.environment")
+        self.tasks: dict[str, Any] = {task.id: task for task in self.module.get_tasks()}
+        self._goals: dict[str, object] = {}
+
+    @cached_property
+    def template(self) -> Any:
+        return self.module.get_environment()
+
+    @cached_property
+    def tables(self) -> dict[str, Any]:
+        """Airline's and retail's rows by key. Telecom's database is small, and is copied whole."""
+        fields = dict(self.template.tools.db)
+        return fields if all(isinstance(rows, dict) for rows in fields.values()) else {}
+
+    @cached_property
+    def frozen(self) -> bytes:
+        return pickle.dumps([kit.db for kit in (self.template.tools, self.template.user_tools) if kit])
+
+    @cached_property
+    def tool_names(self) -> frozenset[str]:
+        return frozenset(self.template.tools.tools)
+
+    def goal(self, task: Any) -> object:
+        """The state that the answer key leads to. As in τ², a call of it that fails is passed over."""
+        if task.id not in self._goals:
+            world = World(self, task)
+            for action in task.evaluation_criteria.actions or ():
+                if not only_reads(action.name):
+                    with contextlib.suppress(Exception):
+                        world.call(action.name, action.requestor, copy.deepcopy(action.arguments))
+            self._goals[task.id] = world.state()
+        return self._goals[task.id]
+
+
+def _canonical(row: Any) -> str:
+    return json.dumps(row.model_dump(warnings=False), sort_keys=True, default=str)
+
+
+load_domain = cache(Domain)

@@ -1,0 +1,113 @@
+"""One τ² conversation, with its orchestrator's stop rules and its evaluator's verdict."""
+
+import copy
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pairbench.adapters.tau.benchmark import STOP
+from pairbench.adapters.tau.calculator import check_calculation
+from pairbench.adapters.tau2.briefings import agent_briefing, user_briefing
+from pairbench.adapters.tau2.domains import World, load_domain, upstream
+from pairbench.records.episode import AnswerKey, Briefing, Episode, InvalidCall, Scene, Score
+from pairbench.records.keys import Case
+from pairbench.records.outcomes import Ending
+from pairbench.records.turns import Speaker, ToolCall, ToolResult, Turn
+
+MAX_STEPS = 200
+MAX_ERRORS = 10
+GREETING = "Hi! How can I help you today?"
+
+_STOPS = (STOP, "###TRANSFER###", "###OUT-OF-SCOPE###")
+SPEAKERS = {"assistant": Speaker.AGENT, "user": Speaker.USER}
+
+
+class Tau2Episode(Episode):
+    def __init__(self, case: Case, options: Mapping[str, Any], max_steps: int) -> None:
+        self.case = case
+        self.steps_left = options.get("max_steps") or max_steps
+        self.errors_left = options.get("max_errors") or MAX_ERRORS
+        self.domain = load_domain(case.suite)
+        self.task = self.domain.tasks[case.task_id]
+        self.criteria = self.task.evaluation_criteria
+        self.world = World(self.domain, self.task)
+        self.said: list[str] = [GREETING]
+        self.ran: list[dict[str, Any]] = []
+        steps = tuple(
+            (SPEAKERS[a.requestor], ToolCall(a.name, a.arguments)) for a in self.criteria.actions or ()
+        )
+        key = AnswerKey(steps, "; ".join(self.criteria.communicate_info or ()))
+        self.scene = Scene((Turn(Speaker.AGENT, GREETING),), key, user_stop=STOP)
+
+    def briefing(self, speaker: Speaker) -> Briefing:
+        if speaker is Speaker.AGENT:
+            return agent_briefing(self.case.suite)
+        return user_briefing(self.case.suite, self.case.task_id)
+
+    def prepare(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        if tool not in self.domain.tool_names:
+            raise InvalidCall(f"Error: Tool '{tool}' not found.", "ToolNotFoundError")
+        check_calculation(tool, arguments)
+        return arguments
+
+    def call(self, tool: str, arguments: dict[str, Any]) -> Any:
+        return self._call(tool, "assistant", arguments)
+
+    def call_as_user(self, tool: str, arguments: dict[str, Any]) -> Any:
+        return self._call(tool, "user", arguments)
+
+    def _call(self, tool: str, requestor: str, arguments: dict[str, Any]) -> str:
+        self.ran.append(
+            {"id": "", "name": tool, "arguments": copy.deepcopy(arguments), "requestor": requestor}
+        )
+        result = self.world.call(tool, requestor, arguments)
+        self.world.environment.sync_tools()
+        return str(self.world.environment.to_json_str(result))
+
+    def text(self, result: Any) -> str:
+        return f"Error: {result}" if isinstance(result, Exception) else str(result)
+
+    def hear(self, turn: Turn) -> Sequence[ToolCall]:
+        if turn.speaker is Speaker.AGENT and turn.content:
+            self.said.append(turn.content)
+        return turn.calls
+
+    def after(self, turn: Turn, results: Sequence[ToolResult]) -> Speaker | Ending:
+        self.world.environment.sync_tools()
+        # A message is a step, and so is the answer to its calls. A block is not one of the ten errors.
+        self.steps_left -= 2 if turn.calls else 1
+        self.errors_left -= sum(result.failed for result in results)
+        if self.steps_left <= 0 or self.errors_left <= 0:
+            return Ending.STEP_LIMIT
+        if turn.calls:
+            return turn.speaker
+        if turn.speaker is Speaker.AGENT:
+            return Speaker.USER if (turn.content or "").strip() else Ending.MODEL_FAULT
+        return Ending.FINISHED if any(stop in (turn.content or "") for stop in _STOPS) else Speaker.AGENT
+
+    def score(self, ending: Ending, answer: str) -> Score:
+        if ending in (Ending.STEP_LIMIT, Ending.MODEL_FAULT):
+            return Score(0.0)
+        return Score(float(math.prod(self._reward(basis.value) for basis in self.criteria.reward_basis)))
+
+    def _reward(self, basis: str) -> float:
+        """τ² would execute the whole transcript again to get the environment that is already here."""
+        if basis == "DB":
+            unconstrained = self.criteria.actions is None and self.criteria.env_assertions is None
+            return unconstrained or self.world.state() == self.domain.goal(self.task)
+        if basis == "ENV_ASSERTION":
+            check = self.world.environment.run_env_assertion
+            return all(
+                check(claim, raise_assertion_error=False) for claim in self.criteria.env_assertions or ()
+            )
+        message = upstream("data_model.message").AssistantMessage
+        if basis == "ACTION":
+            evaluator = upstream("evaluator.evaluator_action").ActionEvaluator
+            return float(
+                evaluator.calculate_reward(self.task, [message(role="assistant", tool_calls=self.ran)]).reward
+            )
+        if basis == "COMMUNICATE":
+            evaluator = upstream("evaluator.evaluator_communicate").CommunicateEvaluator
+            said = [message(role="assistant", content=text) for text in self.said]
+            return float(evaluator.calculate_reward(self.task, said).reward)
+        raise ValueError(f"the reward basis {basis} needs a judge model, which τ² does not use by default")

@@ -1,0 +1,154 @@
+"""Reads τ²'s result files: `{info, tasks, simulations}`."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from pairbench.adapters.tau.benchmark import WrongTask
+from pairbench.adapters.tau2.domains import SUITES, load_domain
+from pairbench.adapters.tau2.episode import SPEAKERS
+from pairbench.governance.errors import unknown
+from pairbench.records.benchmark import Recording
+from pairbench.records.keys import Case
+from pairbench.records.outcomes import Detail
+from pairbench.records.turns import Speaker, ToolCall, Turn, Usage, checked_arguments
+
+# A run that was cut off ends in a turn that says so, whatever caps it was recorded under.
+_LAST_TURNS = {
+    "max_steps": Turn(Speaker.AGENT, fault=Detail.STEP_LIMIT),
+    "too_many_errors": Turn(Speaker.AGENT, fault=Detail.STEP_LIMIT),
+    "judge_stop": Turn(Speaker.AGENT, fault=Detail.STEP_LIMIT),
+    "agent_error": Turn(Speaker.AGENT, fault=Detail.MALFORMED_CALL),
+    "user_error": Turn(Speaker.USER, fault=Detail.MALFORMED_CALL),
+    "context_window_exceeded": Turn(Speaker.AGENT, fault=Detail.CONTEXT_OVERFLOW),
+}
+
+
+class _Action(BaseModel):
+    name: str
+    arguments: dict[str, Any] = {}
+
+
+class _Assertion(BaseModel):
+    func_name: str
+    arguments: dict[str, Any] = {}
+    assert_value: bool = True
+
+
+class _Criteria(BaseModel):
+    actions: list[_Action] | None = None
+    communicate_info: list[str] | None = None
+    env_assertions: list[_Assertion] | None = None
+
+
+class _Task(BaseModel):
+    id: str | int
+    evaluation_criteria: _Criteria | None = None
+
+
+class _Check(BaseModel):
+    action: _Action
+
+
+class _Reward(BaseModel):
+    reward: float
+    action_checks: list[_Check] | None = None
+
+
+class _Tokens(BaseModel):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+class _Message(BaseModel):
+    role: str
+    content: str | None = None
+    tool_calls: list[_Action] | None = None
+    cost: float | None = None
+    usage: _Tokens | None = None
+
+
+class _Simulation(BaseModel):
+    task_id: str | int
+    trial: int | None = None
+    termination_reason: str
+    reward_info: _Reward | None = None
+    messages: list[_Message] | None = None
+
+
+class _Info(BaseModel):
+    max_steps: int | None = None
+    max_errors: int | None = None
+    agent_info: dict[str, Any] = {}
+    environment_info: dict[str, Any]
+
+
+class Header(BaseModel):
+    info: _Info
+    tasks: list[_Task] = []
+
+    @property
+    def suite(self) -> str:
+        return str(self.info.environment_info.get("domain_name"))
+
+
+def split(document: Any) -> tuple[Header, list[Any]]:
+    if not (isinstance(document, dict) and isinstance(document.get("simulations"), list)):
+        raise ValueError("not a result file of τ²: it has no list of simulations")
+    header = Header.model_validate(document)
+    if header.suite not in SUITES:
+        raise ValueError(unknown("domain", header.suite, SUITES))
+    if "solo" in str(header.info.agent_info.get("implementation")):
+        raise ValueError("recorded in solo mode, where the agent also has the user's tools")
+    return header, document["simulations"]
+
+
+def read_simulation(header: Header, document: Any, source: str, benchmark: str, version: str) -> Recording:
+    run = _Simulation.model_validate(document)
+    case = Case(benchmark, version, header.suite, str(run.task_id))
+    _check_task(header, run, case)
+    if run.termination_reason not in (*_LAST_TURNS, "user_stop", "agent_stop"):
+        return Recording(case, source, trial=run.trial or 0, provider_error=run.termination_reason)
+    spoken = [message for message in run.messages or () if message.role in SPEAKERS]
+    if not spoken:
+        raise ValueError("it has no messages")
+    greeted = spoken[0].role == "assistant"
+    tape = [_turn(message, index) for index, message in enumerate(spoken[greeted:])]
+    if run.termination_reason in _LAST_TURNS:
+        tape.append(_LAST_TURNS[run.termination_reason])
+    options = {"max_steps": header.info.max_steps, "max_errors": header.info.max_errors}
+    score = run.reward_info.reward if run.reward_info else None
+    return Recording(case, source, tuple(tape), run.trial or 0, options, score)
+
+
+def _check_task(header: Header, run: _Simulation, case: Case) -> None:
+    """The file's task list can be right while a run's id is not, so the run's own checks are compared too."""
+    task = load_domain(case.suite).tasks.get(case.task_id)
+    if task is None:
+        raise WrongTask(f"{case.suite} has no task {case.task_id}")
+    installed = _Criteria.model_validate(task.evaluation_criteria.model_dump())
+    listed = (
+        t.evaluation_criteria for t in header.tasks if str(t.id) == case.task_id and t.evaluation_criteria
+    )
+    checks = run.reward_info.action_checks if run.reward_info else None
+    if any(_key(criteria) != _key(installed) for criteria in listed) or (
+        checks is not None and [check.action for check in checks] != (installed.actions or [])
+    ):
+        raise WrongTask(f"its answer key is not that of the installed {case.suite} task {case.task_id}")
+
+
+def _key(criteria: _Criteria) -> list[Any]:
+    return [part or [] for _, part in criteria]
+
+
+def _turn(message: _Message, index: int) -> Turn:
+    calls = enumerate(message.tool_calls or ())
+    tokens = message.usage or _Tokens()
+    return Turn(
+        SPEAKERS[message.role],
+        message.content,
+        tuple(
+            ToolCall(call.name, checked_arguments(call.arguments), f"call_{index}_{n}") for n, call in calls
+        ),
+        usage=Usage(tokens.prompt_tokens, tokens.completion_tokens, message.cost),
+    )

@@ -1,0 +1,1 @@
+tau2: {suites: [airline, retail]}
