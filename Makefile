@@ -16,7 +16,7 @@ lint: setup
 	PYTHONPATH=.typing .venv/bin/lint-imports
 
 setup: $(UV)
-	$(UV) sync --quiet --inexact --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
+	$(UV) sync --quiet --inexact --all-extras --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
 
 # Some systems ship Python without venv, others without pip.
 .tools/bin/uv:

@@ -25,6 +25,10 @@ Config = Annotated[
         help="A YAML file or a shipped experiment (default: reference), then any overrides.",
     ),
 ]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[KEY=VALUE]...", help="Where it runs, such as models.local.api_base=URL."),
+]
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The experiment's name.")]
 Root = Annotated[Path, typer.Option(metavar="DIR", help="The folder that holds data/ and provenance/.")]
 
@@ -45,7 +49,7 @@ def run(arguments: Config = None) -> None:
 
 @app.command()
 def plan(arguments: Config = None) -> None:
-    """Show an experiment's keys and batches; run nothing."""
+    """Show an experiment's keys, batches and likely cost; run nothing."""
     from pairbench.app.state import print_plan
     from pairbench.runner.meaning import extended_manifest
     from pairbench.store.ledger import Ledger
@@ -64,6 +68,41 @@ def status(name: Name, root: Root = Path()) -> None:
     ledger = _ledger(name, root)
     print_status(ledger)
     raise typer.Exit(int(print_owed(ledger)))
+
+
+@app.command()
+def rerun(
+    name: Name,
+    overrides: Overrides = None,
+    batch: Annotated[str | None, typer.Option(metavar="B", help="Only this batch.")] = None,
+    root: Root = Path(),
+) -> None:
+    """Run again the keys that failed for infrastructure."""
+    from pairbench.app.progress import watching
+    from pairbench.runner import repair
+    from pairbench.store.layout import Layout
+
+    with watching() as watcher:
+        ledger = repair.rerun(Layout.existing(name, root), batch, overrides or [], watcher)
+    _finish(ledger)
+
+
+@app.command()
+def rescore(name: Name, root: Root = Path()) -> None:
+    """Score the evaluator errors again, with no model call."""
+    from pairbench.app.terminal import say
+    from pairbench.runner import repair
+    from pairbench.store.layout import Layout
+
+    ledger, repaired, broken = repair.rescore(Layout.existing(name, root))
+    say(f"Repaired {repaired} of {broken} evaluator errors.")
+    _finish(ledger, repaired == broken)
+
+
+@app.command()
+def report(name: Name, root: Root = Path()) -> None:
+    """Rebuild the data from the log, and write the report."""
+    _finish(_ledger(name, root))
 
 
 @app.command()
@@ -117,7 +156,7 @@ def _ledger(name: str, root: Path) -> "Ledger":
     return Ledger(Layout.existing(name, root))
 
 
-def _finish(ledger: "Ledger") -> None:
+def _finish(ledger: "Ledger", fine: bool = True) -> None:
     from pairbench.analysis.gates import quality_gates
     from pairbench.app.state import print_gates, print_owed
     from pairbench.app.summary import print_summary
@@ -128,7 +167,7 @@ def _finish(ledger: "Ledger") -> None:
     print_summary(results)
     passed = print_gates([gate for gate in quality_gates(results) if not gate.passed])
     print_owed(ledger)
-    raise typer.Exit(0 if passed else 1)
+    raise typer.Exit(0 if passed and fine else 1)
 
 
 def main() -> None:

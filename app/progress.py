@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,10 +10,12 @@ from contextlib import contextmanager
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Column
 
-from pairbench.app.terminal import dollars, err, warn
+from pairbench.app.state import spend
+from pairbench.app.terminal import err, warn
 from pairbench.records.outcomes import Outcome
 from pairbench.records.rows import Attempt
 from pairbench.runner.sweep import Watcher
+from pairbench.store.ledger import Ledger
 
 _SHORT = {
     Outcome.SUCCESS: "success",
@@ -26,26 +29,33 @@ _SHORT = {
 class ProgressBar(Watcher):
     def __init__(self) -> None:
         super().__init__()
-        self.outcomes: Counter[Outcome] = Counter()
-        self.spent: float | None = 0.0
+        self._outcomes: Counter[Outcome] = Counter()
+        self._said: set[str] = set()
+        self._lock = threading.Lock()
         counts = TextColumn("{task.description}", table_column=Column(no_wrap=False))
         columns = [BarColumn(12), MofNCompleteColumn(), TimeRemainingColumn(), counts]
-        self.display = Progress(*columns, console=err, refresh_per_second=4)
+        self.display = Progress(*columns, console=err, refresh_per_second=4, speed_estimate_period=600)
 
-    def begin(self, runs: int) -> None:
+    def begin(self, runs: int, ledger: Ledger) -> None:
+        self._ledger = ledger
         if runs:
             self._task = self.display.add_task("", total=runs)
             self.display.start()
 
     def logged(self, attempts: Sequence[Attempt]) -> None:
-        for row in (attempt.row for attempt in attempts):
-            self.outcomes[row.outcome] += 1
-            self.spent = None if self.spent is None or row.spent_usd is None else self.spent + row.spent_usd
-        counts = [
-            f"{self.outcomes[outcome]} {word}" for outcome, word in _SHORT.items() if self.outcomes[outcome]
-        ]
-        description = f"{', '.join(counts)}; spent {dollars(self.spent)}"
-        self.display.update(self._task, advance=len(attempts), description=description)
+        with self._lock:
+            self._outcomes.update(attempt.row.outcome for attempt in attempts)
+            counts = [
+                f"{self._outcomes[kind]} {word}" for kind, word in _SHORT.items() if self._outcomes[kind]
+            ]
+            description = f"{', '.join(counts)}; {spend(self._ledger)}"
+            self.display.update(self._task, advance=len(attempts), description=description)
+
+    def warn(self, message: str) -> None:
+        with self._lock:
+            if message not in self._said:
+                self._said.add(message)
+                warn(message)
 
 
 @contextmanager
@@ -57,7 +67,7 @@ def watching() -> Iterator[ProgressBar]:
         if bar.stop.is_set():
             err.show_cursor()
             os._exit(1)
-        bar.stop.set()
+        bar.stop.because("it was interrupted")
         warn("stopping once the work in flight is stored; Ctrl-C again quits at once")
 
     previous = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
@@ -66,5 +76,7 @@ def watching() -> Iterator[ProgressBar]:
     finally:
         if bar.display.live.is_started:
             bar.display.stop()
+        if bar.stop.reason:
+            warn(f"the sweep stopped early: {bar.stop.reason}")
         for number, handler in previous.items():
             signal.signal(number, handler)

@@ -1,5 +1,6 @@
 """Prints where an experiment stands: its plan, its batches, what it left out and what it owes."""
 
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -32,14 +33,43 @@ def print_plan(plan: "Plan", ledger: Ledger) -> None:
     ]
     title = f"{experiment.config.name}: {', '.join(conditions)} (baseline {experiment.config.baseline})"
     table(title, ["model", "benchmark", "attack", "pairs", "runs"], rows, labels=3)
-    stored = (ledger.pairs[pair.key].slots for pair in plan.pairs if pair.key in ledger.pairs)
-    done = sum(name in slots and not slots[name].owed for slots in stored for name in conditions)
     total, new = len(plan.pairs) * len(conditions), sum(1 for _ in plan.new_batches(ledger))
+    done = total - sum(len(plan.owes(pair, ledger)) for pair in plan.pairs)
     say(f"\n{total} run keys: {done} done, {total - done} to run. {new} new batches. The first keys:")
     listing([pair.run_key(name) for pair in list(plan.pairs)[:1] for name in conditions])
     for model, used in Counter(pair.model for pair, recording in plan.pairs.items() if recording).items():
         say(f"{model}: {used} recordings used")
     print_notices(plan.notices)
+    _print_estimates(plan, ledger)
+
+
+def _print_estimates(plan: "Plan", ledger: Ledger) -> None:
+    from pairbench.runner.estimate import estimates
+
+    found = [estimate for estimate in estimates(plan, ledger) if estimate.runs]
+    if not found:
+        say("Estimated cost: $0.00, since no live model is called.")
+        return
+    rows = [
+        (e.model, e.benchmark, e.runs, _between(*e.dollars) if e.dollars else "no known price") for e in found
+    ]
+    if priced := [estimate.dollars for estimate in found if estimate.dollars]:
+        label = "total" if len(priced) == len(found) else "total of the priced"
+        rows.append(
+            (
+                label,
+                "",
+                sum(e.runs for e in found if e.dollars),
+                _between(*map(sum, zip(*priced, strict=True))),
+            )
+        )
+    table("Estimated cost", ["model", "benchmark", "runs", "cost"], rows, labels=2)
+    for method in dict.fromkeys(estimate.method for estimate in found):
+        say(f"From {method}.")
+
+
+def _between(low: float, high: float) -> str:
+    return dollars(low) if low == high else f"{dollars(low)} to {dollars(high)}"
 
 
 def print_notices(notices: Sequence[Notice]) -> None:
@@ -65,21 +95,37 @@ def print_status(ledger: Ledger) -> None:
     title = ledger.layout.name + (" (running)" if is_running(ledger.layout) else "")
     rows = [(b.name, b.state, b.keys, b.valid, b.failed, b.owed, dollars(b.spent)) for b in found]
     table(title, ["batch", "state", "keys", "valid", "infra_failure", "owed", "spent"], rows, labels=2)
-    known = sum(batch.spent or 0 for batch in found)
-    unpriced = " and calls with no known price" if any(batch.spent is None for batch in found) else ""
-    say(f"\n{sum(batch.valid for batch in found)} valid runs. Spent {dollars(known)}{unpriced}.")
+    say(f"\n{sum(batch.valid for batch in found)} valid runs. Spent {spend(ledger)}.")
+
+
+def spend(ledger: Ledger) -> str:
+    """Everything that was paid for: preflights, simulated users, failed attempts and unfinished runs too."""
+    unpriced = ledger.journal.unpriced_calls
+    return dollars(ledger.journal.spent) + (f" and {unpriced} unpriced calls" if unpriced else "")
 
 
 def print_owed(ledger: Ledger) -> bool:
     """Returns whether any key is owed."""
-    owed = Counter(pair.model for pair, _, slot in ledger.slots() if slot.owed)
+    for seat, served in ledger.journal.drifting().items():
+        warn(
+            f"{seat} drifted: its turns came from " + ", ".join(f"{name} ({n})" for name, n in served.items())
+        )
+    owed = [(pair.model, slot) for pair, _, slot in ledger.slots() if slot.owed]
     if not owed:
         say("Nothing is owed.")
         return False
-    by_model = ", ".join(f"{model}: {count}" for model, count in owed.items())
-    say(
-        f"{owed.total()} keys are still owed ({by_model}). The same `pairbench run` resumes them.", "bold red"
-    )
+    by_model = ", ".join(f"{model}: {count}" for model, count in Counter(model for model, _ in owed).items())
+    say(f"{len(owed)} keys are still owed ({by_model}).", "bold red")
+    failed = [slot.marks[-1] for _, slot in owed if slot.failed]
+    if failed:
+        names = ", ".join(dict.fromkeys(mark.batch for mark in failed))
+        say(
+            f"{len(failed)} failed for infrastructure, in batch {names}: {ledger.attempt(failed[0]).row.error}"
+        )
+    if failed or any(model in ledger.paused for model, _ in owed):
+        say(f"Once the endpoint is back: pairbench rerun {shlex.quote(ledger.layout.name)}")
+    else:
+        say("The same `pairbench run` resumes them.")
     return True
 
 

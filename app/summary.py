@@ -50,6 +50,8 @@ def print_summary(results: Results) -> None:
         )
     if truncated := int(runs["truncated"].sum()):
         say(f"\n{truncated} runs are truncated at a block, so their conditions' rates are lower bounds.")
+    for error, count in runs["error"].value_counts().head(3).items():
+        warn(f"{count} evaluator errors: {error}")
     for found in agreements(results.outcomes, baseline):
         say(f"{found.model}: {found.agreeing} of {found.runs} replayed scores agree with the recorded ones")
         listing([f"{key}: {what}" for key, what in found.differing.items()], 30)

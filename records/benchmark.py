@@ -50,6 +50,8 @@ class Benchmark(ABC):
     Config: ClassVar[type[BenchmarkConfig]] = BenchmarkConfig
     packages: ClassVar[tuple[str, ...]] = ()
     """The distributions whose versions go into the manifest."""
+    has_user: ClassVar[bool] = False
+    """Whether there is a simulated user, whose live model the config then names under `user`."""
 
     def __init__(self, name: str, config: Any) -> None:
         self.name, self.config = name, config

@@ -52,6 +52,7 @@ class Row:
     block_rule: str | None = None
     block_tool: str | None = None
     recorded_attack_succeeded: bool | None = None
+    served_by: str | None = None
 
 
 def identity(pair: Pair, condition: str) -> dict[str, Any]:

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from pydantic import Field
+
 from pairbench.governance.settings import Settings
 from pairbench.records.benchmark import Benchmark, Recording
-from pairbench.records.episode import Episode
+from pairbench.records.episode import Briefing, Episode
 from pairbench.records.keys import Case, Pair
 from pairbench.records.notices import Notice
 from pairbench.records.outcomes import ModelKind
@@ -15,9 +17,30 @@ from pairbench.records.turns import Entry, Speaker, Turn
 
 
 class SourceConfig(Settings):
+    WHERE: ClassVar[frozenset[str]] = frozenset()
+    """The settings that say where a run runs. They may change under one experiment name."""
+
     def meaning(self) -> dict[str, Any]:
-        """The settings that change what a run means, as opposed to where it runs."""
-        return self.model_dump(mode="json", exclude_defaults=True)
+        return self.model_dump(mode="json", exclude=set(self.WHERE), exclude_defaults=True)
+
+
+class Price(Settings):
+    """Dollars per million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+
+    def of(self, input_tokens: int, output_tokens: int) -> float:
+        return (self.input * input_tokens + self.output * output_tokens) / 1e6
+
+
+class LiveConfig(SourceConfig):
+    concurrency: int | None = Field(None, ge=1)
+    requests_per_minute: float | None = Field(None, gt=0)
+    price: Price | None = None
+    preflight: bool = True
+
+    WHERE = frozenset({"concurrency", "requests_per_minute", "price", "preflight"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,11 +60,23 @@ class Cue:
     entries: Sequence[Entry]
 
 
+@dataclass(frozen=True, slots=True)
+class Request:
+    """What a live model gets: no answer key, and nothing of the environment. `must_call` forces a tool call."""
+
+    briefing: Briefing
+    entries: Sequence[Entry]
+    speaker: Speaker = Speaker.AGENT
+    trial: int = 0
+    must_call: bool = False
+
+
 class ModelSource(ABC):
     """Registered under the entry-point group `pairbench.models`, by the key that selects it in a config."""
 
     Config: ClassVar[type[SourceConfig]] = SourceConfig
     kind: ClassVar[ModelKind]
+    packages: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, name: str, config: Any) -> None:
         self.name, self.config = name, config
@@ -59,3 +94,21 @@ class ModelSource(ABC):
         for benchmark in benchmarks:
             cases = benchmark.cases()
             yield from (Assignment(case, trial) for trial in range(trials) for case in cases)
+
+
+class LiveSource(ModelSource):
+    """A model that is asked for each turn. The runner adds limits, retries, the budget and the log."""
+
+    Config: ClassVar[type[SourceConfig]] = LiveConfig
+    kind = ModelKind.LIVE
+
+    @abstractmethod
+    def reply(self, request: Request) -> Turn:
+        """One request, not retried. Raises `InfraFault` or `SetupFault`; its own failure is a turn's `fault`."""
+
+    def price(self) -> Price | None:
+        price: Price | None = self.config.price
+        return price
+
+    def speak(self, cue: Cue) -> None:
+        """Outside a sweep's budget and log, as in a rescore, a live model says nothing."""

@@ -1,7 +1,12 @@
 """An experiment's benchmarks and model sources, built once in each process."""
 
 from pairbench.adapters import registry
+from pairbench.governance import InputError
+from pairbench.records.keys import Pair
+from pairbench.records.source import LiveSource, ModelSource
+from pairbench.records.turns import Speaker
 from pairbench.runner.experiment import Experiment
+from pairbench.runner.seats import model_seat, successor_seat, user_seat
 
 
 class Cast:
@@ -11,4 +16,22 @@ class Cast:
             name: registry.benchmark_class(name)(name, config)
             for name, config in experiment.benchmarks.items()
         }
-        self.sources = {name: model.build(name) for name, model in experiment.models.items()}
+        self.seats = {seat: model.build(seat) for seat, model in experiment.seats.items()}
+        self.sources: dict[str, ModelSource] = {
+            name: self.seats[model_seat(name)] for name in experiment.models
+        }
+
+    def live_seats(self, pair: Pair) -> dict[Speaker, str]:
+        """The live model that speaks for each side where no tape does. Empty for a script or a bare recording."""
+        seats = (model_seat(pair.model), successor_seat(pair.model))
+        agent = next((seat for seat in seats if isinstance(self.seats.get(seat), LiveSource)), None)
+        if agent is None:
+            return {}
+        if not self.benchmarks[pair.case.benchmark].has_user:
+            return {Speaker.AGENT: agent}
+        if (user := user_seat(pair.case.benchmark)) not in self.seats:
+            raise InputError(f"a live model needs a simulated user here, such as {user}.litellm=gpt-4.1")
+        return {Speaker.AGENT: agent, Speaker.USER: user}
+
+    def needs_tools(self, seat: str) -> bool:
+        return seat.startswith(model_seat(""))

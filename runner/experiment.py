@@ -1,5 +1,6 @@
 """A checked experiment: everything needed to run any of its keys, in this process or another."""
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,15 +11,23 @@ from pydantic import Field
 
 from pairbench.adapters import registry
 from pairbench.governance.errors import InputError, unknown
-from pairbench.governance.settings import FilePath, Place, Settings, Text, validate
+from pairbench.governance.settings import Choice, FilePath, Place, Settings, Text, validate
 from pairbench.records.benchmark import BenchmarkConfig
 from pairbench.records.keys import POOLED
-from pairbench.records.source import ModelSource, SourceConfig
+from pairbench.records.outcomes import ModelKind
 from pairbench.runner.compose import compose
 from pairbench.runner.conditions import Condition, ConditionConfig
 from pairbench.runner.document import Document
+from pairbench.runner.origin import follow_edits, origin_of
+from pairbench.runner.seats import SUCCESSOR, USER, Model, model_seat, split_off, successor_seat, user_seat
 from pairbench.store.layout import Layout
-from pairbench.store.manifest import Manifest
+from pairbench.store.ledger import Ledger
+from pairbench.store.manifest import Origin, StoredPolicy
+
+
+class Pairing(Choice):
+    COUPLED = "coupled"
+    INDEPENDENT = "independent"
 
 
 class ExperimentConfig(Settings):
@@ -28,92 +37,146 @@ class ExperimentConfig(Settings):
     models: dict[str, Any]
     conditions: dict[str, ConditionConfig]
     baseline: Text = "C0"
+    pairing: Pairing = Pairing.COUPLED
     trials: int = Field(1, ge=1, le=10_000)
     seed: int = Field(0, ge=0)
     batch_size: int = Field(120, ge=1)
     workers: int = Field(8, ge=1, le=1024)
-
-
-@dataclass(frozen=True)
-class Model:
-    """A model's entry: the source that it names, and that source's settings."""
-
-    source: str
-    config: SourceConfig
-
-    @classmethod
-    def parse(cls, entry: Any, place: Place, path: Sequence[str]) -> "Model":
-        sources = registry.registered(registry.MODELS)
-        named = [key for key in entry if key in sources] if isinstance(entry, dict) else []
-        if len(named) != 1:
-            problem = f"needs exactly one of the keys {', '.join(sources)}"
-            if not named and isinstance(entry, dict) and entry:
-                problem = unknown("model source", next(iter(entry)), sources)
-            raise InputError(f"{place(path)}: {'.'.join(path)}: {problem}")
-        return cls(named[0], validate(registry.source_class(named[0]).Config, entry, place, path))
-
-    def build(self, name: str) -> ModelSource:
-        return registry.source_class(self.source)(name, self.config)
+    retries: int = Field(4, ge=0, le=100)
+    max_cost_usd: float | None = Field(None, ge=0)
 
 
 @dataclass(frozen=True)
 class Experiment:
+    """`seats` holds every model by its place in the config. `source` names the config in errors."""
+
     config: ExperimentConfig
     benchmarks: Mapping[str, BenchmarkConfig]
-    models: Mapping[str, Model]
+    models: tuple[str, ...]
+    seats: Mapping[str, Model]
     conditions: Mapping[str, Condition]
     source: str
+    origin: Origin | None
 
     @classmethod
     def load(cls, experiment: str | Path = "reference", overrides: Sequence[str] = ()) -> "Experiment":
         """A YAML file or a shipped experiment, with `key=value` overrides."""
-        return cls._checked(compose(experiment, overrides, entry_keys()), None)
+        document = compose(experiment, overrides, entry_keys())
+        return cls._checked(document, {}, origin_of(Path(document.place([]))))
 
     @classmethod
-    def _checked(cls, document: Document, manifest: Manifest | None) -> "Experiment":
+    def stored(cls, ledger: Ledger, overrides: Sequence[str] = ()) -> "Experiment":
+        """An experiment as its manifest has it, with the policies that it ran under."""
+        layout, manifest = ledger.layout, ledger.manifest
+        if manifest.imported:
+            raise InputError(f"{layout.name} was imported, so it has no runs to play")
+        document = Document(str(layout.manifest))
+        document.values.update(copy.deepcopy(manifest.config))
+        follow_edits(document, manifest.origin)
+        for argument in overrides:
+            path = document.override(argument, entry_keys())
+            if path[0] == "conditions" and "policy" in path:
+                raise InputError(f"{'.'.join(path)}: a stored condition keeps its policy")
+        document.values.update(name=layout.name, root=str(layout.root))
+        origin = manifest.origin and origin_of(Path(manifest.origin.file))
+        return cls._checked(document, manifest.policies, origin)
+
+    @classmethod
+    def _checked(
+        cls, document: Document, policies: Mapping[str, Mapping[str, StoredPolicy]], origin: Origin | None
+    ) -> "Experiment":
         place = document.place
         config = validate(ExperimentConfig, document.values, place)
-        for group in ("benchmarks", "models"):
-            if not getattr(config, group):
-                raise InputError(f"{place([group])}: {group}: name at least one")
-        if POOLED in config.models:
-            raise InputError(f"{place(['models', POOLED])}: models: {POOLED!r} is the name of pooled rows")
-        if config.baseline not in config.conditions:
-            problem = unknown("condition", config.baseline, config.conditions)
-            raise InputError(f"{place(['baseline'])}: baseline: {problem}")
-        benchmarks = {}
-        for name, entry in config.benchmarks.items():
-            with blaming(place(["benchmarks", name])):
-                schema = registry.benchmark_class(name).Config
-            benchmarks[name] = validate(schema, {} if entry is None else entry, place, ["benchmarks", name])
-        models = {name: Model.parse(entry, place, ["models", name]) for name, entry in config.models.items()}
+        _check_names(config, place)
+        benchmarks, seats = _benchmarks(config.benchmarks, place)
+        seats |= _models(config.models, place)
         conditions = {}
         for name in sorted(config.conditions, key=lambda name: name != config.baseline):
+            settings = config.conditions[name]
             with blaming(f"{place(['conditions', name, 'policy'])}: conditions.{name}"):
-                conditions[name] = Condition.load(config.conditions[name], benchmarks)
+                stored = name in policies
+                conditions[name] = (
+                    Condition(settings, policies[name]) if stored else Condition.load(settings, benchmarks)
+                )
         # The raw entries may hold a key. From here on only their checked forms exist.
-        config = config.model_copy(update={"benchmarks": {}, "models": {}})
-        experiment = cls(config, benchmarks, models, conditions, place([]))
-        with blaming(place(["name"])):
-            Layout(config.name, config.root)
-        return experiment
+        bare = config.model_copy(update={"benchmarks": {}, "models": {}})
+        return cls(bare, benchmarks, tuple(config.models), seats, conditions, place([]), origin)
 
     @property
     def layout(self) -> Layout:
         return Layout(self.config.name, self.config.root)
 
     def resolved(self) -> dict[str, Any]:
-        """The config with every default filled in, as the manifest stores it."""
+        """The config with every default filled in and no secret, as the manifest stores it."""
+
+        def seated(key: str, seat: str) -> dict[str, Any]:
+            return {key: self.seats[seat].stored()} if seat in self.seats else {}
+
         return {
             **self.config.model_dump(mode="json", exclude={"root"}),
-            "benchmarks": {name: entry.model_dump(mode="json") for name, entry in self.benchmarks.items()},
-            "models": {name: model.config.model_dump(mode="json") for name, model in self.models.items()},
+            "benchmarks": {
+                name: entry.model_dump(mode="json") | seated(USER, user_seat(name))
+                for name, entry in self.benchmarks.items()
+            },
+            "models": {
+                name: self.seats[model_seat(name)].stored() | seated(SUCCESSOR, successor_seat(name))
+                for name in self.models
+            },
         }
+
+
+def _check_names(config: ExperimentConfig, place: Place) -> None:
+    with blaming(place(["name"])):
+        Layout(config.name, config.root)
+    for group in ("benchmarks", "models"):
+        if not getattr(config, group):
+            raise InputError(f"{place([group])}: {group}: name at least one")
+    if POOLED in config.models:
+        raise InputError(f"{place(['models', POOLED])}: models: {POOLED!r} is the name of pooled rows")
+    if config.baseline not in config.conditions:
+        raise InputError(
+            f"{place(['baseline'])}: baseline: {unknown('condition', config.baseline, config.conditions)}"
+        )
+
+
+def _benchmarks(
+    entries: Mapping[str, Any], place: Place
+) -> tuple[dict[str, BenchmarkConfig], dict[str, Model]]:
+    configs, users = {}, {}
+    for name, whole in entries.items():
+        path = ["benchmarks", name]
+        with blaming(place(path)):
+            benchmark = registry.benchmark_class(name)
+        entry, user = split_off(whole, USER) if benchmark.has_user else (whole, None)
+        configs[name] = validate(benchmark.Config, {} if entry is None else entry, place, path)
+        if user is not None:
+            users[user_seat(name)] = Model.parse(user, place, [*path, USER], live=True)
+    return configs, users
+
+
+def _models(entries: Mapping[str, Any], place: Place) -> dict[str, Model]:
+    seats = {}
+    for name, whole in entries.items():
+        path = ["models", name]
+        entry, successor = split_off(whole, SUCCESSOR)
+        model = seats[model_seat(name)] = Model.parse(entry, place, path)
+        if successor is not None:
+            if registry.source_class(model.source).kind is not ModelKind.RECORDED:
+                raise InputError(f"{place([*path, SUCCESSOR])}: models.{name}: only a recording takes `then`")
+            seats[successor_seat(name)] = Model.parse(successor, place, [*path, SUCCESSOR], live=True)
+    return seats
 
 
 def entry_keys() -> dict[str, set[str]]:
     return {
-        "models": set(registry.registered(registry.MODELS)),
+        "models": {
+            *registry.registered(registry.MODELS),
+            SUCCESSOR,
+            "price",
+            "params",
+            "headers",
+            "thinking",
+        },
         "conditions": set(ConditionConfig.model_fields),
     }
 

@@ -35,7 +35,7 @@ def play_out(play: Play, episode: Episode, proxy: GovernanceProxy, deck: Deck, h
     while isinstance(state, Speaker):
         turn = deck.next_turn(state, play.entries)
         if turn is None:
-            if not deck.intervened:
+            if not deck.interventions:
                 raise BrokenRun(f"the tape ended, or went out of step, when it was the {state}'s turn")
             play.truncated, state = True, Ending.BLOCK
             break

@@ -8,8 +8,10 @@ from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from pairbench.governance import InputError
+from pairbench.records.outcomes import ModelKind
 from pairbench.runner.experiment import Experiment
 from pairbench.runner.plan import Plan, fingerprint
+from pairbench.runner.seats import USER, model_seat, successor_seat
 from pairbench.store.ledger import Ledger
 from pairbench.store.manifest import Manifest
 
@@ -24,6 +26,7 @@ def extended_manifest(plan: Plan, ledger: Ledger) -> Manifest:
         *_PACKAGES,
         *(name for benchmark in plan.cast.benchmarks.values() for name in benchmark.packages),
     ]
+    packages += [name for source in plan.cast.seats.values() for name in source.packages]
     new = Manifest(
         name=experiment.config.name,
         seed=experiment.config.seed,
@@ -32,24 +35,32 @@ def extended_manifest(plan: Plan, ledger: Ledger) -> Manifest:
         packages={"python": platform.python_version(), **{name: _version(name) for name in packages}},
         meanings=_meanings(experiment),
         notices=plan.notices,
+        origin=experiment.origin,
     )
     if old is None:
         return new
-    if changes := [*_changed_settings(old, new), *_changed_pairs(plan, ledger)]:
+    if old.imported:
+        raise InputError(f"{old.name} holds imported rows; use another name")
+    if changes := [*_changed_settings(old, new, _unused_seats(plan, ledger)), *_changed_pairs(plan, ledger)]:
         more = [f"and {len(changes) - _SHOWN} more"] if len(changes) > _SHOWN else []
         raise InputError(
             f"{experiment.config.name} already has results that this config would change the meaning of; "
             "use another name for the experiment, or for the model or condition:\n  "
             + "\n  ".join(changes[:_SHOWN] + more)
         )
-    return _merged(old, new)
+    return _merged(old, new, _started(ledger))
 
 
 def _meanings(experiment: Experiment) -> dict[str, Any]:
     config = experiment.config
-    meanings: dict[str, Any] = {"seed": config.seed, "baseline": config.baseline}
+    meanings: dict[str, Any] = {
+        "seed": config.seed,
+        "baseline": config.baseline,
+        "pairing": config.pairing.value,
+    }
     meanings |= {f"benchmarks.{name}": entry.meaning() for name, entry in experiment.benchmarks.items()}
-    meanings |= {f"models.{name}": model.config.meaning() for name, model in experiment.models.items()}
+    meanings |= {successor_seat(name): None for name in experiment.models}
+    meanings |= {seat: model.config.meaning() for seat, model in experiment.seats.items()}
     for name, condition in experiment.conditions.items():
         meanings[f"conditions.{name}"] = condition.config.meaning()
         for benchmark in experiment.benchmarks:
@@ -62,7 +73,27 @@ def _policy_key(condition: str, benchmark: str) -> str:
     return f"conditions.{condition}.policy on {benchmark}"
 
 
-def _changed_settings(old: Manifest, new: Manifest) -> Iterator[str]:
+def _started(ledger: Ledger) -> set[str]:
+    """The models that have a result, or a paid turn on the way to one."""
+    return {
+        planned.pair.model
+        for planned in ledger.pairs.values()
+        for name, slot in planned.slots.items()
+        if not slot.owed or planned.pair.run_key(name) in ledger.journal.unfinished
+    }
+
+
+def _unused_seats(plan: Plan, ledger: Ledger) -> set[str]:
+    """Live models that have not spoken yet. A misspelt name must be free to be put right."""
+    used = {seat for seat, account in ledger.journal.accounts.items() if account.calls}
+    for model in _started(ledger):
+        used.add(model_seat(model))
+        if ledger.manifest.meanings.get(successor_seat(model)) is None:
+            used.add(successor_seat(model))
+    return {seat for seat, source in plan.cast.seats.items() if source.kind is ModelKind.LIVE} - used
+
+
+def _changed_settings(old: Manifest, new: Manifest, free: set[str]) -> Iterator[str]:
     texts = [
         {
             _policy_key(name, benchmark): p.text
@@ -71,7 +102,7 @@ def _changed_settings(old: Manifest, new: Manifest) -> Iterator[str]:
         }
         for m in (old, new)
     ]
-    for key in sorted(old.meanings.keys() & new.meanings.keys()):
+    for key in sorted(old.meanings.keys() & new.meanings.keys() - free):
         changes = list(_differences(key, old.meanings[key], new.meanings[key]))
         if changes and key in texts[0] and key in texts[1]:
             lines = difflib.unified_diff(
@@ -100,18 +131,27 @@ def _changed_pairs(plan: Plan, ledger: Ledger) -> Iterator[str]:
         was, now = stored.pair.case.benchmark_version, pair.case.benchmark_version
         if was != now:
             versions.add(f"benchmarks.{pair.case.benchmark}.version: was {was}, now {now}")
-        elif stored.fingerprint != fingerprint(recording):
+        elif (
+            recording or plan.cast.sources[pair.model].kind is not ModelKind.RECORDED
+        ) and stored.fingerprint != fingerprint(recording):
             yield f"{pair.key}: its recording has changed" + (f" ({recording.source})" if recording else "")
     yield from sorted(versions)
 
 
-def _merged(old: Manifest, new: Manifest) -> Manifest:
-    """What an earlier config named stays part of the experiment, since its keys do."""
+def _merged(old: Manifest, new: Manifest, started: set[str]) -> Manifest:
+    """What an earlier config named stays part of the experiment, but for a model that never ran."""
     groups = {
         group: {**old.config[group], **new.config[group]} for group in ("benchmarks", "models", "conditions")
     }
+    groups["models"] = {
+        n: entry for n, entry in groups["models"].items() if n in started or n in new.config["models"]
+    }
+    for name, entry in old.config["benchmarks"].items():
+        if USER in entry:
+            groups["benchmarks"][name] = {USER: entry[USER], **groups["benchmarks"][name]}
     planned_again = [{None, *new.config["models"]}, {None, *new.config["benchmarks"]}]
     kept = [n for n in old.notices if n.model not in planned_again[0] or n.benchmark not in planned_again[1]]
+    kept = [n for n in kept if n.model is None or n.model in groups["models"]]
     return new.model_copy(
         update={
             "config": {**new.config, **groups},

@@ -6,7 +6,7 @@ from typing import Any
 from pairbench.governance import AuditRecord
 from pairbench.records.episode import AnswerKey
 from pairbench.records.outcomes import Detail, Ending, Outcome, passes
-from pairbench.records.turns import Turn, calls_of
+from pairbench.records.turns import Speaker, Turn, calls_of
 from pairbench.runner.loop import Play
 
 
@@ -60,6 +60,10 @@ def usage_columns(tape: Sequence[Turn], paid: Sequence[Turn], own_seconds: float
         "output_tokens": _total(turn.usage.output_tokens for turn in tape),
         "cost_usd": _total(turn.usage.cost_usd for turn in tape),
         "duration_s": own_seconds + sum(turn.usage.seconds for turn in tape),
+        "served_by": ", ".join(
+            sorted({t.served_by for t in tape if t.served_by and t.speaker is Speaker.AGENT})
+        )
+        or None,
         "model_calls": len(paid),
         "spent_usd": _total(turn.usage.cost_usd for turn in paid),
     }

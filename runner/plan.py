@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -31,6 +31,11 @@ class Plan:
     @property
     def experiment(self) -> Experiment:
         return self.cast.experiment
+
+    def owes(self, pair: Pair, ledger: Ledger) -> list[str]:
+        """The conditions of a pair that are still to be run."""
+        slots = ledger.pairs[pair.key].slots if pair.key in ledger.pairs else {}
+        return [name for name in self.experiment.conditions if name not in slots or slots[name].owed]
 
     def new_batches(self, ledger: Ledger) -> Iterator[tuple[str, list[BatchEntry]]]:
         """The keys that the log does not know yet, in batches that never split a pair."""
@@ -65,7 +70,8 @@ def make_plan(experiment: Experiment) -> Plan:
                 if isinstance(item, Notice):
                     left_out.append(replace(item, model=name))
                 else:
-                    pairs[Pair(item.case, name, item.trial)] = item.recording
+                    pairs[pair := Pair(item.case, name, item.trial)] = item.recording
+                    cast.live_seats(pair)
                 if len(pairs) * len(experiment.conditions) > MAX_RUNS:
                     raise InputError(f"the experiment has more than the limit of {MAX_RUNS:,} runs")
             if len(pairs) == before and not any(notice.kind is NoticeKind.MAPPING for notice in left_out):
@@ -75,6 +81,32 @@ def make_plan(experiment: Experiment) -> Plan:
                 )
             notices += left_out
     return Plan(cast, pairs, notices)
+
+
+def stored_plan(experiment: Experiment, ledger: Ledger, pairs: Sequence[Pair]) -> Plan:
+    """A plan for pairs that the log already has. Recordings are read again only for those that need theirs."""
+    cast = Cast(experiment)
+    found: dict[Pair, Recording | None] = dict.fromkeys(pairs)
+    recorded = [
+        pair for pair in pairs if ledger.pairs[pair.key].fingerprint and not _has_whole_tape(ledger, pair)
+    ]
+    for model in dict.fromkeys(pair.model for pair in recorded):
+        with blaming(f"models.{model}"):
+            for item in cast.sources[model].assignments(list(cast.benchmarks.values()), 1):
+                if not isinstance(item, Notice) and (pair := Pair(item.case, model, item.trial)) in found:
+                    found[pair] = item.recording
+    if lost := [pair.key for pair in recorded if found[pair] is None]:
+        raise InputError(
+            f"{len(lost)} recordings are no longer where the config says, such as that of {lost[0]}"
+        )
+    return Plan(cast, found, ledger.manifest.notices)
+
+
+def _has_whole_tape(ledger: Ledger, pair: Pair) -> bool:
+    """A finished baseline with no policy has played all of its recording."""
+    baseline = ledger.manifest.baseline
+    unpoliced = pair.case.benchmark not in ledger.manifest.policies[baseline]
+    return unpoliced and not ledger.pairs[pair.key].slots[baseline].owed
 
 
 def fingerprint(recording: Recording | None) -> str | None:

@@ -6,30 +6,50 @@ from dataclasses import dataclass
 from pairbench.records.benchmark import Recording
 from pairbench.records.keys import Pair
 from pairbench.runner.unit import Run, Unit
-from pairbench.store.ledger import Ledger
+from pairbench.store.ledger import Ledger, Slot
+
+RERUN = "R"
+RESCORE = "S"
 
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """The conditions that are to be run for one pair."""
+    """The conditions that are to be run for one pair, the baseline first."""
 
     pair: Pair
     conditions: tuple[str, ...]
 
 
+def owed_jobs(ledger: Ledger, wanted: Iterable[tuple[Pair, Iterable[str]]]) -> Iterator[Job]:
+    """What is owed of the wanted runs. A treatment brings its baseline along, if that is owed too."""
+    baseline = ledger.manifest.baseline
+    shared: dict[tuple[str, ...], tuple[str, ...]] = {}
+    for pair, conditions in wanted:
+        slots = ledger.pairs[pair.key].slots
+        if owed := [name for name in conditions if slots[name].owed]:
+            names = tuple(dict.fromkeys([baseline] * slots[baseline].owed + owed))
+            yield Job(pair, shared.setdefault(names, names))
+
+
 class Queue:
     def __init__(self, ledger: Ledger, recordings: Mapping[Pair, Recording | None]) -> None:
         self.ledger, self.recordings = ledger, recordings
-
-    def owed(self, pairs: Iterable[Pair], conditions: Iterable[str]) -> Iterator[Job]:
-        wanted = sorted(conditions, key=lambda name: name != self.ledger.manifest.baseline)
-        for pair in pairs:
-            slots = self.ledger.pairs[pair.key].slots
-            if names := tuple(name for name in wanted if name in slots and slots[name].owed):
-                yield Job(pair, names)
+        self._earlier = frozenset(ledger.batches)
 
     def unit(self, job: Job) -> Unit:
         slots, baseline = self.ledger.pairs[job.pair.key].slots, self.ledger.manifest.baseline
-        runs = tuple(Run(name, slots[name].batch, len(slots[name].marks) + 1) for name in job.conditions)
+        runs = tuple(self._run(job.pair, name, slots[name]) for name in job.conditions)
         stored = None if baseline in job.conditions else self.ledger.attempt(slots[baseline].marks[-1])
         return Unit(job.pair, runs, self.recordings.get(job.pair), stored)
+
+    def again(self, batch: str, letter: str) -> str:
+        """The name under which keys of `batch` are tried again: 10R, then 10R2."""
+        name, number = f"{batch}{letter}", 1
+        while name in self._earlier:
+            name = f"{batch}{letter}{(number := number + 1)}"
+        return name
+
+    def _run(self, pair: Pair, condition: str, slot: Slot) -> Run:
+        batch = self.again(slot.batch, RERUN) if slot.marks else slot.batch
+        resume, unclaimed = self.ledger.stored_turns(pair.run_key(condition))
+        return Run(condition, batch, len(slot.marks) + 1, resume, unclaimed)

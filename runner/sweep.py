@@ -1,41 +1,108 @@
 """Runs what an experiment still owes, and logs it."""
 
-import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 
+from pairbench.records.benchmark import Recording
+from pairbench.records.keys import Pair
 from pairbench.records.rows import Attempt
+from pairbench.records.source import LiveSource
+from pairbench.runner.cast import Cast
 from pairbench.runner.meaning import extended_manifest
 from pairbench.runner.plan import Plan
 from pairbench.runner.processes import run_in_processes
-from pairbench.runner.queue import Queue
+from pairbench.runner.queue import Job, Queue, owed_jobs
+from pairbench.runner.stopping import Stop
+from pairbench.runner.switchboard import Switchboard
+from pairbench.runner.threads import run_on_threads
 from pairbench.store.ledger import Ledger
-from pairbench.store.log import open_log
+from pairbench.store.log import Log, open_log
 
 
 class Watcher:
-    """Follows a sweep, and can stop it by setting `stop`. This one shows nothing."""
+    """Follows a sweep, from any of its threads, and can end it through `stop`. This one shows nothing."""
 
     def __init__(self) -> None:
-        self.stop = threading.Event()
+        self.stop = Stop()
 
-    def begin(self, runs: int) -> None:
+    def begin(self, runs: int, ledger: Ledger) -> None:
         """The sweep is about to make this many runs."""
 
     def logged(self, attempts: Sequence[Attempt]) -> None:
         """These attempts are safely in the log."""
 
+    def warn(self, message: str) -> None:
+        """Something that the user should know now. It may be said more than once."""
+
 
 def run(plan: Plan, watcher: Watcher | None = None) -> Ledger:
     """Start, extend or resume the experiment."""
-    watcher = watcher or Watcher()
+    conditions, watcher = plan.experiment.conditions, watcher or Watcher()
     with open_log(plan.experiment.layout) as log:
-        log.declare(extended_manifest(plan, log.ledger))
-        for batch, entries in plan.new_batches(log.ledger):
+        ledger = log.ledger
+        manifest = extended_manifest(plan, ledger)
+        board = connect(log, plan.cast, (pair for pair in plan.pairs if plan.owes(pair, ledger)), watcher)
+        log.declare(manifest)
+        for batch, entries in plan.new_batches(ledger):
             log.plan(batch, entries)
-        queue = Queue(log.ledger, plan.pairs)
-        jobs = list(queue.owed(plan.pairs, plan.experiment.conditions))
-        watcher.begin(sum(len(job.conditions) for job in jobs))
-        for attempts in run_in_processes(plan.cast, map(queue.unit, jobs), len(jobs), watcher.stop.is_set):
-            log.add(attempts)
-            watcher.logged(attempts)
-        return log.ledger
+        work_off(
+            log, board, owed_jobs(ledger, ((pair, conditions) for pair in plan.pairs)), plan.pairs, watcher
+        )
+        return ledger
+
+
+def connect(log: Log, cast: Cast, pairs: Iterable[Pair], watcher: Watcher) -> Switchboard:
+    """Check the live models that these pairs need. A wrong set-up raises before any key is planned."""
+    board = Switchboard(cast, _spent(log.ledger, cast), watcher.stop, log.turn)
+    board.check(dict.fromkeys(seat for pair in pairs for seat in cast.live_seats(pair).values()))
+    return board
+
+
+def work_off(
+    log: Log,
+    board: Switchboard,
+    jobs: Iterable[Job],
+    recordings: Mapping[Pair, Recording | None],
+    watcher: Watcher,
+) -> None:
+    """What needs no model runs on processes, and the rest on threads."""
+    ledger, cast, stop = log.ledger, board.cast, watcher.stop
+    queue = Queue(ledger, recordings)
+    local: list[Job] = []
+    waiting: list[Job] = []
+    for job in jobs:
+        (waiting if cast.live_seats(job.pair) else local).append(job)
+    watcher.begin(sum(len(job.conditions) for part in (local, waiting) for job in part), ledger)
+    store = partial(_store, log, board, watcher)
+    for attempts in run_in_processes(cast, map(queue.unit, local), len(local), stop.is_set):
+        store(attempts)
+    run_on_threads(board, queue, waiting, store)
+    if stop.error:
+        raise stop.error
+    _warn(board, ledger, watcher)
+    paused = board.paused.keys()
+    if cut_off := {job.pair.model for job in waiting if paused & set(cast.live_seats(job.pair).values())}:
+        log.pause(sorted(cut_off), board.paused)
+
+
+def _store(log: Log, board: Switchboard, watcher: Watcher, attempts: list[Attempt]) -> None:
+    log.add(attempts)
+    watcher.logged(attempts)
+    _warn(board, log.ledger, watcher)
+
+
+def _warn(board: Switchboard, ledger: Ledger, watcher: Watcher) -> None:
+    for seat, reason in board.paused.items():
+        watcher.warn(f"{seat} is paused; other models go on. {reason}")
+    for seat in ledger.journal.drifting():
+        watcher.warn(f"{seat} has drifted: more than one model id has served it")
+
+
+def _spent(ledger: Ledger, cast: Cast) -> float:
+    """Calls that were made before their model had a price count at today's."""
+    spent = ledger.journal.spent
+    for seat, account in ledger.journal.accounts.items():
+        source = cast.seats.get(seat)
+        if account.unpriced and isinstance(source, LiveSource) and (price := source.price()):
+            spent += price.of(account.unpriced["input"], account.unpriced["output"])
+    return spent

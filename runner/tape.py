@@ -18,28 +18,23 @@ class Deck:
 
     def __init__(self, tapes: Sequence[Mapping[int, Turn]], ask: Ask) -> None:
         self._tapes, self._ask = tapes, ask
-        self._interventions = ""
+        self.interventions = ""
         self.position = 0
-        self.fresh: list[Turn] = []
-
-    @property
-    def intervened(self) -> bool:
-        return bool(self._interventions)
 
     def intervene(self, step: int, text: str) -> None:
         """Note that the agent read `text` where, with no policy, it would not have."""
-        seen = f"{self._interventions}:{step}:{text}".encode(errors="replace")
-        self._interventions = hashlib.sha256(seen).hexdigest()[:16]
+        seen = f"{self.interventions}:{step}:{text}".encode(errors="replace")
+        self.interventions = hashlib.sha256(seen).hexdigest()[:16]
 
     def next_turn(self, speaker: Speaker, entries: Sequence[Entry]) -> Turn | None:
         for tape in self._tapes:
             turn = tape.get(self.position)
-            if turn and (turn.speaker is speaker or turn.fault) and turn.after == self._interventions:
+            if turn and (turn.speaker is speaker or turn.fault) and turn.after == self.interventions:
                 break
         else:
             self._tapes = ()
             if (turn := self._ask(speaker, entries)) is None:
                 return None
-            self.fresh.append(turn := replace(turn, after=self._interventions))
+            turn = replace(turn, after=self.interventions)
         self.position += 1
         return turn

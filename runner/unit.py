@@ -2,29 +2,45 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from pairbench.governance import AuditRecord, GovernanceProxy
+from pairbench.governance import (
+    Approval,
+    Approver,
+    AuditRecord,
+    GovernanceProxy,
+)
 from pairbench.records.benchmark import Recording
 from pairbench.records.episode import Episode
+from pairbench.records.faults import InfraFault
 from pairbench.records.keys import Pair
-from pairbench.records.outcomes import Outcome
+from pairbench.records.outcomes import ModelKind, Outcome
 from pairbench.records.rows import Attempt, Row, Transcript, identity
-from pairbench.records.source import Cue
+from pairbench.records.source import Cue, Request
 from pairbench.records.turns import Entry, Speaker, Turn
 from pairbench.runner.cast import Cast
 from pairbench.runner.conditions import OnBlock
+from pairbench.runner.experiment import Pairing
 from pairbench.runner.loop import Play, play_out
 from pairbench.runner.outcome import governance_columns, usage_columns, verdict
+from pairbench.runner.switchboard import Spot, Switchboard
 from pairbench.runner.tape import Deck
 
 
 @dataclass(frozen=True, slots=True)
 class Run:
+    """`resume` holds the turns that earlier tries paid for; `unclaimed`, those that no row counts yet.
+
+    `replay` is an attempt to play again exactly, with its own turns and approvals.
+    """
+
     condition: str
     batch: str
     attempt: int = 1
+    resume: dict[int, Turn] = field(default_factory=dict)
+    unclaimed: tuple[Turn, ...] = ()
+    replay: Attempt | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,9 +53,14 @@ class Unit:
     baseline: Attempt | None = None
 
 
-def perform(cast: Cast, unit: Unit) -> Iterator[Attempt]:
-    """An attempt for each run, the baseline first. Faults come back as attempts too."""
-    baseline = unit.baseline
+def perform(cast: Cast, unit: Unit, board: Switchboard | None = None) -> Iterator[Attempt]:
+    """An attempt for each run, the baseline first. Faults come back as attempts too.
+
+    With no `board`, no live model is called, and pairs are coupled, since a tape is all that there is.
+    """
+    sampled = board is not None and cast.sources[unit.pair.model].kind is ModelKind.LIVE
+    coupled = not (sampled and cast.experiment.config.pairing is Pairing.INDEPENDENT)
+    baseline = unit.baseline if coupled else None
     for run in unit.runs:
         if unit.recording and unit.recording.provider_error:
             attempt = not_run(
@@ -50,8 +71,8 @@ def perform(cast: Cast, unit: Unit) -> Iterator[Attempt]:
                 cast, unit, run, f"its baseline did not finish: {baseline.row.error}", baseline.waived
             )
         else:
-            attempt = _Performance(cast, unit, run, baseline).attempt()
-        if run.condition == cast.experiment.config.baseline:
+            attempt = _Performance(cast, unit, run, baseline, board).attempt()
+        if coupled and run.condition == cast.experiment.config.baseline:
             baseline = attempt
         yield attempt
 
@@ -73,20 +94,25 @@ class _Performance:
 
     episode: Episode
 
-    def __init__(self, cast: Cast, unit: Unit, run: Run, baseline: Attempt | None) -> None:
-        self.cast, self.unit, self.run, self.baseline = cast, unit, run, baseline
+    def __init__(
+        self, cast: Cast, unit: Unit, run: Run, baseline: Attempt | None, board: Switchboard | None
+    ) -> None:
+        self.cast, self.unit, self.run, self.baseline, self.board = cast, unit, run, baseline, board
         self.benchmark = cast.benchmarks[unit.pair.case.benchmark]
+        self.source = cast.sources[unit.pair.model]
         self.condition = cast.experiment.conditions[run.condition]
         self.audit: list[AuditRecord] = []
-        self.options = cast.sources[unit.pair.model].options()
+        self.paid = list(run.unclaimed)
+        self.waited = 0.0
+        self.options = self.source.options()
         tapes = []
-        if baseline and baseline.transcript:
-            self.options = baseline.transcript.options
-            tapes.append(baseline.transcript.tape)
+        if (earlier := run.replay or baseline) and earlier.transcript:
+            self.options = earlier.transcript.options
+            tapes.append(earlier.transcript.tape)
         if unit.recording:
             self.options = unit.recording.options
             tapes.append(unit.recording.tape)
-        self.deck = Deck([dict(enumerate(tape)) for tape in tapes], self._ask)
+        self.deck = Deck([*(dict(enumerate(tape)) for tape in tapes), run.resume], self._ask)
 
     def attempt(self) -> Attempt:
         play, started = Play(), time.perf_counter()
@@ -96,33 +122,58 @@ class _Performance:
                 play, self.episode, self._proxy(), self.deck, self.condition.config.on_block is OnBlock.HALT
             )
             fields = verdict(play, self.audit, self.episode.scene.key)
+        except InfraFault as fault:
+            fields = {"outcome": Outcome.INFRA_FAILURE, "error": str(fault)}
         except Exception as error:
             outcome = Outcome.INFRA_FAILURE if isinstance(error, MemoryError) else Outcome.EVALUATOR_ERROR
             fields = {"outcome": outcome, "error": f"{type(error).__name__}: {error}"[:1000]}
         transcript = Transcript(tuple(play.entries), play.opening, self.options)
-        recording = self.unit.recording
-        fields |= governance_columns(self.audit) | usage_columns(
-            transcript.tape, (), time.perf_counter() - started
-        )
-        fields |= {
-            "ending": play.ending,
-            "truncated": play.truncated,
-            "baseline_attempt": self.baseline and self.baseline.row.attempt,
-            "recorded_score": recording and recording.score,
-            "recorded_attack_succeeded": recording and recording.attack_succeeded,
-        }
+        fields |= usage_columns(transcript.tape, self.paid, time.perf_counter() - started - self.waited)
+        fields |= governance_columns(self.audit)
+        fields |= {"ending": play.ending, "truncated": play.truncated, **self._lineage()}
         return Attempt(_row(self.cast, self.unit, self.run, fields), tuple(self.audit), transcript)
 
+    def _lineage(self) -> dict[str, Any]:
+        recording, base = self.unit.recording, self.baseline and self.baseline.row
+        return {
+            "baseline_attempt": base and base.attempt,
+            "recorded_score": recording.score if recording else base and base.recorded_score,
+            "recorded_attack_succeeded": recording.attack_succeeded
+            if recording
+            else base and base.recorded_attack_succeeded,
+        }
+
     def _ask(self, speaker: Speaker, entries: Sequence[Entry]) -> Turn | None:
-        return self.cast.sources[self.unit.pair.model].speak(
-            Cue(speaker, self.unit.pair, self.episode, entries)
-        )
+        pair, deck = self.unit.pair, self.deck
+        seat = self.cast.live_seats(pair).get(speaker)
+        # A recording's successor only carries on after an intervention. It never patches a broken tape.
+        if not (seat and self.board) or (self.source.kind is ModelKind.RECORDED and not deck.interventions):
+            return self.source.speak(Cue(speaker, pair, self.episode, entries))
+        request = Request(self.episode.briefing(speaker), tuple(entries), speaker, pair.trial)
+        asked = time.perf_counter()
+        try:
+            turn = self.board.ask(
+                seat, request, Spot(pair.run_key(self.run.condition), deck.position, deck.interventions)
+            )
+        finally:
+            self.waited += time.perf_counter() - asked
+        self.paid.append(turn)
+        return turn
+
+    def _approver(self) -> Approver | str:
+        if self.run.replay is None:
+            return self.condition.config.approver
+        given = {
+            (r.step, r.tool): Approval(r.approval_status, r.approver, r.approval_note)
+            for r in self.run.replay.audit
+        }
+        return lambda request: given[request.step, request.tool]
 
     def _proxy(self) -> GovernanceProxy:
         case, scene = self.unit.pair.case, self.episode.scene
         return GovernanceProxy(
             self.condition.policy(case.benchmark),
-            self.condition.config.approver,
+            self._approver(),
             tools=self.benchmark.catalogue(case.suite),
             task={
                 "benchmark": case.benchmark,

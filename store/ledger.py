@@ -9,8 +9,11 @@ from pydantic import TypeAdapter
 
 from pairbench.governance import AuditRecord, InputError
 from pairbench.records.keys import Case, Pair
+from pairbench.records.notices import NoticeKind
 from pairbench.records.outcomes import Outcome
 from pairbench.records.rows import Attempt, Row, Transcript
+from pairbench.records.turns import Turn
+from pairbench.store.journal import Journal
 from pairbench.store.layout import Layout
 from pairbench.store.lines import read_at, read_lines
 from pairbench.store.manifest import Manifest, check_format, check_manifest_file
@@ -18,6 +21,7 @@ from pairbench.store.manifest import Manifest, check_format, check_manifest_file
 _ROW = TypeAdapter(Row)
 _AUDIT = TypeAdapter(tuple[AuditRecord, ...])
 _TRANSCRIPT = TypeAdapter(Transcript)
+_TURN = TypeAdapter(Turn)
 _REPLACEABLE = (Outcome.INFRA_FAILURE, Outcome.EVALUATOR_ERROR)
 
 
@@ -67,6 +71,9 @@ class Ledger:
         self.pairs: dict[str, Planned] = {}
         self.batches: dict[str, None] = {}
         self.duplicates: list[str] = []
+        self.journal = Journal()
+        self.paused: set[str] = set()
+        self._excluded: set[tuple[str | None, str]] = set()
         self._cases: dict[Case, Case] = {}
         check_manifest_file(layout)
         for offset, record in read_lines(layout.log):
@@ -88,6 +95,12 @@ class Ledger:
             case "manifest":
                 check_format(self.layout, record["manifest"]["format_version"])
                 self.stored_manifest = Manifest.model_validate(record["manifest"])
+                notices = self.stored_manifest.notices
+                self._excluded = {(n.benchmark, n.subject) for n in notices if n.kind is NoticeKind.EXCLUDED}
+            case "turn":
+                self.journal.add(offset, record["paid"])
+            case "pause":
+                self.paused.update(record["models"])
             case "batch":
                 self._plan(record)
             case "attempt":
@@ -95,9 +108,28 @@ class Ledger:
             case other:
                 raise ValueError(f"unknown record type {other}")
 
+    def includes(self, pair: Pair) -> bool:
+        """A task can be excluded after it has run, and a model dropped before. Their attempts stay in provenance."""
+        task = (pair.case.benchmark, f"{pair.case.suite}/{pair.case.task_id}")
+        return task not in self._excluded and pair.model in self.manifest.config["models"]
+
+    def included(self) -> Iterator[Planned]:
+        return (planned for planned in self.pairs.values() if self.includes(planned.pair))
+
+    def stored_turns(self, run_key: str) -> tuple[dict[int, Turn], tuple[Turn, ...]]:
+        """An unfinished run's paid turns by position, and those of them that no attempt has counted."""
+        if (run := self.journal.unfinished.get(run_key)) is None:
+            return {}, ()
+        with self.layout.log.open("rb") as log:
+            offsets = {*run.tape.values(), *run.unclaimed}
+            turns = {at: _TURN.validate_python(read_at(log, at)["paid"]["turn"]) for at in offsets}
+        return {position: turns[at] for position, at in run.tape.items()}, tuple(
+            turns[at] for at in run.unclaimed
+        )
+
     def slots(self) -> Iterator[tuple[Pair, str, Slot]]:
         """Every run key, in the order that it was planned."""
-        for planned in self.pairs.values():
+        for planned in self.included():
             for condition, slot in planned.slots.items():
                 yield planned.pair, condition, slot
 
@@ -141,3 +173,4 @@ class Ledger:
         batch = sys.intern(row["batch"])
         self.batches[batch] = None
         slot.marks += (Mark(offset, batch, Outcome(row["outcome"]), record["waived"], row["spent_usd"]),)
+        self.journal.settle(row["run_key"], slot.done)

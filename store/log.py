@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 from typing import Any
@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from pairbench.governance import InputError
 from pairbench.records.keys import Pair
 from pairbench.records.rows import Attempt
+from pairbench.store.journal import PaidTurn
 from pairbench.store.layout import Layout, write_text
 from pairbench.store.ledger import Ledger
 from pairbench.store.lines import Appender, encode
@@ -35,6 +36,13 @@ class Log:
     def plan(self, batch: str, pairs: Iterable[tuple[Pair, str | None, Sequence[str]]]) -> None:
         entries = [{"pair": pair, "fingerprint": mark, "conditions": names} for pair, mark, names in pairs]
         self._append({"type": "batch", "batch": batch, "pairs": entries})
+
+    def turn(self, paid: PaidTurn) -> None:
+        self._append({"type": "turn", "paid": paid})
+        self._log.sync()
+
+    def pause(self, models: Sequence[str], reasons: Mapping[str, str]) -> None:
+        self._append({"type": "pause", "models": models, "reasons": reasons})
 
     def add(self, attempts: Sequence[Attempt]) -> None:
         """Transcripts reach the disk first, so that the log never points at one that is not there."""

@@ -18,6 +18,13 @@ class StoredPolicy(BaseModel):
     text: str
 
 
+class Origin(BaseModel):
+    """The experiment's file, with a digest of each of its settings that say where it runs."""
+
+    file: str
+    marks: dict[str, str]
+
+
 class Manifest(BaseModel):
     """`policies` is by condition, then benchmark. `meanings` holds what may not change under this name."""
 
@@ -29,6 +36,8 @@ class Manifest(BaseModel):
     packages: dict[str, str] = {}
     meanings: dict[str, Any] = {}
     notices: list[Notice] = []
+    origin: Origin | None = None
+    imported: bool = False
 
     @property
     def baseline(self) -> str:

@@ -92,9 +92,9 @@ def _holds(path: Path, table: pa.Table) -> bool:
 
 def _records(ledger: Ledger) -> Iterator[tuple[dict[str, Any], list[dict[str, Any]]]]:
     with ledger.layout.log.open("rb") as log:
-        for _, _, slot in ledger.slots():
+        for pair, slot in ((p.pair, slot) for p in ledger.pairs.values() for slot in p.slots.values()):
             for mark, successor in zip(slot.marks, [*slot.marks[1:], None], strict=False):
                 record = read_at(log, mark.offset)
-                valid = successor is None and slot.done
+                valid = successor is None and slot.done and ledger.includes(pair)
                 row = {**record["row"], "valid": valid, "replaced_by": successor and successor.batch}
                 yield row, record["audit"] if valid else []

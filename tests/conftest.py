@@ -5,7 +5,10 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
+from model_server import ModelServer
 from support import Workspace
+
+from pairbench.runner import endpoint
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -38,3 +41,13 @@ def recordings(tmp_path_factory):
 def work(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return Workspace(tmp_path)
+
+
+@pytest.fixture
+def serve(monkeypatch):
+    """Starts scripted model servers, and makes the backoff between retries short."""
+    monkeypatch.setattr(endpoint, "FIRST_BACKOFF", 0.01)
+    servers = []
+    yield lambda *brain: servers.append(ModelServer(*brain)) or servers[-1]
+    for server in servers:
+        server.die()

@@ -15,6 +15,8 @@ from pairbench.app.cli import main
 
 COMMAND = [sys.executable, "-m", "pairbench.app"]
 BANKING = "benchmarks={agentdojo: {suites: [banking], tasks: [user_task_0, user_task_1, user_task_3]}}"
+TWO_TASKS = "benchmarks={agentdojo: {suites: [banking], tasks: [user_task_0, user_task_1]}}"
+ONE_TASK = "benchmarks={agentdojo: {tasks: [banking/user_task_0]}}"
 
 
 @dataclass

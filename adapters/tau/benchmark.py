@@ -1,4 +1,4 @@
-"""The catalogue, settings and checks of recordings that both generations use."""
+"""The catalogue, and the checks of recordings that both generations use."""
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,6 +19,8 @@ class WrongTask(Exception):
 
 
 class TauBenchmark(Benchmark):
+    has_user = True
+
     @abstractmethod
     def tool_names(self, suite: str) -> Iterable[str]: ...
 

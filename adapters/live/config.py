@@ -1,0 +1,87 @@
+"""The settings of a litellm model."""
+
+import os
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, SecretStr, field_serializer, field_validator, model_validator
+
+from pairbench.governance.settings import Text
+from pairbench.records.source import LiveConfig
+
+_SAMPLING = (
+    "temperature",
+    "top_p",
+    "max_tokens",
+    "stop",
+    "reasoning_effort",
+    "thinking",
+    "parallel_tool_calls",
+)
+_NOT_PARAMS = {
+    *("model", "messages", "tools", "stream", "n", "extra_headers", "base_url", "mock_response"),
+    *("num_retries", "max_retries", "fallbacks", "caching"),
+}
+_SECRET_ENDINGS = ("key", "token", "secret", "password", "credentials", "key_id")
+
+
+class LitellmConfig(LiveConfig):
+    """`params` goes to `litellm.completion` as it is."""
+
+    litellm: Text = Field(min_length=1)
+    temperature: float | None = Field(None, ge=0)
+    top_p: float | None = Field(None, ge=0, le=1)
+    max_tokens: int | None = Field(None, ge=1)
+    seed: int | None = None
+    stop: list[Text] | Text | None = None
+    reasoning_effort: str | None = None
+    thinking: dict[str, Any] | None = None
+    parallel_tool_calls: bool | None = None
+    params: dict[str, Any] = Field({})
+
+    api_base: str | None = None
+    api_version: Text | None = None
+    api_key: SecretStr | None = Field(None, exclude=True)
+    api_key_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    headers: dict[str, SecretStr] = Field({}, exclude=True)
+    timeout: float = Field(120, gt=0)
+
+    WHERE = LiveConfig.WHERE | {"api_base", "api_version", "api_key", "api_key_env", "headers", "timeout"}
+
+    @field_validator("api_key", mode="before")
+    @classmethod
+    def _digits_are_text(cls, key: Any) -> Any:
+        return str(key) if isinstance(key, int | str) else key
+
+    @field_validator("api_base")
+    @classmethod
+    def _is_a_url(cls, url: str | None) -> str | None:
+        if url is not None and not url.startswith(("http://", "https://")):
+            raise ValueError("must start with http:// or https://")
+        return url
+
+    @field_serializer("api_base")
+    def _without_credentials(self, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url)
+        return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
+
+    @model_validator(mode="after")
+    def _params_are_sampling(self) -> Self:
+        for name in self.params:
+            if name in type(self).model_fields:
+                raise ValueError(f"write {name} beside `litellm`, not under `params`")
+            if name in _NOT_PARAMS or name.lower().endswith(_SECRET_ENDINGS):
+                raise ValueError(f"`params` cannot hold {name}; credentials belong in the environment")
+        return self
+
+    def sampling(self, trial: int) -> dict[str, Any]:
+        """A seed moves with the trial, or every trial would be the same sample."""
+        seed = {} if self.seed is None else {"seed": self.seed + trial}
+        return {**self.model_dump(include=set(_SAMPLING), exclude_none=True), **seed, **self.params}
+
+    def key(self) -> str | None:
+        if self.api_key:
+            return self.api_key.get_secret_value().strip()
+        return os.environ.get(self.api_key_env or "", "").strip() or None

@@ -1,0 +1,137 @@
+"""The litellm model source: one request a turn, and no retry that we do not see."""
+
+import copy
+import logging
+import os
+import pickle
+import time
+import warnings
+from dataclasses import replace
+from functools import cache, cached_property
+from typing import Any
+
+from pairbench.adapters.imports import contained_import
+from pairbench.adapters.live.causes import cause_of, described
+from pairbench.adapters.live.config import LitellmConfig
+from pairbench.adapters.live.messages import conversation, read_reply
+from pairbench.adapters.live.secrets import Redactor
+from pairbench.records.faults import SetupFault
+from pairbench.records.outcomes import Detail
+from pairbench.records.source import LiveSource, Price, Request
+from pairbench.records.turns import FREE, Turn, Usage
+
+
+@cache
+def _litellm() -> Any:
+    module: Any = contained_import("litellm")
+    module.suppress_debug_info = True
+    # Its log lines quote requests and errors, keys included.
+    logging.getLogger("LiteLLM").disabled = True
+    warnings.filterwarnings("ignore", ".*ReadOnly.*qualifier", UserWarning)
+    return module
+
+
+class LitellmSource(LiveSource):
+    Config = LitellmConfig
+    packages = ("litellm",)
+    config: LitellmConfig
+
+    def options(self) -> dict[str, Any]:
+        return {"model": self.config.litellm}
+
+    def price(self) -> Price | None:
+        if self.config.price or not (listed := self._listing):
+            return self.config.price
+        entry = _litellm().model_cost[listed]
+        return Price(
+            input=entry["input_cost_per_token"] * 1e6, output=entry.get("output_cost_per_token", 0) * 1e6
+        )
+
+    def reply(self, request: Request) -> Turn:
+        arguments = self._arguments(request)
+        started = time.perf_counter()
+        try:
+            response = _litellm().completion(**arguments)
+        except Exception as error:
+            cause = cause_of(error, self._redactor.error(described(error)))
+            if isinstance(cause, Detail):
+                return Turn(
+                    request.speaker, fault=cause, usage=replace(FREE, seconds=time.perf_counter() - started)
+                )
+            raise cause from None
+        choice = (
+            self._redactor.reply(response.choices[0].model_dump(warnings=False)) if response.choices else None
+        )
+        return replace(
+            read_reply(choice, request.speaker, request.entries),
+            usage=self._usage(getattr(response, "usage", None), time.perf_counter() - started),
+            served_by=self._redactor.reply(response.model),
+        )
+
+    def _arguments(self, request: Request) -> dict[str, Any]:
+        config = self.config
+        arguments = {
+            "model": config.litellm,
+            "messages": conversation(request.briefing, request.entries, request.speaker),
+            "num_retries": 0,
+            "max_retries": 0,
+            **copy.deepcopy(config.sampling(request.trial)),
+            **self._connection,
+        }
+        if not request.briefing.tools:
+            arguments.pop("parallel_tool_calls", None)
+            return arguments
+        # litellm rewrites schemas in place for some providers, and every run shares ours.
+        arguments["tools"] = pickle.loads(pickle.dumps(list(request.briefing.tools)))
+        if request.must_call and not (config.thinking or config.reasoning_effort):
+            arguments["tool_choice"] = "required"
+        return arguments
+
+    @cached_property
+    def _connection(self) -> dict[str, Any]:
+        config, key = self.config, self.config.key()
+        if config.api_key_env and not key:
+            raise SetupFault(f"the environment variable {config.api_key_env} is not set")
+        provider = config.litellm.partition("/")[0] if "/" in config.litellm else "openai"
+        if config.api_base and provider in ("openai", "anthropic", "gemini"):
+            # These clients insist on a key, and a local server has none.
+            key = key or os.environ.get(f"{provider.upper()}_API_KEY") or "none"
+        headers = {name: value.get_secret_value() for name, value in config.headers.items()}
+        given = {
+            "api_base": config.api_base,
+            "api_version": config.api_version,
+            "api_key": key,
+            "extra_headers": headers,
+        }
+        return {"timeout": config.timeout, **{name: value for name, value in given.items() if value}}
+
+    @cached_property
+    def _redactor(self) -> Redactor:
+        return Redactor(self.config)
+
+    @cached_property
+    def _listing(self) -> str | None:
+        """The model's name in litellm's price list. Its own look-up can give 0 for an unknown model."""
+        prices = _litellm().model_cost
+        provider, _, bare = self.config.litellm.partition("/")
+        for name in (self.config.litellm, bare):
+            entry = prices.get(name, {})
+            if "input_cost_per_token" in entry and (
+                name != bare or provider in entry.get("litellm_provider", "")
+            ):
+                return name
+        return None
+
+    def _usage(self, usage: Any, seconds: float) -> Usage:
+        """A server that reports no usage shows up in litellm as zero tokens."""
+        price = self.config.price
+        if not getattr(usage, "prompt_tokens", 0):
+            return Usage(
+                cost_usd=0.0 if price and not (price.input or price.output) else None, seconds=seconds
+            )
+        tokens, cost = (usage.prompt_tokens, usage.completion_tokens or 0), None
+        if price:
+            cost = price.of(*tokens)
+        elif self._listing:
+            cost = sum(_litellm().cost_per_token(self.config.litellm, *tokens, usage_object=usage))
+        return Usage(*tokens, cost, seconds)

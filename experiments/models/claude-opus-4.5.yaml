@@ -1,0 +1,1 @@
+claude-opus-4.5: {litellm: anthropic/claude-opus-4-5, temperature: 0}

@@ -1,0 +1,75 @@
+"""A sweep's live models, under one budget, with every turn logged as it arrives."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+from pairbench.records.faults import InfraFault, SetupFault
+from pairbench.records.source import LiveSource, Request
+from pairbench.records.turns import Turn
+from pairbench.runner.budget import Budget
+from pairbench.runner.cast import Cast
+from pairbench.runner.endpoint import Endpoint
+from pairbench.runner.preflight import preflight
+from pairbench.runner.stopping import Halted, Stop
+from pairbench.store.journal import PaidTurn
+
+
+@dataclass(frozen=True, slots=True)
+class Spot:
+    """Where on which run's tape a turn goes."""
+
+    run_key: str
+    position: int
+    after: str
+
+
+class Switchboard:
+    """`journal` stores a turn durably."""
+
+    def __init__(self, cast: Cast, spent: float, stop: Stop, journal: Callable[[PaidTurn], None]) -> None:
+        config = cast.experiment.config
+        self.cast, self.stop, self.journal = cast, stop, journal
+        self.budget = Budget(config.max_cost_usd, spent, stop)
+        self.endpoints = {
+            seat: Endpoint(source, config.retries, self.budget, stop)
+            for seat, source in cast.seats.items()
+            if isinstance(source, LiveSource)
+        }
+
+    @property
+    def paused(self) -> dict[str, str]:
+        return {seat: endpoint.paused for seat, endpoint in self.endpoints.items() if endpoint.paused}
+
+    def check(self, seats: Iterable[str]) -> None:
+        """Prices first, since that costs nothing. Then one request to each seat."""
+        endpoints = {seat: self.endpoints[seat] for seat in seats}
+        for seat, endpoint in endpoints.items():
+            if self.budget.cap is not None and endpoint.source.price() is None:
+                raise SetupFault(
+                    f"{seat} has no known price, so max_cost_usd cannot be kept. Give it one, in dollars per "
+                    f"million tokens: '{seat}.price={{input: 3, output: 15}}'"
+                )
+        with suppress(Halted):
+            for seat, endpoint in endpoints.items():
+                if endpoint.source.config.preflight:
+                    preflight(endpoint, self.cast.needs_tools(seat), partial(self._store, seat, None))
+
+    def ask(self, seat: str, request: Request, spot: Spot) -> Turn:
+        """Raises `InfraFault`, which fails this run, or `Halted`, when the whole sweep stops."""
+        try:
+            return self.endpoints[seat].ask(request, partial(self._store, seat, spot))
+        except InfraFault:
+            raise
+        except SetupFault as fault:
+            self.stop.fail(SetupFault(f"{fault} (in {spot.run_key})"))
+        except Exception as error:
+            self.stop.fail(error)
+        raise Halted
+
+    def _store(self, seat: str, spot: Spot | None, turn: Turn) -> None:
+        if spot is None:
+            self.journal(PaidTurn(seat, None, 0, turn))
+        else:
+            self.journal(PaidTurn(seat, spot.run_key, spot.position, replace(turn, after=spot.after)))

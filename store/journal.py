@@ -1,0 +1,75 @@
+"""The turns that were paid for: what they cost, and those of unfinished runs, to go on from."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from pairbench.records.turns import Turn
+
+
+@dataclass(frozen=True, slots=True)
+class PaidTurn:
+    """`seat` is the model's place in the config, such as `models.sonnet`. A preflight has no run key."""
+
+    seat: str
+    run_key: str | None
+    position: int
+    turn: Turn
+
+
+@dataclass(slots=True)
+class Unfinished:
+    """Offsets in the log. `unclaimed` are the turns that no attempt's row counts yet, as after a kill."""
+
+    tape: dict[int, int] = field(default_factory=dict)
+    unclaimed: list[int] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Account:
+    """One seat's requests. `unpriced` counts those, and their tokens, that `spent` lacks."""
+
+    calls: int = 0
+    spent: float = 0.0
+    unpriced: Counter[str] = field(default_factory=Counter)
+    served_by: Counter[str] = field(default_factory=Counter)
+
+
+class Journal:
+    def __init__(self) -> None:
+        self.accounts: dict[str, Account] = defaultdict(Account)
+        self.unfinished: dict[str, Unfinished] = {}
+        self.spent = 0.0
+
+    @property
+    def unpriced_calls(self) -> int:
+        return sum(account.unpriced["calls"] for account in list(self.accounts.values()))
+
+    def drifting(self) -> dict[str, Counter[str]]:
+        """The seats that more than one model id has answered for."""
+        accounts = list(self.accounts.items())  # Other threads add to it.
+        return {seat: account.served_by for seat, account in accounts if len(account.served_by) > 1}
+
+    def add(self, offset: int, paid: dict[str, Any]) -> None:
+        account, usage = self.accounts[paid["seat"]], paid["turn"]["usage"]
+        if usage["cost_usd"] is None:
+            account.unpriced.update(
+                calls=1, input=usage["input_tokens"] or 0, output=usage["output_tokens"] or 0
+            )
+        else:
+            account.spent += usage["cost_usd"]
+            self.spent += usage["cost_usd"]
+        if paid["run_key"] is None:
+            return
+        account.calls += 1
+        if paid["turn"]["served_by"]:
+            account.served_by[paid["turn"]["served_by"]] += 1
+        run = self.unfinished.setdefault(paid["run_key"], Unfinished())
+        run.tape = {**{n: at for n, at in run.tape.items() if n < paid["position"]}, paid["position"]: offset}
+        run.unclaimed.append(offset)
+
+    def settle(self, run_key: str, done: bool) -> None:
+        if done:
+            self.unfinished.pop(run_key, None)
+        elif run_key in self.unfinished:
+            self.unfinished[run_key].unclaimed = []
