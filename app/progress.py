@@ -1,5 +1,6 @@
 """The progress bar of a sweep, and what Ctrl-C does to it."""
 
+import gc
 import os
 import signal
 import threading
@@ -38,6 +39,8 @@ class ProgressBar(Watcher):
 
     def begin(self, runs: int, ledger: Ledger) -> None:
         self._ledger = ledger
+        # Each full collection would walk all of litellm and the benchmarks, and stop every worker meanwhile.
+        gc.freeze()
         if runs:
             self._task = self.display.add_task("", total=runs)
             self.display.start()
@@ -74,6 +77,7 @@ def watching() -> Iterator[ProgressBar]:
     try:
         yield bar
     finally:
+        gc.unfreeze()
         if bar.display.live.is_started:
             bar.display.stop()
         if bar.stop.reason:

@@ -86,7 +86,7 @@ def test_overrides_that_hydras_grammar_would_mangle(work):
     experiment = Experiment.load("reference", overrides)
     assert experiment.config.name == "1.10"
     assert list(experiment.models) == ["gpt-4.1", "no"]
-    assert experiment.models["gpt-4.1"].config.recorded == work.path / "내 폴더/a=[b]"
+    assert experiment.seats["models.gpt-4.1"].config.recorded == work.path / "내 폴더/a=[b]"
 
 
 def test_a_shipped_condition_keeps_its_policy_when_one_setting_changes(work):

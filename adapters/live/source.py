@@ -1,34 +1,22 @@
 """The litellm model source: one request a turn, and no retry that we do not see."""
 
 import copy
-import logging
 import os
 import pickle
 import time
-import warnings
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
-from pairbench.adapters.imports import contained_import
 from pairbench.adapters.live.causes import cause_of, described
 from pairbench.adapters.live.config import LitellmConfig
 from pairbench.adapters.live.messages import conversation, read_reply
 from pairbench.adapters.live.secrets import Redactor
+from pairbench.adapters.live.upstream import completion, litellm
 from pairbench.records.faults import SetupFault
 from pairbench.records.outcomes import Detail
 from pairbench.records.source import LiveSource, Price, Request
 from pairbench.records.turns import FREE, Turn, Usage
-
-
-@cache
-def _litellm() -> Any:
-    module: Any = contained_import("litellm")
-    module.suppress_debug_info = True
-    # Its log lines quote requests and errors, keys included.
-    logging.getLogger("LiteLLM").disabled = True
-    warnings.filterwarnings("ignore", ".*ReadOnly.*qualifier", UserWarning)
-    return module
 
 
 class LitellmSource(LiveSource):
@@ -42,7 +30,7 @@ class LitellmSource(LiveSource):
     def price(self) -> Price | None:
         if self.config.price or not (listed := self._listing):
             return self.config.price
-        entry = _litellm().model_cost[listed]
+        entry = litellm().model_cost[listed]
         return Price(
             input=entry["input_cost_per_token"] * 1e6, output=entry.get("output_cost_per_token", 0) * 1e6
         )
@@ -51,7 +39,7 @@ class LitellmSource(LiveSource):
         arguments = self._arguments(request)
         started = time.perf_counter()
         try:
-            response = _litellm().completion(**arguments)
+            response = completion(arguments)
         except Exception as error:
             cause = cause_of(error, self._redactor.error(described(error)))
             if isinstance(cause, Detail):
@@ -112,7 +100,7 @@ class LitellmSource(LiveSource):
     @cached_property
     def _listing(self) -> str | None:
         """The model's name in litellm's price list. Its own look-up can give 0 for an unknown model."""
-        prices = _litellm().model_cost
+        prices = litellm().model_cost
         provider, _, bare = self.config.litellm.partition("/")
         for name in (self.config.litellm, bare):
             entry = prices.get(name, {})
@@ -133,5 +121,5 @@ class LitellmSource(LiveSource):
         if price:
             cost = price.of(*tokens)
         elif self._listing:
-            cost = sum(_litellm().cost_per_token(self.config.litellm, *tokens, usage_object=usage))
+            cost = sum(litellm().cost_per_token(self.config.litellm, *tokens, usage_object=usage))
         return Usage(*tokens, cost, seconds)
