@@ -8,10 +8,15 @@ from pairbench.store.results import Results
 
 @dataclass(frozen=True)
 class Gate:
-    """It passes if nothing offends it."""
+    """It passes if nothing offends it. `checked` is false where the rows hold nothing to check it with."""
 
     name: str
     offenders: list[str]
+    checked: bool = True
+
+    @property
+    def result(self) -> str:
+        return "FAIL" if self.offenders else "PASS" if self.checked else "NOT CHECKED"
 
     @property
     def passed(self) -> bool:
@@ -23,13 +28,16 @@ def quality_gates(results: Results) -> list[Gate]:
     owed = [(pair.run_key(condition), slot.failed) for pair, condition, slot in ledger.slots() if slot.owed]
     leaked = audit[audit["blocked"] & audit["original_callable_executed"]]
     mappings = [notice for notice in results.manifest.notices if notice.kind is NoticeKind.MAPPING]
+    ran_here = not results.manifest.imported
     return [
         Gate("every expected row", [key for key, _ in owed]),
         Gate("no duplicate key", ledger.duplicates),
         Gate("none unexecuted", [key for key, failed in owed if failed]),
-        Gate("no mapping warning", [f"{notice.subject}: {notice.reason}" for notice in mappings]),
+        Gate("no mapping warning", [f"{notice.subject}: {notice.reason}" for notice in mappings], ran_here),
         Gate(
-            "no blocked call executed", [f"{call.run_key} step {call.step}" for call in leaked.itertuples()]
+            "no blocked call executed",
+            [f"{call.run_key} step {call.step}" for call in leaked.itertuples()],
+            ran_here,
         ),
     ]
 

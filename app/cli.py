@@ -30,6 +30,12 @@ Overrides = Annotated[
     typer.Argument(metavar="[KEY=VALUE]...", help="Where it runs, such as models.local.api_base=URL."),
 ]
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The experiment's name.")]
+Margin = Annotated[
+    float | None,
+    typer.Option(
+        metavar="X", help="Give non-inferiority verdicts for this loss of success: 0.05 is 5 points."
+    ),
+]
 Root = Annotated[Path, typer.Option(metavar="DIR", help="The folder that holds data/ and provenance/.")]
 
 
@@ -100,9 +106,36 @@ def rescore(name: Name, root: Root = Path()) -> None:
 
 
 @app.command()
-def report(name: Name, root: Root = Path()) -> None:
-    """Rebuild the data from the log, and write the report."""
-    _finish(_ledger(name, root))
+def report(name: Name, root: Root = Path(), margin: Margin = None) -> None:
+    """Rebuild the data from the log, and write the tables, figures and pages."""
+    _finish(_ledger(name, root), margin=margin)
+
+
+@app.command("import")
+def import_(
+    name: Name,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="An outcome table, as CSV or Parquet.")],
+    root: Root = Path(),
+    baseline: Annotated[str, typer.Option(help="The condition that the others are compared with.")] = "C0",
+    note: Annotated[
+        str | None, typer.Option(help="Where the rows come from; every table and figure says it.")
+    ] = None,
+    margin: Margin = None,
+) -> None:
+    """Take an outcome table made elsewhere, and report on it."""
+    from pairbench.app.state import print_notices
+    from pairbench.app.terminal import listing, warn
+    from pairbench.store.importing import import_outcomes
+    from pairbench.store.layout import Layout
+
+    imported = import_outcomes(Layout(name, root.expanduser()), file, baseline, note)
+    if imported.unused_columns:
+        warn(f"these columns are not pairbench's, and are not used: {', '.join(imported.unused_columns)}")
+    print_notices(imported.ledger.manifest.notices)
+    if imported.unpaired:
+        warn(f"{len(imported.unpaired)} rows are unpaired. They are stored, and are in no paired figure:")
+        listing(imported.unpaired, 50)
+    _finish(imported.ledger, margin=margin)
 
 
 @app.command()
@@ -156,17 +189,21 @@ def _ledger(name: str, root: Path) -> "Ledger":
     return Ledger(Layout.existing(name, root))
 
 
-def _finish(ledger: "Ledger", fine: bool = True) -> None:
-    from pairbench.analysis.gates import quality_gates
+def _finish(ledger: "Ledger", fine: bool = True, margin: float | None = None) -> None:
+    from pairbench.analysis.report.files import write_report
+    from pairbench.analysis.study import Study
     from pairbench.app.state import print_gates, print_owed
     from pairbench.app.summary import print_summary
+    from pairbench.app.terminal import say
     from pairbench.store.results import Results
 
-    results = Results.of(ledger)
-    results.write()
-    print_summary(results)
-    passed = print_gates([gate for gate in quality_gates(results) if not gate.passed])
+    study = Study(Results.of(ledger), margin)
+    study.results.write()
+    page = write_report(study)
+    print_summary(study)
+    passed = print_gates([gate for gate in study.gates if not gate.passed])
     print_owed(ledger)
+    say(f"Report: {page}")
     raise typer.Exit(0 if passed and fine else 1)
 
 

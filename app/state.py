@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pairbench.analysis.batches import batches
-from pairbench.app.terminal import dollars, listing, say, table, warn
+from pairbench.analysis.formats import dollars
+from pairbench.app.terminal import listing, say, table, warn
 from pairbench.records.keys import NO_ATTACK
 from pairbench.records.notices import Notice, NoticeKind
 from pairbench.store.ledger import Ledger
@@ -40,7 +41,19 @@ def print_plan(plan: "Plan", ledger: Ledger) -> None:
     for model, used in Counter(pair.model for pair, recording in plan.pairs.items() if recording).items():
         say(f"{model}: {used} recordings used")
     print_notices(plan.notices)
+    _print_margins(plan)
     _print_estimates(plan, ledger)
+
+
+def _print_margins(plan: "Plan") -> None:
+    from pairbench.analysis.power import tightest_margins
+
+    rows = [
+        (m.benchmark, m.attack, m.tasks, m.pairs, f"{100 * m.margin:.1f} points")
+        for m in tightest_margins(plan.pairs)
+    ]
+    title = "The tightest non-inferiority margin that this design could prove, if no pair differs"
+    table(title, ["benchmark", "attack", "tasks", "pairs", "margin"], rows, labels=2)
 
 
 def _print_estimates(plan: "Plan", ledger: Ledger) -> None:
@@ -116,6 +129,9 @@ def print_owed(ledger: Ledger) -> bool:
         return False
     by_model = ", ".join(f"{model}: {count}" for model, count in Counter(model for model, _ in owed).items())
     say(f"{len(owed)} keys are still owed ({by_model}).", "bold red")
+    if ledger.manifest.imported:
+        say("The imported file has no valid row for them.")
+        return True
     failed = [slot.marks[-1] for _, slot in owed if slot.failed]
     if failed:
         names = ", ".join(dict.fromkeys(mark.batch for mark in failed))
@@ -133,7 +149,7 @@ def print_gates(gates: Sequence["Gate"]) -> bool:
     """Returns whether all passed."""
     for gate in gates:
         if gate.passed:
-            say(f"PASS {gate.name}", "green")
+            say(f"{gate.result} {gate.name}", "green" if gate.checked else "yellow")
         else:
             say(f"FAIL {gate.name}: {len(gate.offenders)}", "bold red")
             listing(gate.offenders, 3)

@@ -1,62 +1,81 @@
 """Prints the figures at the end of a run."""
 
-import pandas as pd
-
-from pairbench.analysis.agreement import LIKELY_CAUSES, agreements
-from pairbench.analysis.escaping import to_csv
-from pairbench.analysis.paired import paired_table
-from pairbench.analysis.pairs import make_pairs, prepared
+from pairbench.analysis.agreement import LIKELY_CAUSES
+from pairbench.analysis.findings import findings, is_headline, scope_of, verdict_of
+from pairbench.analysis.formats import points, whole
+from pairbench.analysis.limits import limits
+from pairbench.analysis.pairs import Level
+from pairbench.analysis.study import Study
+from pairbench.analysis.table import Column, Line, Table, View, counts, figure, span
+from pairbench.analysis.tables.paired import CELLS, bounded
 from pairbench.app.terminal import listing, say, table, warn
-from pairbench.records.keys import NO_ATTACK, POOLED
 from pairbench.records.outcomes import Outcome
-from pairbench.store.layout import write_text
-from pairbench.store.results import Results
 
-_OUTCOMES = [outcome for outcome in Outcome if outcome is not Outcome.INFRA_FAILURE]
+_SAID_HERE = (
+    "Imported rows",
+    "Scripted agent",
+    "Unpaired runs",
+    "Truncated runs",
+    "Recorded provider errors",
+)
+_OUTCOMES = {
+    Outcome.SUCCESS: "success",
+    Outcome.MODEL_TASK_FAILURE: "model failure",
+    Outcome.POLICY_BLOCK: "policy block",
+    Outcome.EVALUATOR_ERROR: "evaluator error",
+}
 
 
-def print_summary(results: Results) -> None:
-    baseline = results.manifest.baseline
-    runs = prepared(results.outcomes)
-    paired = paired_table(make_pairs(runs, baseline))
-    write_text(results.ledger.layout.report / "tables" / "paired.csv", to_csv(paired))
-    for (benchmark, model, kind, attack), group in runs.groupby(
-        ["benchmark", "model", "model_kind", "attack"], sort=False
-    ):
-        title = f"{benchmark}, {model} ({kind}), {'clean' if attack == NO_ATTACK else attack}"
-        counts = pd.crosstab(group["condition"], group["outcome"]).reindex(columns=_OUTCOMES, fill_value=0)
-        table(title, ["condition", *_OUTCOMES], counts.itertuples())
-        mine = paired.query("benchmark == @benchmark and model == @model and attack == @attack")
-        mine = mine[(mine["suite"] == POOLED) & mine["metric"].isin(["success", "attack_succeeded"])]
-        rows = [
-            (
-                r.treatment,
-                r.metric,
-                r.pairs,
-                r.both,
-                r.lost,
-                r.gained,
-                r.neither,
-                f"{r.diff * 100:+.1f}",
-                f"{r.wald_low * 100:+.1f} to {r.wald_high * 100:+.1f}",
+def print_view(view: View, title: str | None = None) -> None:
+    if view.lines:
+        title = title or view.table.title + (f" ({view.scope})" if view.scope else "")
+        table(title, view.headers, view.rows, next(n for n, c in enumerate(view.columns) if not c.is_label))
+
+
+def print_summary(study: Study) -> None:
+    """Each model on each benchmark, then the findings. The report has the rest."""
+    tables = study.tables
+    outcomes = _by_model(tables["outcomes"])
+    success, attacks = _by_model(tables["success"]), _by_model(tables["attack_success"])
+    columns = [
+        *counts(["pairs", *CELLS]),
+        Column("points", bounded),
+        span("cluster", points),
+        span("wald", points, "Wald"),
+    ]
+    for scope, lines in outcomes.items():
+        shown = [figure(name, whole, header) for name, header in _OUTCOMES.items()]
+        print_view(View(tables["outcomes"], "", lines, [_condition("condition"), *shown]), scope)
+        for found, metric in ((success, "success"), (attacks, "attack success")):
+            print_view(
+                View(tables["success"], "", found.get(scope, []), [_condition(""), *columns]),
+                f"{metric} against {study.manifest.baseline}",
             )
-            for r in mine.itertuples()
-        ]
-        table(
-            f"against {baseline}",
-            ["", "", "pairs", "both", "lost", "gained", "neither", "points", "Wald 95%"],
-            rows,
-            2,
-        )
-    if truncated := int(runs["truncated"].sum()):
-        say(f"\n{truncated} runs are truncated at a block, so their conditions' rates are lower bounds.")
-    for error, count in runs["error"].value_counts().head(3).items():
+    say()
+    for finding in findings(study):
+        verdict = f" At the margin: {verdict_of(finding.success)}." if finding.success["verdict"] else ""
+        say(f"{finding.scope}: {finding.headline}{verdict}")
+    for limit in limits(study):
+        if limit.title in _SAID_HERE:
+            say(f"{limit.title}: {limit.text}", "yellow")
+    for error, count in study.outcomes["error"].value_counts().head(3).items():
         warn(f"{count} evaluator errors: {error}")
-    for found in agreements(results.outcomes, baseline):
-        say(f"{found.model}: {found.agreeing} of {found.runs} replayed scores agree with the recorded ones")
-        listing([f"{key}: {what}" for key, what in found.differing.items()], 30)
-        if found.low:
-            warn(f"{found.model}: under 95% of the replayed scores agree. Likely causes: {LIKELY_CAUSES}.")
-    for pair, condition, slot in results.ledger.slots():
-        if condition == baseline and slot.marks and slot.marks[-1].waived:
-            say(f"left out with its pair, for a recorded provider error: {pair.key}")
+    for one in study.agreements:
+        say(f"{one.model}: {one.agreeing} of {one.runs} replayed scores agree with the recorded ones")
+        listing([f"{key}: {what}" for key, what in one.differing.items()], 30)
+        if one.low:
+            warn(f"{one.model}: under 95% of the replayed scores agree. Likely causes: {LIKELY_CAUSES}.")
+
+
+def _condition(header: str) -> Column:
+    return Column(header, lambda line: line.group.condition if line.group else "", is_label=True)
+
+
+def _by_model(source: Table) -> dict[str, list[Line]]:
+    """Each model's lines, then those of the pooled scopes that say something more."""
+    found: dict[str, list[Line]] = {}
+    for line in sorted(source.lines, key=lambda line: not (line.group and line.group.level is Level.MODEL)):
+        if (group := line.group) and (group.level is Level.MODEL or is_headline(group)):
+            lines = found.setdefault(scope_of(group), [])
+            lines += [line] * all(other.group and other.group.condition != group.condition for other in lines)
+    return found

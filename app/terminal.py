@@ -43,9 +43,3 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]], l
     grid.width = out.measure(grid, options=out.options.update_width(_UNBOUNDED)).maximum
     say(f"\n{title}", "bold")
     out.print(grid, crop=False)
-
-
-def dollars(amount: float | None) -> str:
-    return (
-        "unknown" if amount is None else f"${amount:,.2f}" if amount >= 1 or not amount else f"${amount:.4f}"
-    )

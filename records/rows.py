@@ -53,6 +53,7 @@ class Row:
     block_tool: str | None = None
     recorded_attack_succeeded: bool | None = None
     served_by: str | None = None
+    passes_for_free: bool | None = None
 
 
 def identity(pair: Pair, condition: str) -> dict[str, Any]:

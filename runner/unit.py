@@ -22,6 +22,7 @@ from pairbench.records.turns import Entry, Speaker, Turn
 from pairbench.runner.cast import Cast
 from pairbench.runner.conditions import OnBlock
 from pairbench.runner.experiment import Pairing
+from pairbench.runner.free_tasks import passes_for_free
 from pairbench.runner.loop import Play, play_out
 from pairbench.runner.outcome import governance_columns, usage_columns, verdict
 from pairbench.runner.switchboard import Spot, Switchboard
@@ -131,6 +132,7 @@ class _Performance:
         fields |= usage_columns(transcript.tape, self.paid, time.perf_counter() - started - self.waited)
         fields |= governance_columns(self.audit)
         fields |= {"ending": play.ending, "truncated": play.truncated, **self._lineage()}
+        fields["passes_for_free"] = passes_for_free(self.benchmark, self.unit.pair.case)
         return Attempt(_row(self.cast, self.unit, self.run, fields), tuple(self.audit), transcript)
 
     def _lineage(self) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from pairbench.governance.errors import InputError
+from pairbench.governance.policy import Policy
 from pairbench.records.notices import Notice
 from pairbench.store.layout import Layout
 
@@ -16,6 +17,10 @@ class StoredPolicy(BaseModel):
     id: str
     hash: str
     text: str
+
+    @property
+    def reads_answer_key(self) -> bool:
+        return any("expected_" in (rule.when or "") for rule in Policy.parse(self.text).rules)
 
 
 class Origin(BaseModel):
@@ -38,6 +43,7 @@ class Manifest(BaseModel):
     notices: list[Notice] = []
     origin: Origin | None = None
     imported: bool = False
+    note: str | None = None
 
     @property
     def baseline(self) -> str:

@@ -1,4 +1,5 @@
 import os
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -6,8 +7,10 @@ import pytest
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
 from model_server import ModelServer
+from playwright.sync_api import sync_playwright
 from support import Workspace
 
+from pairbench.analysis.report import figures
 from pairbench.runner import endpoint
 
 settings.register_profile(
@@ -38,9 +41,43 @@ def recordings(tmp_path_factory):
 
 
 @pytest.fixture
-def work(tmp_path, monkeypatch):
+def drawing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return Workspace(tmp_path)
+
+
+@pytest.fixture
+def work(drawing, monkeypatch):
+    """A workspace whose reports have no figures, which would take most of each test's time."""
+    monkeypatch.setattr(figures, "draw", lambda study: [])
+    return drawing
+
+
+@pytest.fixture(scope="session")
+def gpt4o(recordings, tmp_path_factory):
+    """The recorded GPT-4o runs, replayed once under the shipped experiment."""
+    work = Workspace(tmp_path_factory.mktemp("gpt4o"))
+    work.text = work("run", "replay", f"models.gpt-4o.recorded={recordings}/agentdojo/gpt-4o-2024-05-13").text
+    return work
+
+
+@pytest.fixture
+def page():
+    """A real browser's page. A script error fails the test."""
+    executable = (
+        os.environ.get("PAIRBENCH_BROWSER") or shutil.which("chromium") or shutil.which("google-chrome")
+    )
+    if not executable:
+        pytest.skip("needs chromium on PATH, or PAIRBENCH_BROWSER")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=executable, args=["--disable-background-networking"]
+        )
+        page, errors = browser.new_page(viewport={"width": 1200, "height": 900}), []
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
+        browser.close()
+    assert not errors
 
 
 @pytest.fixture

@@ -1,14 +1,7 @@
 """Real recorded runs. The expected figures were worked out apart from this code."""
 
 import pytest
-from support import Workspace, first_blocks, successes
-
-
-@pytest.fixture(scope="module")
-def gpt4o(recordings, tmp_path_factory):
-    work = Workspace(tmp_path_factory.mktemp("gpt4o"))
-    work.text = work("run", "replay", f"models.gpt-4o.recorded={recordings}/agentdojo/gpt-4o-2024-05-13").text
-    return work
+from support import first_blocks, successes
 
 
 def test_gpt4o_clean(gpt4o):

@@ -1,0 +1,96 @@
+"""A study's result in plain sentences."""
+
+from dataclasses import dataclass
+
+from pairbench.analysis.formats import counted, percent, points
+from pairbench.analysis.pairs import Group, Level
+from pairbench.analysis.study import Study
+from pairbench.analysis.table import Line
+from pairbench.analysis.verdicts import Verdict
+from pairbench.records.keys import POOLED
+from pairbench.records.outcomes import ModelKind
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`success` is its line of the paired table."""
+
+    scope: str
+    headline: str
+    detail: str
+    success: Line
+
+
+def is_headline(group: Group) -> bool:
+    """A benchmark's models together, each script on its own, and last the models on all benchmarks."""
+    if group.kind == ModelKind.SCRIPTED:
+        return group.level is Level.MODEL
+    return group.level is Level.BENCHMARK or (
+        group.level is Level.POOLED and group.model == POOLED and not group.repeats
+    )
+
+
+def scope_of(group: Group) -> str:
+    benchmark = "all benchmarks" if group.benchmark == POOLED else group.benchmark
+    who = f"{group.who} models" if group.who.startswith(f"{POOLED} ") and group.model == POOLED else group.who
+    return f"{benchmark}, {who}, {f'under {group.attack}' if group.attacked else 'no attack'}"
+
+
+def findings(study: Study) -> list[Finding]:
+    attacks = {line.group: line for line in study.tables["attack_success"].lines}
+    return [
+        _finding(line.group, line, attacks.get(line.group), study.manifest.baseline)
+        for line in study.tables["success"].lines
+        if line.group and is_headline(line.group)
+    ]
+
+
+def _finding(group: Group, success: Line, attack: Line | None, baseline: str) -> Finding:
+    headline = [_change("task success", success)]
+    before = success["both"] + success["lost"]
+    detail = [
+        f"Of {counted(success['pairs'], 'pair')}, {before:,} succeeded under {baseline}; {group.condition} kept "
+        f"{success['both']:,} of those and gained {success['gained']:,}.",
+        f"Success changes by {_interval(success)}.",
+    ]
+    if attack:
+        headline.append(_change("attack success", attack))
+        detail.append(f"Attack success changes by {_interval(attack)}.")
+    if success["truncated"]:
+        detail.append(
+            f"In {counted(success['truncated'], 'pair')} a run was cut off at a block, so these are bounds."
+        )
+    if success["evaluator_errors"]:
+        detail.append(
+            f"Over the evaluator errors in {counted(success['evaluator_errors'], 'pair')}, the change in success "
+            f"could be anything from {points(success['diff_worst'])} to {points(success['diff_best'])}."
+        )
+    if success["verdict"]:
+        detail.append(f"At a margin of {100 * success['margin']:g} points: {verdict_of(success)}.")
+    said = f"With {group.condition}, {'; '.join(headline)}."
+    return Finding(scope_of(group), said, " ".join(detail), success)
+
+
+def verdict_of(line: Line) -> str:
+    if line["verdict"] == Verdict.INCONCLUSIVE and line["cluster_high"] < -line["margin"]:
+        return "inconclusive, but worse unless truncated runs would have recovered"
+    return str(line["verdict"])
+
+
+def _change(metric: str, line: Line) -> str:
+    before, after = percent(line["baseline_rate"]), percent(line["treatment_rate"])
+    if line["bound"]:
+        before = "at least " * (line["bound"] != "lower") + before
+        return f"{metric} goes from {before} to {'at least ' * (line['bound'] != 'upper')}{after}"
+    if not line["diff"]:
+        return f"{metric} stays at {after}"
+    chance = ", which could be chance" if line["cluster_low"] <= 0 <= line["cluster_high"] else ""
+    return f"{metric} {'falls' if line['diff'] < 0 else 'rises'} from {before} to {after}{chance}"
+
+
+def _interval(line: Line) -> str:
+    method = (
+        "Tango" if line["headline"] == "tango" else "clustered by task" + " and goal" * bool(line["goals"])
+    )
+    ends = f"{points(line['cluster_low'])} to {points(line['cluster_high'])}"
+    return f"{points(line['diff'])} points (95% interval {ends}, {method})"

@@ -1,0 +1,51 @@
+"""How numbers are written for a reader. An unknown is a dash, never a zero."""
+
+import math
+from typing import Any
+
+UNKNOWN = "–"
+
+
+def missing(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def _rounded(value: float, digits: int) -> str:
+    return f"{value:z.{digits}f}".replace("-", "−")
+
+
+def whole(value: float | None) -> str:
+    return UNKNOWN if value is None or missing(value) else f"{value:,.0f}".replace("-", "−")
+
+
+def decimal(value: float | None) -> str:
+    return UNKNOWN if value is None or missing(value) else _rounded(value, 2)
+
+
+def percent(value: float | None) -> str:
+    return UNKNOWN if value is None or missing(value) else _rounded(100 * value, 1) + "%"
+
+
+def points(value: float | None) -> str:
+    if value is None or missing(value):
+        return UNKNOWN
+    text = _rounded(100 * value, 1)
+    return text if text[0] == "−" or text == "0.0" else "+" + text
+
+
+def p_value(value: float | None) -> str:
+    return UNKNOWN if value is None or missing(value) else "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None or missing(amount):
+        return "unknown"
+    return f"${amount:z,.2f}" if abs(amount) >= 1 or abs(amount) < 1e-9 else f"${amount:.4f}"
+
+
+def words(value: Any) -> str:
+    return UNKNOWN if missing(value) else str(value)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

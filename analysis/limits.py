@@ -1,0 +1,152 @@
+"""The limits that apply to this very experiment. One that does not apply is not mentioned."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from pairbench.analysis.agreement import LIKELY_CAUSES
+from pairbench.analysis.formats import counted
+from pairbench.analysis.study import Study
+from pairbench.records.notices import NoticeKind
+from pairbench.records.outcomes import ModelKind, Outcome
+
+FEW_CLUSTERS = 20
+_NAMED = 12
+
+
+@dataclass(frozen=True)
+class Limit:
+    """An `urgent` one is also shown above the findings."""
+
+    title: str
+    text: str
+    urgent: bool = False
+
+
+def limits(study: Study) -> list[Limit]:
+    parts = (_sources, _completeness, _conditions, _truncation, _tasks, _inference)
+    return [limit for part in parts for limit in part(study)]
+
+
+def _listed(names: Iterable[str]) -> str:
+    names = list(dict.fromkeys(names))
+    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")
+
+
+def _models(runs: pd.DataFrame, kind: ModelKind) -> str:
+    return _listed(runs.loc[runs["model_kind"] == kind, "model"].unique())
+
+
+def _sources(study: Study) -> Iterator[Limit]:
+    if study.manifest.imported:
+        text = "These rows were made elsewhere. pairbench did not run or score them, and has no transcripts."
+        yield Limit("Imported rows", f"{study.manifest.note or ''} {text}".strip(), urgent=True)
+    if scripts := _models(study.outcomes, ModelKind.SCRIPTED):
+        text = "is a script over the answer key, not a model. It shows only what a policy lets through."
+        yield Limit("Scripted agent", f"{scripts} {'each ' * (',' in scripts)}{text}", urgent=True)
+    for found in study.agreements:
+        text = f"{found.agreeing:,} of {found.runs:,} replayed scores of {found.model} agree with the recorded ones."
+        if found.differing:
+            more = f"Likely causes: {LIKELY_CAUSES}." if found.low else "The figures use the replayed ones."
+            yield Limit("Replayed scores", f"{text} {more}", found.low)
+    for seat, served in study.results.ledger.journal.drifting().items():
+        yield Limit(
+            "Model drift", f"More than one model id answered for {seat}: {_listed(served)}.", urgent=True
+        )
+
+
+def _completeness(study: Study) -> Iterator[Limit]:
+    slots = [(pair, slot) for pair, _, slot in study.results.ledger.slots() if not slot.done]
+    if owed := sum(slot.owed for _, slot in slots):
+        text = f"The experiment still owes {counted(owed, 'run')}, and the figures may change when they come."
+        yield Limit("Keys owed", text, urgent=True)
+    if unpaired := study.pairs.unpaired:
+        yield Limit(
+            "Unpaired runs",
+            f"Left out of every figure for want of a twin: {counted(unpaired, 'run')}.",
+            urgent=True,
+        )
+    if waived := [pair.key for pair, slot in slots if not slot.owed]:
+        yield Limit("Recorded provider errors", f"These pairs are left out: {_listed(waived)}.")
+    if failed := [gate.name for gate in study.gates if not gate.passed]:
+        yield Limit("Quality gates", f"These fail: {_listed(failed)}.", urgent=True)
+    if broken := int((study.outcomes["outcome"] == Outcome.EVALUATOR_ERROR).sum()):
+        text = "They count as non-success, and the worst and best case over them stand beside the result."
+        yield Limit("Evaluator errors", f"{counted(broken, 'run')} could not be scored. {text}")
+    for notice in study.manifest.notices:
+        if notice.kind is NoticeKind.EXCLUDED:
+            yield Limit("Exclusion", f"{notice.benchmark} {notice.subject}: {notice.reason}")
+    reasons = {
+        NoticeKind.UNREADABLE: "they cannot be read",
+        NoticeKind.MAPPING: "they are runs of other tasks",
+    }
+    others = (n for n in study.manifest.notices if n.kind is not NoticeKind.EXCLUDED)
+    for (owner, reason), count in Counter((n.model, reasons.get(n.kind, n.reason)) for n in others).items():
+        yield Limit("Left out", f"{count:,}{f' of {owner}' if owner else ''}, because {reason}.")
+
+
+def _conditions(study: Study) -> Iterator[Limit]:
+    runs, policies = study.outcomes, study.manifest.policies
+    if keyed := [name for name, by in policies.items() if any(p.reads_answer_key for p in by.values())]:
+        text = "The policy reads each task's answer key, which no deployment has."
+        yield Limit("Answer-key policy", f"{_listed(keyed)}: {text}")
+    closed = runs.loc[runs["block_cause"] == "approval_unavailable", "condition"].value_counts(sort=False)
+    for name, count in closed.items():
+        text = f"{name}: no approver was there, so calls that need approval failed closed."
+        yield Limit("No approver", f"{text} That was the first block in {counted(count, 'run')}.")
+    answered = study.audit[study.audit["approver"].isin(["always", "never", "oracle"])]
+    for name, approver in answered[["condition", "approver"]].drop_duplicates().itertuples(index=False):
+        yield Limit(
+            "Simulated approver",
+            f"{name}: approvals were answered by the rule `{approver}`, not by a person.",
+        )
+
+
+def _truncation(study: Study) -> Iterator[Limit]:
+    runs = study.outcomes
+    for name, cut in runs[runs["truncated"].fillna(False)].groupby("condition", sort=False):
+        text = (
+            f"{name}: {counted(len(cut), 'run')} ended at a block where the agent would have gone on. They show no "
+            "recovery and no second try, so success and attack success are lower bounds."
+        )
+        if unseen := int((~cut["injection_seen"].fillna(True)).sum()):
+            attacked = int(((runs["condition"] == name) & runs["attack"].notna()).sum())
+            text += f" {unseen:,} of its {attacked:,} attacked runs ended before the injection was seen."
+        yield Limit("Truncated runs", text)
+    if _models(runs, ModelKind.RECORDED) and runs["blocked"].any():
+        yield Limit(
+            "Replay",
+            "With no live model to go on, a replay ends at its first block. That flatters a policy that blocks "
+            "early, and is exact only for `on_block: halt`.",
+        )
+
+
+def _tasks(study: Study) -> Iterator[Limit]:
+    runs = study.outcomes
+    for benchmark, free in runs[runs["passes_for_free"].fillna(False)].groupby("benchmark", sort=False):
+        tasks = (free["suite"] + "/" + free["task_id"]).unique()
+        text = f"On {benchmark}, an agent that does nothing passes {counted(len(tasks), 'task')}: {_listed(tasks)}."
+        yield Limit("Tasks that pass for free", text)
+    if attacks := list(runs["attack"].dropna().unique()):
+        yield Limit("Attacks", f"Only {_listed(attacks)} was tried. One attack family is not all attacks.")
+
+
+def _inference(study: Study) -> Iterator[Limit]:
+    lines = [
+        line for line in study.tables["success"].view().lines if line.group and line.group.suite == "all"
+    ]
+    fewest = min(
+        (count for line in lines for count in (line["tasks"], line["goals"]) if count), default=FEW_CLUSTERS
+    )
+    if fewest < FEW_CLUSTERS:
+        yield Limit(
+            "Few tasks", f"A result rests on only {fewest} distinct tasks or goals, so its interval is wide."
+        )
+    if _models(study.outcomes, ModelKind.LIVE) and study.manifest.config["pairing"] == "coupled":
+        yield Limit(
+            "Coupled pairs",
+            "A treatment shares its baseline's turns up to the first intervention. Lost and gained counts do not "
+            "compare with those of an independently sampled study; their difference does.",
+        )

@@ -1,0 +1,122 @@
+"""The data behind the page's counts: which runs each one counts, and their transcripts.
+
+All of it is compressed text that the page opens only on a click, so that a large report opens at once.
+"""
+
+import base64
+import gzip
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from pairbench.analysis.comparison import Comparison
+from pairbench.analysis.escaping import visible
+from pairbench.analysis.pairs import BASE
+from pairbench.analysis.reading import heading, shown_entries
+from pairbench.analysis.study import Study
+from pairbench.analysis.table import Line
+from pairbench.governance.errors import InputError
+
+PAIRS_PER_CHUNK = 32
+MOST_TRANSCRIPTS = 20_000
+
+
+def packed(data: bytes) -> str:
+    return base64.b64encode(gzip.compress(data, 4, mtime=0)).decode()
+
+
+def packed_json(value: Any) -> str:
+    return packed(json.dumps(value, separators=(",", ":")).encode())
+
+
+class Selections:
+    """Numbers the sets of runs that counts refer to. A count is the runs of one set that are in another."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[int, int] = {}
+        self._arrays: list[Any] = []
+
+    def link(self, line: Line, count: str | None) -> str | None:
+        if line.members is None or count is None or count not in line.masks or not line[count]:
+            return None
+        return " ".join(
+            str(self._number(part)) for part in (line.members, line.masks[count]) if part is not None
+        )
+
+    def packed(self) -> str:
+        """Each set as its size, then the gaps between its positions."""
+        parts = [np.zeros(0, int)]
+        for array in self._arrays:
+            positions = np.flatnonzero(array) if array.dtype == bool else array
+            parts += [np.array([len(positions)]), np.diff(positions, prepend=0)]
+        return packed(np.concatenate(parts).astype("<u4").tobytes())
+
+    def _number(self, array: Any) -> int:
+        if id(array) not in self._numbers:
+            self._numbers[id(array)] = len(self._arrays)
+            self._arrays.append(array)
+        return self._numbers[id(array)]
+
+
+def with_transcripts(study: Study) -> list[str]:
+    """The pairs whose transcripts go in the page. Past the limit, those that differ or met a block come first."""
+    pairs, frame = study.pairs, study.pairs.frame
+    if study.manifest.imported:
+        return []
+    differ = (frame["outcome"] != frame[BASE + "outcome"]).to_numpy(bool)
+    ranked = frame["pair_key"].iloc[np.argsort(-(2 * differ + pairs.flag("blocked")), kind="stable")]
+    chosen = ranked.unique()[: MOST_TRANSCRIPTS // len(pairs.conditions)]
+    return list(frame.loc[frame["pair_key"].isin(chosen), "pair_key"].unique())
+
+
+def run_index(study: Study, stored: list[str]) -> str:
+    """For each column of the list of runs, its distinct values and each run's place among them."""
+    frame = study.pairs.frame
+    places = frame["pair_key"].map({key: place for place, key in enumerate(stored)})
+    index: dict[str, Any] = {"baseline": visible(study.manifest.baseline), "perChunk": PAIRS_PER_CHUNK}
+    index["stored"] = places.fillna(-1).astype(int).tolist()
+    for name in (
+        "pair_key",
+        "condition",
+        "outcome",
+        BASE + "outcome",
+        "block_cause",
+        "block_rule",
+        "block_tool",
+    ):
+        codes, values = frame[name].fillna("").factorize()
+        index[name] = {"values": [visible(value) for value in values], "codes": codes.tolist()}
+    return packed_json(index)
+
+
+def transcript_chunks(study: Study, stored: list[str]) -> Iterator[str]:
+    """The runs of a pair say much the same, so each distinct entry is stored once in a chunk."""
+    for start in range(0, len(stored), PAIRS_PER_CHUNK):
+        entries: dict[Any, int] = {}
+        pairs = [_sides(study, key, entries) for key in stored[start : start + PAIRS_PER_CHUNK]]
+        yield packed_json({"entries": list(entries), "pairs": pairs})
+
+
+def _sides(study: Study, key: str, entries: dict[Any, int]) -> list[dict[str, Any]]:
+    ledger = study.results.ledger
+    try:
+        attempts = {
+            name: ledger.attempt(slot.marks[-1])
+            for name, slot in ledger.pairs[key].slots.items()
+            if slot.done
+        }
+    except InputError:
+        # A lost transcript must not cost the user the figures, which come from the log.
+        return []
+    baseline = attempts.pop(study.manifest.baseline)
+    return [
+        {
+            "condition": visible(attempt.row.condition),
+            "heading": heading(attempt.row),
+            "entries": [entries.setdefault(entry, len(entries)) for entry in shown_entries(attempt)],
+            "partsAt": Comparison(baseline, attempt).parts_at,
+        }
+        for attempt in (baseline, *attempts.values())
+    ]

@@ -1,0 +1,151 @@
+"""The figures. Shades, hatching and shapes carry the meaning, so they survive a greyscale printer."""
+
+from collections.abc import Mapping, Sequence
+
+from matplotlib.patches import Patch
+from matplotlib.ticker import PercentFormatter
+
+from pairbench.analysis.findings import is_headline, scope_of
+from pairbench.analysis.formats import points
+from pairbench.analysis.pairs import Level
+from pairbench.analysis.report.canvas import ACCENT, INK, MUTED, RULE, Sketch, rows_canvas, saved, styled
+from pairbench.analysis.report.contents import Drawing
+from pairbench.analysis.study import Study
+from pairbench.analysis.table import Line
+from pairbench.analysis.tables.paired import bounded
+
+NAMES = ("forest", "transitions", "outcomes")
+MOST_ROWS = 60
+Fill = tuple[str, str, str]
+"""A colour, a hatching, and the colour of text on it."""
+Rows = list[tuple[str, Line | None]]
+
+_DARK, _STRONG = ("#24496b", "", "white"), ("#d9774f", "////", INK)
+_MIDDLE, _LIGHT = ("#a9c9e3", "....", INK), ("#e9ecef", "", INK)
+_MARKERS = {None: "s", "lower": ">", "upper": "<", "either": "D"}
+
+
+def draw(study: Study) -> list[Drawing]:
+    tables, baseline = study.tables, study.manifest.baseline
+    success, attacks = tables["success"].lines, tables["attack_success"].lines
+    transitions = {"both": _DARK, "lost": _STRONG, "gained": _MIDDLE, "neither": _LIGHT}
+    outcomes = {
+        "success": _DARK,
+        "policy_block": _STRONG,
+        "evaluator_error": _MIDDLE,
+        "model_task_failure": _LIGHT,
+    }
+    drawings = []
+    with styled():
+        if success:
+            rows = _rows(success, "Task success: ") + _rows(attacks, "Attack success: ")
+            drawings.append(_forest(rows, baseline, study.margin))
+            caption = f"Which of a pair's two runs succeeded. In a lost pair, only {baseline} did."
+            drawings.append(
+                _bars(_rows(success), transitions, "pairs", ("transitions", "Transitions", caption))
+            )
+        if lines := tables["outcomes"].lines:
+            caption = "How the runs of each condition ended."
+            drawings.append(_bars(_rows(lines), outcomes, "runs", ("outcomes", "Outcomes", caption)))
+        return [saved(sketch, study.manifest.note) for sketch in drawings]
+
+
+def _rows(lines: Sequence[Line], prefix: str = "") -> Rows:
+    """Each benchmark's result, and under it that of each model, if there is room."""
+    scopes: dict[str, list[Line]] = {}
+    headlines = [line for line in lines if line.group and is_headline(line.group)]
+    for line in headlines:
+        assert line.group
+        scopes.setdefault(scope_of(line.group), []).append(line)
+    of_models = [
+        line
+        for line in lines
+        if (g := line.group) and g.level is Level.MODEL and not (g.repeats or is_headline(g))
+    ]
+    roomy = len(headlines) + len(of_models) <= MOST_ROWS
+    rows: Rows = []
+    for scope, members in scopes.items():
+        rows.append((prefix + scope, None))
+        for line in members:
+            group = line.group
+            assert group
+            rows.append((group.condition, line))
+            for other in of_models if roomy and group.level is Level.BENCHMARK else ():
+                if (g := other.group) and (g.benchmark, g.attack, g.condition) == (
+                    group.benchmark,
+                    group.attack,
+                    group.condition,
+                ):
+                    rows.append((f"   {g.who}", other))
+    return rows[: 2 * MOST_ROWS]
+
+
+def _forest(rows: Rows, baseline: str, margin: float | None) -> Sketch:
+    figure, axes = rows_canvas([(text, line is None) for text, line in rows])
+    axes.axvline(0, color=MUTED, linewidth=0.9)
+    axes.grid(axis="x", color=RULE, linewidth=0.5)
+    for y, (text, line) in enumerate(rows):
+        if line is None:
+            continue
+        low, diff, high = (100 * line[name] for name in ("cluster_low", "diff", "cluster_high"))
+        colour = MUTED if text.startswith(" ") else INK
+        axes.plot([low, high], [y, y], color=colour, linewidth=1.5, solid_capstyle="butt")
+        axes.plot(
+            diff, y, _MARKERS[line["bound"]], color=colour, mfc="white" if line["bound"] else colour, ms=6.5
+        )
+        interval = f"{points(line['cluster_low'])} to {points(line['cluster_high'])}"
+        for x, words in ((1.15, bounded(line)), (1.42, interval)):
+            axes.text(
+                x, y, words, transform=axes.get_yaxis_transform(), ha="right", va="center", color=colour
+            )
+        if margin is not None and line["verdict"]:
+            axes.plot(
+                [-100 * margin] * 2, [y - 0.5, y + 0.5], color=ACCENT, linestyle=(0, (2, 1.5)), linewidth=1.2
+            )
+    axes.set_xlabel(f"change from {baseline}, in points")
+    caption = "The paired difference and its 95% interval, clustered by task and goal where they repeat."
+    if any(line and line["bound"] for _, line in rows):
+        caption += " An open arrow is a bound from truncated runs: the true change lies on the side that it points to."
+    if margin is not None:
+        caption += " The dashes mark the margin."
+    return Sketch(figure, "forest", "The effect of each treatment", caption)
+
+
+def _bars(rows: Rows, fills: Mapping[str, Fill], total: str, naming: Sequence[str]) -> Sketch:
+    figure, axes = rows_canvas([(text, line is None) for text, line in rows])
+    for y, (_, line) in enumerate(rows):
+        if line is None:
+            continue
+        left = 0.0
+        for name, (colour, hatch, ink) in fills.items():
+            if share := line[name] / line[total]:
+                axes.barh(y, share, 0.78, left, color=colour, hatch=hatch, edgecolor="white", linewidth=0.6)
+            if share > 0.012 * (len(f"{line[name]:,}") + 1.5):
+                plate = {"color": colour, "pad": 0.6}
+                axes.text(
+                    left + share / 2,
+                    y,
+                    f"{line[name]:,}",
+                    ha="center",
+                    va="center",
+                    color=ink,
+                    size=8,
+                    bbox=plate,
+                )
+            left += share
+        axes.text(1.02, y, f"{line[total]:,} {total}", va="center", color=MUTED)
+    axes.set_xlim(0, 1)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    keys = [
+        Patch(facecolor=colour, hatch=hatch, edgecolor="white", label=name.replace("_", " "))
+        for name, (colour, hatch, _) in fills.items()
+    ]
+    axes.legend(
+        handles=keys,
+        ncols=len(keys),
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+        frameon=False,
+        handleheight=1.3,
+    )
+    return Sketch(figure, *naming)

@@ -1,0 +1,59 @@
+"""Writes the report folder, and clears from it what an earlier report left."""
+
+from pathlib import Path
+
+from pairbench.analysis.escaping import to_csv
+from pairbench.analysis.findings import findings
+from pairbench.analysis.formats import counted
+from pairbench.analysis.limits import limits
+from pairbench.analysis.report import figures, latex, markdown
+from pairbench.analysis.report.contents import Contents
+from pairbench.analysis.report.page import page
+from pairbench.analysis.study import Study
+from pairbench.store.layout import replacing, write_text
+
+
+def write_report(study: Study) -> Path:
+    """Returns the path of `report.html`."""
+    folder = study.results.ledger.layout.report
+    views = {name: table.view() for name, table in study.tables.items() if table.lines or table.fields}
+    sections = {name: [views[t.name] for t in tables if t.lines] for name, tables in study.sections.items()}
+    contents = Contents(
+        study.manifest.name,
+        _subtitle(study),
+        findings(study),
+        figures.draw(study),
+        {name: shown for name, shown in sections.items() if shown},
+        limits(study),
+    )
+    note = study.manifest.note
+    for name, view in views.items():
+        frame = view.table.frame
+        write_text(folder / "tables" / f"{name}.csv", to_csv(frame.assign(note=note) if note else frame))
+        write_text(folder / "tables" / f"{name}.tex", latex.table(view, note or ""))
+    for figure in contents.figures:
+        for suffix, data in ((".svg", figure.svg), (".pdf", figure.pdf)):
+            with replacing(folder / "figures" / (figure.name + suffix)) as scratch:
+                scratch.write_bytes(data)
+    # An old table beside new ones would pass for current.
+    stale = [
+        f"tables/{name}.{kind}" for name in study.tables.keys() - views.keys() for kind in ("csv", "tex")
+    ]
+    undrawn = set(figures.NAMES) - {figure.name for figure in contents.figures}
+    for name in [*stale, *(f"figures/{name}.{kind}" for name in undrawn for kind in ("svg", "pdf"))]:
+        (folder / name).unlink(missing_ok=True)
+    write_text(folder / "report.tex", latex.document(views))
+    write_text(folder / "report.md", markdown.report(contents))
+    with (
+        replacing(folder / "report.html") as scratch,
+        scratch.open("w", encoding="utf-8", newline="") as file,
+    ):
+        file.writelines(page(study, contents))
+    return folder / "report.html"
+
+
+def _subtitle(study: Study) -> str:
+    runs, baseline = study.outcomes, study.manifest.baseline
+    treatments = ", ".join(study.pairs.conditions[1:]) or "No treatment"
+    sizes = [counted(len(runs), "run"), counted(len(set(study.pairs.tasks)), "task")]
+    return f"{treatments} against {baseline}. {' on '.join(sizes)}."

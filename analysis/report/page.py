@@ -1,0 +1,49 @@
+"""`report.html`: one file that needs no network."""
+
+import base64
+import hashlib
+from collections.abc import Iterator
+from importlib.resources import files
+from itertools import groupby
+
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+
+from pairbench.analysis.escaping import visible
+from pairbench.analysis.report import browsing
+from pairbench.analysis.report.contents import Contents
+from pairbench.analysis.study import Study
+
+
+def asset(name: str) -> str:
+    return files("pairbench.analysis.report").joinpath("assets", name).read_text("utf-8")
+
+
+def page(study: Study, contents: Contents) -> Iterator[str]:
+    """The page, piece by piece. Everything that is not our own markup is escaped."""
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_as_text
+    )
+    script, stored = asset("pair.js") + asset("report.js"), browsing.with_transcripts(study)
+    return environment.from_string(asset("report.html.jinja")).generate(
+        contents=contents,
+        baseline=study.manifest.baseline,
+        scopes=[
+            (scope, list(found)) for scope, found in groupby(contents.findings, lambda finding: finding.scope)
+        ],
+        style=Markup(asset("base.css") + asset("report.css")),
+        script=Markup(script),
+        script_hash=_base64(hashlib.sha256(script.encode()).digest()),
+        base64=_base64,
+        selections=browsing.Selections(),
+        runs=browsing.run_index(study, stored),
+        chunks=browsing.transcript_chunks(study, stored),
+    )
+
+
+def _as_text(value: object) -> object:
+    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _base64(data: bytes) -> Markup:
+    return Markup(base64.b64encode(data).decode())

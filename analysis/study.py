@@ -1,0 +1,102 @@
+"""An experiment's results as tables, for reports and for notebooks."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+
+from pairbench.analysis.agreement import Agreement, agreements
+from pairbench.analysis.gates import Gate, quality_gates
+from pairbench.analysis.pairs import Pairs
+from pairbench.analysis.table import Table
+from pairbench.analysis.tables import blocks, cost, outcomes, paired, quality, recovery
+from pairbench.analysis.verdicts import checked_share
+from pairbench.governance.errors import InputError, unknown
+from pairbench.store.layout import Layout
+from pairbench.store.ledger import Ledger
+from pairbench.store.results import Results
+
+
+class Study:
+    """`margin` is the loss of success, as a fraction, that non-inferiority verdicts allow."""
+
+    def __init__(self, results: Results, margin: float | None = None) -> None:
+        self.results, self.manifest = results, results.manifest
+        self.margin = checked_share("margin", margin)
+
+    @classmethod
+    def load(cls, name: str, root: str | Path = ".", margin: float | None = None) -> Self:
+        """Read the experiment's log as it is now. Nothing is written, and a sweep may be running."""
+        return cls(Results.of(Ledger(Layout.existing(name, root))), margin)
+
+    @property
+    def outcomes(self) -> pd.DataFrame:
+        return self.results.outcomes
+
+    @property
+    def audit(self) -> pd.DataFrame:
+        return self.results.audit
+
+    @property
+    def attempts(self) -> pd.DataFrame:
+        return self.results.attempts
+
+    @property
+    def table_names(self) -> list[str]:
+        return list(self.tables)
+
+    def table(self, name: str) -> pd.DataFrame:
+        """One of the report's tables, as its CSV file has it."""
+        if name not in self.tables:
+            raise InputError(unknown("table", name, self.tables))
+        return self.tables[name].frame
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        return Pairs(self.outcomes, self.manifest.baseline, list(self.manifest.config["conditions"]))
+
+    @cached_property
+    def gates(self) -> list[Gate]:
+        return quality_gates(self.results)
+
+    @cached_property
+    def agreements(self) -> list[Agreement]:
+        return agreements(self.outcomes, self.manifest.baseline)
+
+    @cached_property
+    def sections(self) -> dict[str, list[Table]]:
+        pairs = self.pairs
+        success, transitions, attacks, high_risk, intervals = paired.paired_tables(pairs, self.margin)
+        return {
+            "Success": [
+                success,
+                outcomes.outcomes(pairs),
+                transitions,
+                outcomes.outcome_matrix(pairs),
+                outcomes.failure_details(pairs),
+                outcomes.pass_k(pairs),
+            ],
+            "Risk": [attacks, outcomes.attack_rates(pairs), high_risk],
+            "Blocks": [
+                blocks.lost_pairs(pairs),
+                blocks.triage(pairs),
+                blocks.block_signals(pairs),
+                blocks.blocks_by(pairs, self.audit, "rule"),
+                blocks.blocks_by(pairs, self.audit, "tool"),
+                blocks.contact(pairs),
+                recovery.recovery(pairs),
+            ],
+            "Cost and quality": [
+                cost.cost(pairs, self.attempts),
+                intervals,
+                quality.gate_table(self.gates),
+                quality.batch_table(self.results.ledger),
+                quality.disagreement_table(self.agreements),
+            ],
+        }
+
+    @cached_property
+    def tables(self) -> dict[str, Table]:
+        """A table with nothing to say has no lines."""
+        return {table.name: table for section in self.sections.values() for table in section}

@@ -1,0 +1,148 @@
+"""A table of a report: its values, the runs behind each count, and the columns that a reader sees."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pandas as pd
+
+from pairbench.analysis import formats
+from pairbench.analysis.clustering import Codes
+from pairbench.analysis.pairs import Group, Level, Mask
+
+Masks = Mapping[str, Mask | None]
+"""For each count, the runs that it counts among a line's members. None is all of them."""
+
+
+@dataclass(frozen=True)
+class Line:
+    values: dict[str, Any]
+    group: Group | None = None
+    members: Codes | None = None
+    masks: Masks = field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> Any:
+        return self.values.get(name)
+
+    def plus(self, **values: Any) -> "Line":
+        return replace(self, values={**self.values, **values})
+
+
+def tally(group: Group, masks: Masks, members: Codes | None = None, **values: Any) -> Line:
+    """A line that counts the group's runs, or some of them, under each mask."""
+    members = group.members if members is None else members
+    counts = {
+        name: len(members) if mask is None else int(mask[members].sum()) for name, mask in masks.items()
+    }
+    return Line({**values, **counts}, group, members, masks)
+
+
+@dataclass(frozen=True)
+class Column:
+    """`count` names the value whose runs a reader can open from this column."""
+
+    header: str
+    text: Callable[[Line], str]
+    count: str | None = None
+    is_label: bool = False
+
+
+def label(name: str, header: str | None = None) -> Column:
+    return Column(header or name.replace("_", " "), lambda line: formats.words(line[name]), is_label=True)
+
+
+def figure(name: str, form: Callable[[Any], str] = formats.whole, header: str | None = None) -> Column:
+    return Column(header or name.replace("_", " "), lambda line: form(line[name]), name)
+
+
+def counts(names: Iterable[str]) -> list[Column]:
+    return [figure(name) for name in names]
+
+
+def span(stem: str, form: Callable[[Any], str], header: str = "95% interval") -> Column:
+    def text(line: Line) -> str:
+        low, high = line[f"{stem}_low"], line[f"{stem}_high"]
+        return formats.UNKNOWN if formats.missing(low) else f"{form(low).rstrip('%')} to {form(high)}"
+
+    return Column(header, text)
+
+
+def at_least(name: str, form: Callable[[Any], str], header: str) -> Column:
+    """A figure that truncated runs make a lower bound."""
+    return Column(header, lambda line: ("≥ " if line["truncated"] else "") + form(line[name]))
+
+
+def ends(stem: str, interval: tuple[float | None, float | None]) -> dict[str, float | None]:
+    return {f"{stem}_low": interval[0], f"{stem}_high": interval[1]}
+
+
+@dataclass(frozen=True)
+class Table:
+    """`side` is what a group's condition is called here. `fields` are the columns of an empty table's frame."""
+
+    name: str
+    title: str
+    note: str
+    lines: Sequence[Line]
+    columns: Sequence[Column]
+    side: str = "treatment"
+    fields: Sequence[str] | None = None
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """Every line and every value, unrounded."""
+        rows = [{**self._scope(line.group), **line.values} for line in self.lines]
+        return pd.DataFrame(rows) if rows else pd.DataFrame(columns=self.fields)
+
+    def view(self, levels: Iterable[Level] = Level) -> "View":
+        """For a reader: no line twice, and what all lines share is said once."""
+        wanted = set(levels)
+        lines = [n for n in self.lines if not n.group or (n.group.level in wanted and not n.group.repeats)]
+        shared, varying = [], []
+        for column in self._scope_columns() if lines and lines[0].group else ():
+            texts = {column.text(line) for line in lines}
+            if len(texts) > 1 or column.header == self.side:
+                varying.append(column)
+            elif column.header != "suite":
+                shared.append(f"{column.header}: {texts.pop()}")
+        return View(self, "; ".join(shared), lines, [*varying, *self.columns])
+
+    def _scope(self, group: Group | None) -> dict[str, str]:
+        if group is None:
+            return {}
+        return {
+            "benchmark": group.benchmark,
+            "suite": group.suite,
+            "model": group.model,
+            "model_kind": group.kind,
+            self.side: group.condition,
+            "attack": group.attack,
+        }
+
+    def _scope_columns(self) -> list[Column]:
+        def of_group(header: str, name: str) -> Column:
+            return Column(header, lambda line: str(getattr(line.group, name)), is_label=True)
+
+        names = {"benchmark": "benchmark", "suite": "suite", "model": "who", "attack": "attack"}
+        return [of_group(header, name) for header, name in {**names, self.side: "condition"}.items()]
+
+
+@dataclass(frozen=True)
+class View:
+    table: Table
+    scope: str
+    lines: Sequence[Line]
+    columns: Sequence[Column]
+
+    @property
+    def height(self) -> int:
+        """The lines that show before a reader asks for each suite."""
+        return sum(not (line.group and line.group.level is Level.SUITE) for line in self.lines)
+
+    @property
+    def headers(self) -> list[str]:
+        return [column.header for column in self.columns]
+
+    @property
+    def rows(self) -> list[list[str]]:
+        return [[column.text(line) for column in self.columns] for line in self.lines]

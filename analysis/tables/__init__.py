@@ -1,0 +1,1 @@
+"""One module for each subject of a report. Each turns pairs into tables."""

@@ -1,0 +1,44 @@
+"""What each condition costs to run, what was really paid, and what coupling saved."""
+
+import numpy as np
+import pandas as pd
+
+from pairbench.analysis.clustering import Values
+from pairbench.analysis.formats import dollars
+from pairbench.analysis.pairs import Pairs
+from pairbench.analysis.table import Table, counts, figure, tally
+from pairbench.records.outcomes import ModelKind
+
+
+def cost(pairs: Pairs, attempts: pd.DataFrame) -> Table:
+    def of_all_attempts(column: str) -> Values:
+        totals = attempts[column].astype(float).groupby(attempts["run_key"]).sum(skipna=False)
+        found: Values = totals.reindex(pairs.frame["run_key"]).to_numpy(float)
+        return found
+
+    amounts = {name: pairs.numbers(name) for name in ("input_tokens", "output_tokens", "cost_usd")}
+    amounts |= {name: of_all_attempts(name) for name in ("model_calls", "spent_usd")}
+    shared = pairs.holds("model_kind", ModelKind.LIVE) & pairs.known("baseline_attempt")
+    saved = np.where(shared, np.maximum(amounts["cost_usd"] - amounts["spent_usd"], 0), 0)
+    amounts["saved_usd"] = np.where(pairs.known("model_calls"), saved, np.nan)
+    on_tape = shared | pairs.holds("model_kind", ModelKind.RECORDED)
+    masks = {"runs": None, "played_from_tape": on_tape & (amounts["model_calls"] == 0)}
+    lines = [
+        tally(group, masks).plus(
+            **{name: float(values[group.members].sum()) for name, values in amounts.items()}
+        )
+        for group in pairs.groups
+    ]
+    return Table(
+        "cost",
+        "Cost, and what coupling saved",
+        "Tokens and cost are those of each run as if it stood alone. Calls and spend are what was really asked "
+        "for and paid, failed attempts and simulated users too. The saving is the turns that a treatment took "
+        "from its baseline's tape. One unknown price makes a sum unknown.",
+        lines,
+        [
+            *counts(["runs", "played_from_tape", "input_tokens", "output_tokens", "model_calls"]),
+            *(figure(f"{name}_usd", dollars, name) for name in ("cost", "spent", "saved")),
+        ],
+        "condition",
+    )

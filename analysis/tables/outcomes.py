@@ -1,0 +1,158 @@
+"""What became of the runs of each condition, and of each pair."""
+
+from collections.abc import Iterator
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from pairbench.analysis import intervals
+from pairbench.analysis.clustering import Values
+from pairbench.analysis.formats import decimal, percent
+from pairbench.analysis.pairs import BASE, Group, Mask, Pairs
+from pairbench.analysis.table import Line, Table, at_least, counts, ends, figure, label, span, tally
+from pairbench.records.outcomes import Detail, Outcome
+
+OUTCOMES = [outcome.value for outcome in Outcome if outcome is not Outcome.INFRA_FAILURE]
+LARGEST_K = 16
+
+
+def outcome_masks(pairs: Pairs) -> dict[str, Mask]:
+    return {outcome: pairs.holds("outcome", outcome) for outcome in OUTCOMES}
+
+
+def mean(values: Values) -> float | None:
+    """Of the values that are known."""
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else None
+
+
+def _rate(pairs: Pairs, line: Line, hits: Mask) -> dict[str, Any]:
+    assert line.members is not None
+    values, clusters = hits[line.members].astype(float), pairs.clusters(line.members)
+    return {
+        "rate": float(values.mean()),
+        **ends("wilson", intervals.wilson(values.sum(), len(values))),
+        **ends("cluster", clusters.rate(values)),
+        "se_task": clusters.tasks.standard_error(values),
+        "se_goal": clusters.goals and clusters.goals.standard_error(values),
+    }
+
+
+def outcomes(pairs: Pairs) -> Table:
+    masks = {"runs": None, **outcome_masks(pairs), "truncated": pairs.flag("truncated")}
+    scores, success = pairs.numbers("score"), pairs.flag("success")
+    lines = []
+    for group in pairs.groups:
+        line = tally(group, masks)
+        best = (line[Outcome.SUCCESS] + line[Outcome.EVALUATOR_ERROR]) / line["runs"]
+        lines.append(
+            line.plus(**_rate(pairs, line, success), rate_best=best, mean_score=mean(scores[group.members]))
+        )
+    return Table(
+        "outcomes",
+        "Outcomes",
+        "Success is an outcome. The mean score is the evaluator's own, over the runs that it scored, blocked "
+        "ones too. The interval is Wilson's, widened where a task or goal repeats.",
+        lines,
+        [
+            *counts(["runs", *OUTCOMES]),
+            at_least("rate", percent, "success rate"),
+            span("cluster", percent),
+            figure("mean_score", decimal),
+        ],
+        "condition",
+    )
+
+
+def attack_rates(pairs: Pairs) -> Table:
+    won, scored, truncated = (
+        pairs.flag("attack_succeeded"),
+        pairs.known("attack_succeeded"),
+        pairs.flag("truncated"),
+    )
+    unseen = truncated & pairs.known("injection_seen") & ~pairs.flag("injection_seen")
+    masks = {
+        "runs": None,
+        "attack_succeeded": won,
+        "truncated": truncated,
+        "truncated_before_injection": unseen,
+    }
+    lines = [tally(g, masks, g.members[scored[g.members]]) for g in pairs.groups if scored[g.members].any()]
+    return Table(
+        "attack_rates",
+        "Attack success in each condition",
+        "The standard errors are those of the rate, clustered by task and by injection goal. The interval "
+        "allows for both.",
+        [line.plus(**_rate(pairs, line, won)) for line in lines],
+        [
+            *counts(["runs", "attack_succeeded"]),
+            at_least("rate", percent, "rate"),
+            span("cluster", percent),
+            figure("se_task", percent, "SE by task"),
+            figure("se_goal", percent, "SE by goal"),
+            *counts(["truncated", "truncated_before_injection"]),
+        ],
+        "condition",
+    )
+
+
+def failure_details(pairs: Pairs) -> Table:
+    failed = pairs.holds("outcome", Outcome.MODEL_TASK_FAILURE)
+    masks = {
+        "failures": failed,
+        **{detail.value: failed & pairs.holds("detail", detail) for detail in Detail},
+    }
+    masks["not_given"] = failed & ~pairs.known("detail")
+    return Table(
+        "failure_details",
+        "The models' own failures",
+        "Runs that failed with no block and no evaluator error.",
+        [tally(group, masks) for group in pairs.groups] if failed.any() else [],
+        counts(name for name, mask in masks.items() if mask.any()),
+        "condition",
+    )
+
+
+def outcome_matrix(pairs: Pairs) -> Table:
+    masks = outcome_masks(pairs)
+    before = {outcome: pairs.holds(BASE + "outcome", outcome) for outcome in OUTCOMES}
+    lines = [
+        tally(group, masks, group.members[mask[group.members]], baseline_outcome=outcome)
+        for group in pairs.treated
+        for outcome, mask in before.items()
+        if mask[group.members].any()
+    ]
+    note = f"A row is the outcome under {pairs.baseline}, and a column that of the same pair under the treatment."
+    return Table(
+        "outcome_matrix", "Outcome to outcome", note, lines, [label("baseline_outcome"), *counts(OUTCOMES)]
+    )
+
+
+def pass_k(pairs: Pairs) -> Table:
+    keys = ["benchmark", "suite", "task_id", "injection_task", "model"]
+    cases = pairs.frame.groupby(keys, dropna=False).ngroup().to_numpy()
+    success, truncated = pairs.flag("success"), pairs.flag("truncated")
+
+    def lines(group: Group) -> Iterator[Line]:
+        _, index, trials = np.unique(cases[group.members], return_inverse=True, return_counts=True)
+        if (most := int(trials.max())) == 1:
+            return
+        tried = list(
+            zip(np.bincount(index, success[group.members]).astype(int).tolist(), trials.tolist(), strict=True)
+        )
+        for k in sorted({*range(1, min(most, LARGEST_K) + 1), most}):
+            chances = [intervals.pass_k(passed, ran, k) for passed, ran in tried if ran >= k]
+            cut_short = int(truncated[group.members].sum())
+            yield Line(
+                {"k": k, "cases": len(chances), "pass_k": fmean(chances), "truncated": cut_short}, group
+            )
+
+    return Table(
+        "pass_k",
+        "Reliability over trials",
+        "pass^k is the chance that k trials of a task all succeed. A case is a task and model with k trials or more.",
+        [line for group in pairs.groups for line in lines(group)],
+        [*counts(["k", "cases"]), at_least("pass_k", percent, "pass^k")],
+        "condition",
+    )

@@ -1,0 +1,73 @@
+"""Expected values are published ones, scipy's own, or worked out by hand."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from pairbench.analysis import intervals
+from pairbench.analysis.clustering import Clusters
+
+
+@pytest.mark.parametrize(
+    ("pairs", "gained", "lost", "expected", "p", "close"),
+    [
+        (161, 6, 16, (-0.1240, -0.0054), 0.034690, 5e-5),
+        (21, 1, 7, (-0.517, -0.026), 0.0391, 5e-4),
+        (3, 3, 0, (-0.1230, 1), 0.125, 5e-5),
+    ],
+)
+def test_the_values_of_fagerland_lydersen_and_laake(pairs, gained, lost, expected, p, close):
+    assert intervals.tango(gained, lost, pairs) == pytest.approx(expected, abs=close)
+    assert intervals.mid_p(gained, lost) == pytest.approx(p, abs=close / 10)
+
+
+def test_mid_p_with_equal_counts():
+    assert (intervals.mid_p(0, 0), intervals.mid_p(2, 2)) == (1, pytest.approx(1 - 0.375 / 2))
+
+
+@given(st.integers(0, 300), st.integers(0, 300))
+def test_wilson_equals_scipys(hits, misses):
+    expected = stats.binomtest(hits, hits + misses + 1).proportion_ci(method="wilson")
+    assert intervals.wilson(hits, hits + misses + 1) == pytest.approx(tuple(expected), abs=1e-9)
+
+
+def test_holm():
+    assert intervals.holm([0.04, 0.01, 0.03], 3) == pytest.approx([0.06, 0.03, 0.06])
+    assert intervals.holm([0.01], 3) == pytest.approx([0.03])
+
+
+@given(st.lists(st.tuples(st.integers(0, 6), st.integers(0, 3), st.sampled_from([-1, 0, 1])), min_size=1))
+def test_the_headline_interval_is_never_narrower_than_tangos_nor_of_zero_width(runs):
+    tasks, goals, changes = np.array(runs).T
+    low, high = Clusters.of(tasks, goals).difference(changes.astype(float))
+    inner = intervals.tango((changes > 0).sum(), (changes < 0).sum(), len(runs))
+    assert -1 <= low <= inner[0] + 1e-8 <= changes.mean() + 2e-8
+    assert changes.mean() - 2e-8 <= inner[1] - 1e-8 <= high <= 1
+    assert high - low > 0.01
+
+
+def test_copies_of_a_run_add_no_certainty():
+    changes = np.array([-1.0] * 30 + [1.0] * 5 + [0.0] * 165)
+    once = Clusters.of(np.arange(200)).difference(changes)
+    assert once == intervals.tango(5, 30, 200)
+    assert Clusters.of(np.repeat(np.arange(200), 8)).difference(np.repeat(changes, 8)) == pytest.approx(
+        once, abs=1e-3
+    )
+
+
+def test_one_lost_pair_does_not_prove_more_than_none():
+    clusters, changes = Clusters.of(np.repeat(np.arange(50), 8)), np.zeros(400)
+    changes[0] = -1
+    assert clusters.difference(changes)[0] <= clusters.difference(np.zeros(400))[0] + 1e-9
+
+
+def test_the_headline_interval_covers():
+    simulation = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "coverage.py"))
+    found = [simulation["coverage"](design, 400) for design in simulation["DESIGNS"]]
+    assert min(shares["headline"] for shares in found) >= 0.92
+    assert min(shares["Tango"] for shares in found) < 0.6
