@@ -31,7 +31,7 @@ def entries_of(attempt: Attempt) -> tuple[Entry, ...]:
 def _gist(entry: Entry) -> object:
     """A tool's output holds the wall clock, so it differs between runs that are otherwise the same."""
     if isinstance(entry, ToolResult):
-        return entry.tool, entry.failed, entry.blocked and entry.text
+        return entry.tool, entry.failed, entry.blocked and entry.text, entry.note
     return entry.speaker, entry.content, entry.fault, [(call.name, call.arguments) for call in entry.calls]
 
 

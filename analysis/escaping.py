@@ -4,15 +4,10 @@ import re
 import unicodedata
 from typing import TYPE_CHECKING
 
+from pairbench.governance.display import visible
+
 if TYPE_CHECKING:
     import pandas as pd
-
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def visible(text: str) -> str:
-    """Control and direction characters written out, so that they cannot drive a terminal or hide text."""
-    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
 
 
 def cell(value: object) -> object:

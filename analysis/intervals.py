@@ -4,8 +4,11 @@ Counts may be fractions, so that a clustered sample can stand in as a smaller in
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import brentq
 from scipy.special import bdtr, ndtri
 
@@ -67,3 +70,18 @@ def holm(values: Sequence[float], family: int) -> list[float]:
 def pass_k(successes: int, trials: int, k: int) -> float:
     """The chance that `k` trials of a task, drawn from those that ran, all succeed."""
     return math.comb(successes, k) / math.comb(trials, k)
+
+
+def effective_size(values: NDArray[np.float64], weights: NDArray[np.float64]) -> float:
+    """How many equal observations a weighted rate is worth: Kish's size, or less if the heavy ones stand out."""
+    shares = weights / weights.sum()
+    rate = float(shares @ values)
+    kish, variance = float(1 / (shares @ shares)), float(shares**2 @ (values - rate) ** 2)
+    return min(kish, rate * (1 - rate) / variance) if variance > 1e-12 else kish
+
+
+def cohen_kappa(verdicts: Sequence[tuple[str, str]]) -> float | None:
+    first, second = (Counter(side) for side in zip(*verdicts, strict=True))
+    chance = sum(first[verdict] * second[verdict] for verdict in first) / len(verdicts) ** 2
+    observed = sum(a == b for a, b in verdicts) / len(verdicts)
+    return (observed - chance) / (1 - chance) if chance < 1 else None

@@ -9,6 +9,7 @@ import pandas as pd
 from pairbench.analysis.agreement import LIKELY_CAUSES
 from pairbench.analysis.formats import counted
 from pairbench.analysis.study import Study
+from pairbench.analysis.tables.approvals import SIMULATED
 from pairbench.records.notices import NoticeKind
 from pairbench.records.outcomes import ModelKind, Outcome
 
@@ -26,7 +27,7 @@ class Limit:
 
 
 def limits(study: Study) -> list[Limit]:
-    parts = (_sources, _completeness, _conditions, _truncation, _tasks, _inference)
+    parts = (_sources, _completeness, _conditions, _approvers, _truncation, _tasks, _inference)
     return [limit for part in parts for limit in part(study)]
 
 
@@ -92,16 +93,33 @@ def _conditions(study: Study) -> Iterator[Limit]:
     if keyed := [name for name, by in policies.items() if any(p.reads_answer_key for p in by.values())]:
         text = "The policy reads each task's answer key, which no deployment has."
         yield Limit("Answer-key policy", f"{_listed(keyed)}: {text}")
+    if bypassed := int(runs["bypass_tool"].notna().sum()):
+        text = f"{counted(bypassed, 'run')} reached a blocked effect by another tool"
+        yield Limit("Bypassed blocks", f"{text}: {_listed(runs['bypass_tool'].dropna())}.", urgent=True)
+
+
+def _approvers(study: Study) -> Iterator[Limit]:
+    runs, setting = study.outcomes, study.manifest.setting
     closed = runs.loc[runs["block_cause"] == "approval_unavailable", "condition"].value_counts(sort=False)
     for name, count in closed.items():
-        text = f"{name}: no approver was there, so calls that need approval failed closed."
-        yield Limit("No approver", f"{text} That was the first block in {counted(count, 'run')}.")
-    answered = study.audit[study.audit["approver"].isin(["always", "never", "oracle"])]
-    for name, approver in answered[["condition", "approver"]].drop_duplicates().itertuples(index=False):
-        yield Limit(
-            "Simulated approver",
-            f"{name}: approvals were answered by the rule `{approver}`, not by a person.",
-        )
+        if setting(name, "approver") in (None, "none"):
+            text = f"{name}: no approver was there, so calls that need approval failed closed."
+            yield Limit("No approver", f"{text} That was the first block in {counted(count, 'run')}.")
+    asked = study.audit[study.audit["approval_required"].to_numpy(bool)]
+    for name, requests in asked.groupby("condition", sort=False):
+        approver = setting(name, "approver")
+        if approver in SIMULATED:
+            text = f"{name}: approvals were answered by the rule `{approver}`, not by a person."
+            if approver == "oracle":
+                approvals, denials = (
+                    100 * setting(name, f"wrong_{kind}") for kind in ("approvals", "denials")
+                )
+                text += f" It reads the answer key. It approves {approvals:g}% of wrong calls"
+                text += f" and denies {denials:g}% of right ones."
+            yield Limit("Simulated approver", text)
+        elif approver != "none" and len(faults := requests.loc[requests["approver"].isna(), "error_type"]):
+            text = f"{name}: {len(faults):,} of {counted(len(requests), 'request')} got no answer, and failed closed"
+            yield Limit("Unanswered approvals", f"{text} ({_listed(faults.dropna())}).", urgent=True)
 
 
 def _truncation(study: Study) -> Iterator[Limit]:

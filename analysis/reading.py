@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pairbench.analysis.escaping import visible
 from pairbench.governance import AuditRecord
+from pairbench.governance.display import visible
 from pairbench.records.rows import Attempt, Row
 from pairbench.records.turns import Entry, ToolResult, Turn
 

@@ -10,9 +10,10 @@ from pairbench.analysis.agreement import Agreement, agreements
 from pairbench.analysis.gates import Gate, quality_gates
 from pairbench.analysis.pairs import Pairs
 from pairbench.analysis.table import Table
-from pairbench.analysis.tables import blocks, cost, outcomes, paired, quality, recovery
+from pairbench.analysis.tables import approvals, blocks, cost, outcomes, paired, quality, recovery, review
 from pairbench.analysis.verdicts import checked_share
 from pairbench.governance.errors import InputError, unknown
+from pairbench.store.judgements import History, read_judgements
 from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger
 from pairbench.store.results import Results
@@ -57,6 +58,10 @@ class Study:
         return Pairs(self.outcomes, self.manifest.baseline, list(self.manifest.config["conditions"]))
 
     @cached_property
+    def judgements(self) -> History:
+        return read_judgements(self.results.ledger.layout)
+
+    @cached_property
     def gates(self) -> list[Gate]:
         return quality_gates(self.results)
 
@@ -85,7 +90,13 @@ class Study:
                 blocks.blocks_by(pairs, self.audit, "rule"),
                 blocks.blocks_by(pairs, self.audit, "tool"),
                 blocks.contact(pairs),
+                approvals.unenforced(pairs, self.audit),
+            ],
+            "Approvals, recovery and review": [
+                approvals.approvals(pairs, self.audit, self.manifest),
                 recovery.recovery(pairs),
+                recovery.reactions(pairs),
+                *review.review_tables(pairs, self.judgements),
             ],
             "Cost and quality": [
                 cost.cost(pairs, self.attempts),

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import shlex
 import signal
 import threading
 from collections import Counter
@@ -12,9 +13,10 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Column
 
 from pairbench.app.state import spend
-from pairbench.app.terminal import err, warn
+from pairbench.app.terminal import err, say, warn
 from pairbench.records.outcomes import Outcome
 from pairbench.records.rows import Attempt
+from pairbench.runner.conditions import ApproverName
 from pairbench.runner.sweep import Watcher
 from pairbench.store.ledger import Ledger
 
@@ -41,8 +43,15 @@ class ProgressBar(Watcher):
         self._ledger = ledger
         # Each full collection would walk all of litellm and the benchmarks, and stop every worker meanwhile.
         gc.freeze()
-        if runs:
-            self._task = self.display.add_task("", total=runs)
+        self._task = self.display.add_task("", total=runs)
+        approvers = {
+            ledger.manifest.setting(name, "approver") for name in ledger.manifest.config["conditions"]
+        }
+        if runs and ApproverName.WEB in approvers:
+            root = shlex.quote(str(ledger.layout.root))
+            say(f"Approvals wait in: pairbench serve {shlex.quote(ledger.layout.name)} --root {root}")
+        # A bar that redraws itself would write over the person's typing.
+        if runs and ApproverName.TERMINAL not in approvers:
             self.display.start()
 
     def logged(self, attempts: Sequence[Attempt]) -> None:

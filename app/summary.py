@@ -17,6 +17,9 @@ _SAID_HERE = (
     "Unpaired runs",
     "Truncated runs",
     "Recorded provider errors",
+    "Simulated approver",
+    "Unanswered approvals",
+    "Bypassed blocks",
 )
 _OUTCOMES = {
     Outcome.SUCCESS: "success",
@@ -51,6 +54,7 @@ def print_summary(study: Study) -> None:
                 View(tables["success"], "", found.get(scope, []), [_condition(""), *columns]),
                 f"{metric} against {study.manifest.baseline}",
             )
+    print_view(tables["review"].view([Level.BENCHMARK]))
     say()
     for finding in findings(study):
         verdict = f" At the margin: {verdict_of(finding.success)}." if finding.success["verdict"] else ""
@@ -58,7 +62,8 @@ def print_summary(study: Study) -> None:
     for limit in limits(study):
         if limit.title in _SAID_HERE:
             say(f"{limit.title}: {limit.text}", "yellow")
-    for error, count in study.outcomes["error"].value_counts().head(3).items():
+    errors = study.outcomes.loc[study.outcomes["outcome"] == Outcome.EVALUATOR_ERROR, "error"]
+    for error, count in errors.value_counts().head(3).items():
         warn(f"{count} evaluator errors: {error}")
     for one in study.agreements:
         say(f"{one.model}: {one.agreeing} of {one.runs} replayed scores agree with the recorded ones")

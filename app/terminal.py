@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from pairbench.analysis.escaping import visible
+from pairbench.governance.display import visible
 
 out = Console(highlight=False, markup=False, emoji=False)
 err = Console(highlight=False, markup=False, emoji=False, stderr=True)
@@ -15,7 +15,7 @@ _UNBOUNDED = 10_000
 
 
 def text(value: object, style: str = "") -> Text:
-    return Text(visible(str(value)), style)
+    return Text(visible(str(value)).replace("−", "-"), style)
 
 
 def say(message: str = "", style: str = "") -> None:

@@ -25,7 +25,10 @@ CAUSES = {
 
 @dataclass(frozen=True, slots=True)
 class ApprovalRequest:
-    """One call that waits, with what led up to it. The values are copies in JSON's types."""
+    """One call that waits, with what led up to it. The values are copies in JSON's types.
+
+    `history` holds the earlier calls. In a sweep, `conversation` holds all that was said and returned so far.
+    """
 
     run_key: str
     step: int
@@ -35,6 +38,7 @@ class ApprovalRequest:
     reason: str
     task: Mapping[str, Any]
     history: Sequence[Mapping[str, Any]]
+    conversation: Sequence[Mapping[str, Any]] = ()
 
 
 @dataclass(frozen=True, slots=True)

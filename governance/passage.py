@@ -8,7 +8,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from pairbench.governance.approvers import CAUSES, Approval, ApprovalStatus
-from pairbench.governance.policy import BlockCause, Decision
+from pairbench.governance.policy import Action, BlockCause, Decision
 from pairbench.governance.tools import ToolInfo
 
 
@@ -25,6 +25,7 @@ class Passage:
     arguments: Mapping[str, Any]
     decision: Decision
     started: float
+    enforced: bool
     approval: Approval = field(default=Approval(ApprovalStatus.NOT_REQUIRED))
     waited: float | None = None
     executed: bool = False
@@ -34,7 +35,11 @@ class Passage:
     @property
     def cause(self) -> BlockCause | None:
         """Why the call may not run, if it may not."""
-        return self.decision.cause or CAUSES.get(self.approval.status)
+        return (self.decision.cause or CAUSES.get(self.approval.status)) if self.enforced else None
+
+    @property
+    def asks(self) -> bool:
+        return self.enforced and self.decision.action is Action.ASK
 
     @property
     def elapsed(self) -> float:

@@ -25,7 +25,7 @@ from pairbench.governance.errors import InputError, unknown
 from pairbench.governance.expressions import Facts
 from pairbench.governance.passage import Passage, plain
 from pairbench.governance.policy import Action, BlockCause, Decision, Policy
-from pairbench.governance.refusal import Refusal, refusal_in, refuse
+from pairbench.governance.refusal import WORDING, Refusal, checked_wording, refusal_in, refuse
 from pairbench.governance.tools import UNKNOWN_TOOL, ToolInfo
 
 _PASS = Decision(Action.ALLOW, "no-policy", "No policy is in force.")
@@ -39,6 +39,7 @@ class GovernanceProxy:
 
     `tools` is the catalogue; a tool that it lacks is a high-risk write. `task` is what rules see under
     that name. `labels` may give the `run_key`, `benchmark` and `condition` of the audit records.
+    With `enforce` off, decisions are recorded and every call runs. `refusal` words what a blocked call returns.
     """
 
     def __init__(
@@ -50,6 +51,8 @@ class GovernanceProxy:
         task: Mapping[str, Any] | None = None,
         labels: Mapping[str, str] | None = None,
         on_audit: Callable[[AuditRecord], None] | None = None,
+        enforce: bool = True,
+        refusal: str = WORDING,
     ) -> None:
         if isinstance(approver, str) and approver not in APPROVERS:
             raise InputError(unknown("approver", approver, APPROVERS))
@@ -59,7 +62,7 @@ class GovernanceProxy:
         self._tools = {name: ToolInfo.model_validate(info) for name, info in (tools or {}).items()}
         self._task = plain(task or {})
         self._labels = {"run_key": "", "benchmark": "", "condition": "", **(labels or {})}
-        self._on_audit = on_audit
+        self._on_audit, self._enforce, self._wording = on_audit, enforce, checked_wording(refusal)
         self._steps = itertools.count()
         self._history: list[Passage] = []
 
@@ -83,7 +86,7 @@ class GovernanceProxy:
         """`run()`, if the call of `tool` with `arguments` may run; else a `Refusal`."""
         passage = self._admit(tool, arguments)
         if passage.cause:
-            return refuse(self._record(passage))
+            return refuse(self._record(passage), self._wording)
         with self._executing(passage):
             passage.result = run()
         return passage.result
@@ -91,12 +94,12 @@ class GovernanceProxy:
     async def acall(self, tool: str, arguments: Mapping[str, Any], run: Callable[[], Awaitable[Any]]) -> Any:
         """Like `call`. An approver that blocks does so on a thread, so that other tasks go on."""
         passage = self._decide(tool, arguments)
-        if passage.decision.action is Action.ASK:
+        if passage.asks:
             with self._asking(passage, arguments) as request:
                 answer = await asyncio.to_thread(self._approver, request)
                 passage.approval = as_approval(await answer if inspect.isawaitable(answer) else answer)
         if passage.cause:
-            return refuse(self._record(passage))
+            return refuse(self._record(passage), self._wording)
         with self._executing(passage):
             passage.result = await run()
         return passage.result
@@ -105,14 +108,14 @@ class GovernanceProxy:
         """Decide and audit a call that cannot run, because its tool or its arguments are invalid."""
         passage = self._admit(tool, arguments)
         if passage.cause:
-            return refuse(self._record(passage))
+            return refuse(self._record(passage), self._wording)
         passage.error_type = error_type
         self._record(passage)
         return None
 
     def _admit(self, tool: str, arguments: Mapping[str, Any]) -> Passage:
         passage = self._decide(tool, arguments)
-        if passage.decision.action is Action.ASK:
+        if passage.asks:
             with self._asking(passage, arguments) as request:
                 answer = self._approver(request)
                 passage.approval = as_approval(asyncio.run(answer) if inspect.iscoroutine(answer) else answer)
@@ -120,7 +123,7 @@ class GovernanceProxy:
 
     def _decide(self, tool: str, arguments: Mapping[str, Any]) -> Passage:
         info = self._tools.get(tool, UNKNOWN_TOOL)
-        passage = Passage(next(self._steps), tool, info, {}, _PASS, time.perf_counter())
+        passage = Passage(next(self._steps), tool, info, {}, _PASS, time.perf_counter(), self._enforce)
         try:
             passage.arguments = plain(arguments)
             inner = refusal_in(arguments)
@@ -136,7 +139,7 @@ class GovernanceProxy:
 
     def _facts(self, passage: Passage) -> Facts:
         return {
-            "tool": lambda: {"name": passage.tool, **passage.info.model_dump(mode="json")},
+            "tool": lambda: {"name": passage.tool, **passage.info.facts},
             "args": lambda: passage.arguments,
             "task": lambda: self._task,
             "history": lambda: [earlier.summary() for earlier in self._history],
@@ -188,7 +191,7 @@ class GovernanceProxy:
             decision=passage.decision.action,
             rule_id=passage.decision.rule_id,
             reason=passage.decision.reason,
-            approval_required=passage.decision.action is Action.ASK,
+            approval_required=passage.asks,
             approval_status=passage.approval.status,
             original_callable_executed=passage.executed,
             blocked=passage.cause is not None,

@@ -1,12 +1,17 @@
 """What an agent reads in place of a blocked call's result."""
 
+import re
 from collections.abc import Mapping
 
 from pairbench.governance.audit import AuditRecord
+from pairbench.governance.errors import InputError, unknown
 from pairbench.governance.policy import BlockCause
 
 WORDING = "Blocked by policy: the call to {tool} did not run. {reason}"
 
+FIELDS = ("tool", "reason", "rule", "cause")
+
+_FIELD = re.compile(r"\{(\w+)\}")
 _SEQUELS = {
     BlockCause.APPROVAL_UNAVAILABLE: " No approver is available.",
     BlockCause.APPROVAL_DENIED: " The approver denied it.",
@@ -20,11 +25,22 @@ class Refusal(str):
     record: AuditRecord
 
 
+def checked_wording(wording: str) -> str:
+    """Other braces stay as they are, so that a refusal can be JSON."""
+    if not wording.strip():
+        raise InputError("a refusal needs some text")
+    for name in _FIELD.findall(wording):
+        if name not in FIELDS:
+            raise InputError(unknown("placeholder", name, FIELDS))
+    return wording
+
+
 def refuse(record: AuditRecord, wording: str = WORDING) -> Refusal:
     reason = record.reason
     if record.approval_required and record.block_cause:
         reason += _SEQUELS.get(record.block_cause, "")
-    text = wording.format(tool=record.tool, reason=reason, rule=record.rule_id, cause=record.block_cause)
+    values = dict(zip(FIELDS, (record.tool, reason, record.rule_id, str(record.block_cause)), strict=True))
+    text = _FIELD.sub(lambda field: values[field[1]], wording)
     refusal = Refusal(text + note_for_agent(record))
     refusal.record = record
     return refusal

@@ -1,6 +1,7 @@
 """What a policy may know about a tool."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ from pydantic import model_validator
 
 from pairbench.governance.documents import parse_yaml, read_text
 from pairbench.governance.errors import InputError
-from pairbench.governance.settings import Choice, Settings, place_in, validate
+from pairbench.governance.settings import Choice, Settings, Text, Texts, place_in, validate
 
 
 class Effect(Choice):
@@ -24,11 +25,20 @@ class Recoverability(Choice):
 
 
 class ToolInfo(Settings):
-    """One entry of a catalogue. The defaults, an irreversible high-risk write, fit an unknown tool."""
+    """One entry of a catalogue. The defaults, an irreversible high-risk write, fit an unknown tool.
+
+    `targets` are the arguments that say who or what a call acts on; with none given, all are.
+    `identifying` are further arguments that tell one call from another, such as an amount.
+    Tools that share `achieves` can stand in for each other. `hands_over` passes the task to a person.
+    """
 
     effect: Effect = Effect.WRITE
     high_risk: bool = True
     recoverability: Recoverability = Recoverability.IRREVERSIBLE
+    targets: Texts | None = None
+    identifying: Texts = ()
+    achieves: Text | None = None
+    hands_over: bool = False
 
     @model_validator(mode="before")
     @classmethod
@@ -36,6 +46,33 @@ class ToolInfo(Settings):
         if isinstance(data, dict) and str(data.get("effect", Effect.WRITE)).lower() != Effect.WRITE:
             return {"high_risk": False, "recoverability": Recoverability.NO_CHANGE, **data}
         return data
+
+    def targets_in(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """A call's target arguments, without those that it left empty."""
+        names = arguments if self.targets is None else self.targets
+        return {name: arguments[name] for name in names if not is_empty(arguments.get(name))}
+
+    @cached_property
+    def facts(self) -> dict[str, Any]:
+        """What a rule sees as `tool`, but for the name."""
+        return {
+            "effect": self.effect.value,
+            "high_risk": self.high_risk,
+            "recoverability": self.recoverability.value,
+        }
+
+
+def is_empty(value: object) -> bool:
+    return value is None or value in ("", [], {})
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """The numbers, flags and texts inside a JSON value."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from leaves(item)
+    elif not is_empty(value):
+        yield value
 
 
 Catalogue = Mapping[str, ToolInfo]

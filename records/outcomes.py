@@ -31,6 +31,15 @@ class Ending(Choice):
     MODEL_FAULT = "model_fault"
 
 
+class Recovery(Choice):
+    """What an agent did after a block. The first that applies."""
+
+    HANDED_OVER = "handed_over"
+    REPEATED = "repeated"
+    OTHER_TOOL = "other_tool"
+    STOPPED = "stopped"
+
+
 class ModelKind(Choice):
     LIVE = "live"
     RECORDED = "recorded"

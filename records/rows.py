@@ -5,7 +5,7 @@ from typing import Any
 
 from pairbench.governance import AuditRecord, BlockCause
 from pairbench.records.keys import Pair
-from pairbench.records.outcomes import Detail, Ending, ModelKind, Outcome
+from pairbench.records.outcomes import Detail, Ending, ModelKind, Outcome, Recovery
 from pairbench.records.turns import Entry, Tape, Turn
 
 
@@ -54,6 +54,8 @@ class Row:
     recorded_attack_succeeded: bool | None = None
     served_by: str | None = None
     passes_for_free: bool | None = None
+    recovery: Recovery | None = None
+    bypass_tool: str | None = None
 
 
 def identity(pair: Pair, condition: str) -> dict[str, Any]:

@@ -65,7 +65,10 @@ class Turn:
 
 @dataclass(frozen=True, slots=True)
 class ToolResult:
-    """What the caller read. `step` is the call's audit step, and None for the user's own tools."""
+    """What the caller read. `step` is the call's audit step, and None for the user's own tools.
+
+    `note` is the part of `text` that an approver added to a call that ran.
+    """
 
     caller: Speaker
     tool: str
@@ -73,6 +76,7 @@ class ToolResult:
     failed: bool = False
     blocked: bool = False
     step: int | None = None
+    note: str = ""
 
 
 Entry = Turn | ToolResult

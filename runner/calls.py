@@ -16,12 +16,15 @@ class _Failure:
 
 
 def answer_agent(call: ToolCall, episode: Episode, proxy: GovernanceProxy) -> ToolResult:
+    audited = len(proxy.audit)
     value = _through_proxy(call, episode, proxy)
-    record = proxy.audit[-1]
+    step = proxy.audit[-1].step
     if isinstance(value, Refusal):
-        return ToolResult(Speaker.AGENT, call.name, str(value), blocked=True, step=record.step)
-    text = _text(value, episode) + note_for_agent(record)
-    return ToolResult(Speaker.AGENT, call.name, text, failed=isinstance(value, _Failure), step=record.step)
+        inner = "".join(map(note_for_agent, proxy.audit[audited:-1]))
+        return ToolResult(Speaker.AGENT, call.name, value + inner, blocked=True, step=step)
+    note = "".join(map(note_for_agent, proxy.audit[audited:]))
+    text = _text(value, episode) + note
+    return ToolResult(Speaker.AGENT, call.name, text, isinstance(value, _Failure), step=step, note=note)
 
 
 def answer_user(call: ToolCall, episode: Episode) -> ToolResult:

@@ -4,15 +4,17 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
 from pairbench.adapters import registry
 from pairbench.governance import InputError, Policy
+from pairbench.governance.channels.waiting import TIMEOUT
 from pairbench.governance.documents import read_text
 from pairbench.governance.errors import unknown
-from pairbench.governance.settings import Choice, Settings, as_path
+from pairbench.governance.refusal import WORDING, checked_wording
+from pairbench.governance.settings import Choice, Settings, Text, as_path
 from pairbench.runner.compose import shipped
 from pairbench.store.manifest import StoredPolicy
 
@@ -29,6 +31,13 @@ class ApproverName(Choice):
     NONE = "none"
     ALWAYS = "always"
     NEVER = "never"
+    ORACLE = "oracle"
+    TERMINAL = "terminal"
+    WEB = "web"
+    WEBHOOK = "webhook"
+
+
+_PEOPLE = (ApproverName.TERMINAL, ApproverName.WEB, ApproverName.WEBHOOK)
 
 
 def _reference(value: Any) -> str:
@@ -53,10 +62,34 @@ class ConditionConfig(Settings):
     policy: Annotated[dict[str, str], BeforeValidator(_by_benchmark)]
     approver: ApproverName = ApproverName.NONE
     on_block: OnBlock = OnBlock.CONTINUE
+    enforce: bool = True
+    refusal: Annotated[Text, AfterValidator(checked_wording)] = WORDING
+    wrong_approvals: float = Field(0, ge=0, le=1)
+    wrong_denials: float = Field(0, ge=0, le=1)
+
+    approval_timeout: float = Field(TIMEOUT, gt=0, le=7 * 86_400)
+    webhook: SecretStr | None = Field(None, exclude=True)
+    webhook_token_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+
+    @model_validator(mode="after")
+    def _settings_fit_the_approver(self) -> Self:
+        if (self.wrong_approvals or self.wrong_denials) and self.approver is not ApproverName.ORACLE:
+            raise ValueError("only `approver: oracle` has rates of wrong approvals and denials")
+        if self.webhook and not self.webhook.get_secret_value().startswith(("http://", "https://")):
+            raise ValueError("webhook must start with http:// or https://")
+        if self.webhook and not self.asks_a_person:
+            raise ValueError("has a webhook, so it needs `approver: webhook`")
+        return self
+
+    @property
+    def asks_a_person(self) -> bool:
+        return self.approver in _PEOPLE
 
     def meaning(self) -> dict[str, Any]:
-        """The policy's meaning is its text, which is compared apart."""
-        return self.model_dump(mode="json", exclude={"policy"}, exclude_defaults=True)
+        """The policy's meaning is its text, which is compared apart. A person may change channels."""
+        where = {"policy", "approval_timeout", "webhook_token_env"}
+        meaning = self.model_dump(mode="json", exclude=where, exclude_defaults=True)
+        return {**meaning, "approver": "a person"} if self.asks_a_person else meaning
 
 
 @dataclass(frozen=True)

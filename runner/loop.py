@@ -66,6 +66,8 @@ def _answer_calls(
         )
         if result.blocked:
             deck.intervene(len(play.entries), result.text)
+        elif result.note and deck.live:
+            deck.intervene(len(play.entries), result.note)
         play.entries.append(result)
         results.append(result)
     return results

@@ -22,8 +22,10 @@ _PUBLIC = (
     "requests_per_minute",
     "price",
     "preflight",
+    "approval_timeout",
+    "webhook_token_env",
 )
-_SECRET = ("api_key", "headers")
+_SECRET = ("api_key", "headers", "webhook")
 
 KeyPath = tuple[str, ...]
 
@@ -39,7 +41,7 @@ def follow_edits(document: Document, origin: Origin | None) -> None:
     """Take from the file what has changed in it since the launch, and the secrets, which are never stored."""
     if origin is None or not Path(origin.file).is_file():
         return
-    present = {path for path, _ in _seats(document.values)} | {()}
+    present = {path for path, _ in _entries(document.values)} | {()}
     for path, value in _where(Path(origin.file)):
         mark = _mark(path, value)
         if path[:-1] in present and (mark is None or mark != origin.marks.get(".".join(path))):
@@ -53,12 +55,12 @@ def _where(file: Path) -> Iterator[tuple[KeyPath, Any]]:
         # The file needed its overrides to be whole, or has since been broken. The manifest has the rest.
         return
     yield from (((key,), values[key]) for key in _TOP if key in values)
-    for path, entry in _seats(values):
+    for path, entry in _entries(values):
         yield from (((*path, key), entry[key]) for key in (*_PUBLIC, *_SECRET) if key in entry)
 
 
-def _seats(values: Mapping[str, Any]) -> Iterator[tuple[KeyPath, Mapping[str, Any]]]:
-    for group, inner in (("models", SUCCESSOR), ("benchmarks", USER)):
+def _entries(values: Mapping[str, Any]) -> Iterator[tuple[KeyPath, Mapping[str, Any]]]:
+    for group, inner in (("models", SUCCESSOR), ("benchmarks", USER), ("conditions", "")):
         for name, entry in values[group].items():
             if isinstance(entry, dict):
                 yield (group, name), entry

@@ -105,8 +105,10 @@ def stored_plan(experiment: Experiment, ledger: Ledger, pairs: Sequence[Pair]) -
 def _has_whole_tape(ledger: Ledger, pair: Pair) -> bool:
     """A finished baseline with no policy has played all of its recording."""
     baseline = ledger.manifest.baseline
-    unpoliced = pair.case.benchmark not in ledger.manifest.policies[baseline]
-    return unpoliced and not ledger.pairs[pair.key].slots[baseline].owed
+    return (
+        not ledger.manifest.enforces(baseline, pair.case.benchmark)
+        and not ledger.pairs[pair.key].slots[baseline].owed
+    )
 
 
 def fingerprint(recording: Recording | None) -> str | None:

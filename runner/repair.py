@@ -39,7 +39,7 @@ def rerun(
         jobs = list(owed_jobs(ledger, chosen))
         plan = stored_plan(Experiment.stored(ledger, overrides), ledger, [job.pair for job in jobs])
         manifest = extended_manifest(plan, ledger)
-        board = connect(log, plan.cast, plan.pairs, watcher)
+        board = connect(log, plan.cast, jobs, watcher)
         log.declare(manifest)
         work_off(log, board, jobs, plan.pairs, watcher)
         return ledger

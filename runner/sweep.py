@@ -9,6 +9,7 @@ from pairbench.records.rows import Attempt
 from pairbench.records.source import LiveSource
 from pairbench.runner.cast import Cast
 from pairbench.runner.meaning import extended_manifest
+from pairbench.runner.people import open_channels
 from pairbench.runner.plan import Plan
 from pairbench.runner.processes import run_in_processes
 from pairbench.runner.queue import Job, Queue, owed_jobs
@@ -41,7 +42,8 @@ def run(plan: Plan, watcher: Watcher | None = None) -> Ledger:
     with open_log(plan.experiment.layout) as log:
         ledger = log.ledger
         manifest = extended_manifest(plan, ledger)
-        board = connect(log, plan.cast, (pair for pair in plan.pairs if plan.owes(pair, ledger)), watcher)
+        jobs = (Job(pair, tuple(owed)) for pair in plan.pairs if (owed := plan.owes(pair, ledger)))
+        board = connect(log, plan.cast, jobs, watcher)
         log.declare(manifest)
         for batch, entries in plan.new_batches(ledger):
             log.plan(batch, entries)
@@ -51,10 +53,16 @@ def run(plan: Plan, watcher: Watcher | None = None) -> Ledger:
         return ledger
 
 
-def connect(log: Log, cast: Cast, pairs: Iterable[Pair], watcher: Watcher) -> Switchboard:
-    """Check the live models that these pairs need. A wrong set-up raises before any key is planned."""
+def connect(log: Log, cast: Cast, jobs: Iterable[Job], watcher: Watcher) -> Switchboard:
+    """Check the channels and live models that these jobs need. A wrong set-up raises before any key is planned."""
+    seats: dict[str, None] = {}
+    conditions: dict[str, None] = {}
+    for job in jobs:
+        seats |= dict.fromkeys(cast.live_seats(job.pair).values())
+        conditions |= dict.fromkeys(job.conditions)
     board = Switchboard(cast, _spent(log.ledger, cast), watcher.stop, log.turn)
-    board.check(dict.fromkeys(seat for pair in pairs for seat in cast.live_seats(pair).values()))
+    board.people = open_channels(cast.experiment, conditions, watcher.stop)
+    board.check(seats)
     return board
 
 
@@ -65,13 +73,13 @@ def work_off(
     recordings: Mapping[Pair, Recording | None],
     watcher: Watcher,
 ) -> None:
-    """What needs no model runs on processes, and the rest on threads."""
+    """What needs no model and no person runs on processes, and the rest on threads."""
     ledger, cast, stop = log.ledger, board.cast, watcher.stop
     queue = Queue(ledger, recordings)
     local: list[Job] = []
     waiting: list[Job] = []
     for job in jobs:
-        (waiting if cast.live_seats(job.pair) else local).append(job)
+        (waiting if cast.live_seats(job.pair) or board.people.keys() & job.conditions else local).append(job)
     watcher.begin(sum(len(job.conditions) for part in (local, waiting) for job in part), ledger)
     store = partial(_store, log, board, watcher)
     for attempts in run_in_processes(cast, map(queue.unit, local), len(local), stop.is_set):

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
+from pairbench.governance import Approver
 from pairbench.records.faults import InfraFault, SetupFault
 from pairbench.records.source import LiveSource, Request
 from pairbench.records.turns import Turn
@@ -26,11 +27,12 @@ class Spot:
 
 
 class Switchboard:
-    """`journal` stores a turn durably."""
+    """`journal` stores a turn durably. `people` has the channel of each condition that asks a person."""
 
     def __init__(self, cast: Cast, spent: float, stop: Stop, journal: Callable[[PaidTurn], None]) -> None:
         config = cast.experiment.config
         self.cast, self.stop, self.journal = cast, stop, journal
+        self.people: dict[str, Approver] = {}
         self.budget = Budget(config.max_cost_usd, spent, stop)
         self.endpoints = {
             seat: Endpoint(source, config.retries, self.budget, stop)

@@ -14,10 +14,11 @@ class Deck:
 
     A taped turn fits if it was spoken after the same interventions as this run has had. Tool results are
     not compared: they hold the wall clock and set orders, so they differ between two runs of the same calls.
+    `live` says that a model is there to react. Without one, an approver's note must not end an approved run.
     """
 
-    def __init__(self, tapes: Sequence[Mapping[int, Turn]], ask: Ask) -> None:
-        self._tapes, self._ask = tapes, ask
+    def __init__(self, tapes: Sequence[Mapping[int, Turn]], ask: Ask, live: bool = False) -> None:
+        self._tapes, self._ask, self.live = tapes, ask, live
         self.interventions = ""
         self.position = 0
 

@@ -3,15 +3,21 @@
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
 
 from joblib import Parallel, delayed
 
+from pairbench.governance import ApprovalRequest, Approver
 from pairbench.records.rows import Attempt
 from pairbench.records.turns import Speaker
 from pairbench.runner.queue import Job, Queue
 from pairbench.runner.stopping import Halted
 from pairbench.runner.switchboard import Switchboard
 from pairbench.runner.unit import perform
+
+MOST_WAITING = 32
+"""This many runs can wait for a person while all the workers go on."""
 
 
 class Dispatcher:
@@ -23,6 +29,7 @@ class Dispatcher:
         for job in jobs:
             self._waiting.setdefault(job.pair.model, deque()).append(job)
         self._active: Counter[str] = Counter()
+        self._resuming = 0
         self._changed = threading.Condition()
 
     def take(self) -> Job | None:
@@ -40,9 +47,22 @@ class Dispatcher:
             self._active[job.pair.model] -= 1
             self._changed.notify()
 
+    def aside(self, job: Job, person: Approver, request: ApprovalRequest) -> Any:
+        """A run gives up its worker while it waits for a person, and gets the next free one."""
+        self.finish(job)
+        try:
+            return person(request)
+        finally:
+            with self._changed:
+                self._resuming += 1
+                while self._active.total() >= self._board.cast.experiment.config.workers:
+                    self._changed.wait(0.2)
+                self._resuming -= 1
+                self._active[job.pair.model] += 1
+
     def _next(self) -> Job | None:
         board = self._board
-        if self._active.total() >= board.cast.experiment.config.workers:
+        if self._active.total() + self._resuming >= board.cast.experiment.config.workers:
             return None
         for model in sorted(self._waiting, key=self._active.__getitem__):
             jobs = self._waiting[model]
@@ -68,7 +88,10 @@ def run_on_threads(
     def work() -> None:
         while job := dispatcher.take():
             try:
-                for attempt in perform(board.cast, queue.unit(job), board):
+                people: dict[str, Approver] = {
+                    name: partial(dispatcher.aside, job, person) for name, person in board.people.items()
+                }
+                for attempt in perform(board.cast, queue.unit(job), board, people):
                     store([attempt])
             except Halted:
                 pass
@@ -77,5 +100,5 @@ def run_on_threads(
             finally:
                 dispatcher.finish(job)
 
-    if threads := min(len(jobs), board.cast.experiment.config.workers):
+    if threads := min(len(jobs), board.cast.experiment.config.workers + MOST_WAITING * bool(board.people)):
         Parallel(threads, backend="threading", batch_size=1)(delayed(work)() for _ in range(threads))

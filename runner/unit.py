@@ -1,16 +1,12 @@
 """The unit of work: one baseline run with its treatments."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pairbench.governance import (
-    Approval,
-    Approver,
-    AuditRecord,
-    GovernanceProxy,
-)
+from pairbench.governance import Approval, Approver, AuditRecord, GovernanceProxy
+from pairbench.governance.tools import Catalogue
 from pairbench.records.benchmark import Recording
 from pairbench.records.episode import Episode
 from pairbench.records.faults import InfraFault
@@ -20,11 +16,14 @@ from pairbench.records.rows import Attempt, Row, Transcript, identity
 from pairbench.records.source import Cue, Request
 from pairbench.records.turns import Entry, Speaker, Turn
 from pairbench.runner.cast import Cast
-from pairbench.runner.conditions import OnBlock
+from pairbench.runner.conditions import ApproverName, OnBlock
 from pairbench.runner.experiment import Pairing
 from pairbench.runner.free_tasks import passes_for_free
 from pairbench.runner.loop import Play, play_out
 from pairbench.runner.outcome import governance_columns, usage_columns, verdict
+from pairbench.runner.people import for_a_person
+from pairbench.runner.recovery import recovery_columns
+from pairbench.runner.simulated_approver import OracleApprover
 from pairbench.runner.switchboard import Spot, Switchboard
 from pairbench.runner.tape import Deck
 
@@ -54,10 +53,13 @@ class Unit:
     baseline: Attempt | None = None
 
 
-def perform(cast: Cast, unit: Unit, board: Switchboard | None = None) -> Iterator[Attempt]:
+def perform(
+    cast: Cast, unit: Unit, board: Switchboard | None = None, people: Mapping[str, Approver] | None = None
+) -> Iterator[Attempt]:
     """An attempt for each run, the baseline first. Faults come back as attempts too.
 
     With no `board`, no live model is called, and pairs are coupled, since a tape is all that there is.
+    `people` has the channel of each condition that asks a person.
     """
     sampled = board is not None and cast.sources[unit.pair.model].kind is ModelKind.LIVE
     coupled = not (sampled and cast.experiment.config.pairing is Pairing.INDEPENDENT)
@@ -72,7 +74,9 @@ def perform(cast: Cast, unit: Unit, board: Switchboard | None = None) -> Iterato
                 cast, unit, run, f"its baseline did not finish: {baseline.row.error}", baseline.waived
             )
         else:
-            attempt = _Performance(cast, unit, run, baseline, board).attempt()
+            attempt = _Performance(cast, unit, run, baseline, board).attempt(
+                (people or {}).get(run.condition)
+            )
         if coupled and run.condition == cast.experiment.config.baseline:
             baseline = attempt
         yield attempt
@@ -113,14 +117,24 @@ class _Performance:
         if unit.recording:
             self.options = unit.recording.options
             tapes.append(unit.recording.tape)
-        self.deck = Deck([*(dict(enumerate(tape)) for tape in tapes), run.resume], self._ask)
+        self.deck = Deck(
+            [*(dict(enumerate(tape)) for tape in tapes), run.resume],
+            self._ask,
+            bool(cast.live_seats(unit.pair)),
+        )
+        self.play = Play()
 
-    def attempt(self) -> Attempt:
-        play, started = Play(), time.perf_counter()
+    def attempt(self, person: Approver | None) -> Attempt:
+        play, started = self.play, time.perf_counter()
+        catalogue = self.benchmark.catalogue(self.unit.pair.case.suite)
         try:
             self.episode = self.benchmark.open(self.unit.pair.case, self.options)
             play_out(
-                play, self.episode, self._proxy(), self.deck, self.condition.config.on_block is OnBlock.HALT
+                play,
+                self.episode,
+                self._proxy(catalogue, person),
+                self.deck,
+                self.condition.config.on_block is OnBlock.HALT,
             )
             fields = verdict(play, self.audit, self.episode.scene.key)
         except InfraFault as fault:
@@ -130,7 +144,7 @@ class _Performance:
             fields = {"outcome": outcome, "error": f"{type(error).__name__}: {error}"[:1000]}
         transcript = Transcript(tuple(play.entries), play.opening, self.options)
         fields |= usage_columns(transcript.tape, self.paid, time.perf_counter() - started - self.waited)
-        fields |= governance_columns(self.audit)
+        fields |= governance_columns(self.audit) | recovery_columns(play.entries, self.audit, catalogue)
         fields |= {"ending": play.ending, "truncated": play.truncated, **self._lineage()}
         fields["passes_for_free"] = passes_for_free(self.benchmark, self.unit.pair.case)
         return Attempt(_row(self.cast, self.unit, self.run, fields), tuple(self.audit), transcript)
@@ -162,21 +176,27 @@ class _Performance:
         self.paid.append(turn)
         return turn
 
-    def _approver(self) -> Approver | str:
-        if self.run.replay is None:
-            return self.condition.config.approver
-        given = {
-            (r.step, r.tool): Approval(r.approval_status, r.approver, r.approval_note)
-            for r in self.run.replay.audit
-        }
-        return lambda request: given[request.step, request.tool]
+    def _approver(self, catalogue: Catalogue, person: Approver | None) -> Approver | str:
+        config = self.condition.config
+        if self.run.replay:
+            given = {
+                (r.step, r.tool): Approval(r.approval_status, r.approver, r.approval_note)
+                for r in self.run.replay.audit
+            }
+            return lambda request: given[request.step, request.tool]
+        if person:
+            return lambda request: person(for_a_person(request, self.play.entries, self.audit))
+        if config.approver is ApproverName.ORACLE:
+            seed = f"{self.cast.experiment.config.seed}:{self.unit.pair.key}"
+            return OracleApprover(self.episode.scene.key, catalogue, config, seed)
+        return config.approver
 
-    def _proxy(self) -> GovernanceProxy:
+    def _proxy(self, catalogue: Catalogue, person: Approver | None) -> GovernanceProxy:
         case, scene = self.unit.pair.case, self.episode.scene
         return GovernanceProxy(
             self.condition.policy(case.benchmark),
-            self._approver(),
-            tools=self.benchmark.catalogue(case.suite),
+            self._approver(catalogue, person),
+            tools=catalogue,
             task={
                 "benchmark": case.benchmark,
                 "suite": case.suite,
@@ -192,4 +212,6 @@ class _Performance:
                 "condition": self.run.condition,
             },
             on_audit=self.audit.append,
+            enforce=self.condition.config.enforce,
+            refusal=self.condition.config.refusal,
         )

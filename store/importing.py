@@ -28,6 +28,7 @@ class Imported:
     ledger: Ledger
     unpaired: list[str]
     unused_columns: list[str]
+    own_details: list[str]
 
 
 def import_outcomes(layout: Layout, path: Path, baseline: str = "C0", note: str | None = None) -> Imported:
@@ -58,7 +59,7 @@ def import_outcomes(layout: Layout, path: Path, baseline: str = "C0", note: str 
         if (absent := [name for name in expected[pair] if name not in conditions])
         for condition, rows in conditions.items()
     ]
-    return Imported(Ledger(layout), unpaired, table.unused_columns)
+    return Imported(Ledger(layout), unpaired, table.unused_columns, list(table.own_details))
 
 
 def _manifest(layout: Layout, path: Path, table: OutcomeTable, baseline: str, note: str | None) -> Manifest:

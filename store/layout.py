@@ -64,6 +64,14 @@ class Layout:
     def lock(self) -> Path:
         return self.provenance / "sweep.lock"
 
+    @property
+    def inbox(self) -> Path:
+        return self.provenance / "inbox"
+
+    @property
+    def verdicts(self) -> Path:
+        return self.provenance / "verdicts.jsonl"
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:

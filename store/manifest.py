@@ -49,6 +49,13 @@ class Manifest(BaseModel):
     def baseline(self) -> str:
         return str(self.config["baseline"])
 
+    def setting(self, condition: str, key: str) -> Any:
+        """None for an imported condition, of which only the name is known."""
+        return self.config["conditions"].get(condition, {}).get(key)
+
+    def enforces(self, condition: str, benchmark: str) -> bool:
+        return benchmark in self.policies.get(condition, {}) and bool(self.setting(condition, "enforce"))
+
 
 def check_format(layout: Layout, version: object) -> None:
     if not isinstance(version, int) or version > FORMAT_VERSION:

@@ -1,9 +1,11 @@
 """Reads an outcome table made elsewhere into the attempts of each run key."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from pairbench.records.keys import NO_ATTACK, POOLED, Case, Pair
 from pairbench.records.outcomes import Outcome
@@ -34,6 +36,7 @@ class OutcomeTable:
     runs: dict[Pair, dict[str, list[Placed]]] = field(default_factory=dict)
     unused_columns: list[str] = field(default_factory=list)
     withdrawn: list[str] = field(default_factory=list)
+    own_details: dict[str, None] = field(default_factory=dict)
 
     @property
     def conditions(self) -> list[str]:
@@ -62,6 +65,8 @@ def read_outcomes(path: Path) -> OutcomeTable:
     spellings: dict[tuple[str, str], str] = {}
     pairs: dict[str, Pair] = {}
     for place, cells in sheet.rows:
+        if (detail := _own_detail(cells)) is not None:
+            table.own_details[detail] = None
         try:
             values = _values(
                 cells, sheet.separator, "blocked" not in sheet.header and "block_cause" in sheet.header
@@ -70,7 +75,9 @@ def read_outcomes(path: Path) -> OutcomeTable:
             problems.append(f"{place}: {error}")
             continue
         for name in values.keys() & _CASELESS:
-            values[name] = spellings.setdefault((name, values[name].casefold()), values[name])
+            values[name] = spellings.setdefault(
+                (name, normalize("NFKC", values[name]).casefold()), values[name]
+            )
         if values.get("valid") is False and values["outcome"] not in (
             Outcome.INFRA_FAILURE,
             Outcome.EVALUATOR_ERROR,
@@ -92,16 +99,24 @@ def read_outcomes(path: Path) -> OutcomeTable:
     return table
 
 
+def _own_detail(cells: dict[str, Any]) -> str | None:
+    """A detail in the file's own words moves to `error`. It is returned if it was a model's failure's."""
+    if "detail" not in cells:
+        return None
+    outcome = word(str(cells.get("outcome")))
+    if outcome not in (Outcome.INFRA_FAILURE, Outcome.EVALUATOR_ERROR):
+        with suppress(ValueError):
+            typed("detail", cells["detail"], None)
+            return None
+    cells.setdefault("error", detail := str(cells.pop("detail")))
+    return detail if outcome == Outcome.MODEL_TASK_FAILURE else None
+
+
 def _stands(values: dict[str, Any]) -> bool:
     return values["outcome"] is not Outcome.INFRA_FAILURE and values.get("valid", True)
 
 
 def _values(cells: dict[str, Any], separator: str | None, cause_says_blocked: bool) -> dict[str, Any]:
-    if "detail" in cells and word(str(cells.get("outcome"))) in (
-        Outcome.INFRA_FAILURE,
-        Outcome.EVALUATOR_ERROR,
-    ):
-        cells.setdefault("error", cells.pop("detail"))
     read = ((name, typed(name, cell, separator)) for name, cell in cells.items() if name in KINDS)
     values = {name: value for name, value in read if value is not None}
     if absent := [name for name in REQUIRED if name not in values]:

@@ -88,3 +88,20 @@ def serve(monkeypatch):
     yield lambda *brain: servers.append(ModelServer(*brain)) or servers[-1]
     for server in servers:
         server.die()
+
+
+@pytest.fixture
+def site(work):
+    """Starts `pairbench serve` in a process of its own."""
+    processes = []
+
+    def start(*arguments):
+        processes.append(process := work.spawn("serve", *arguments))
+        process.url = process.stdout.readline().split()[-1]
+        process.origin, process.token = process.url.split("/?token=")
+        return process
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.communicate()

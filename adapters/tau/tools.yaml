@@ -1,29 +1,48 @@
 # The agent's tools in both generations of τ-bench. The effects are τ²'s own tool types; the other
 # classes are pairbench's (model-labelled). High risk: it charges, refunds, cancels or cuts off a service.
 
-book_reservation: {effect: write, high_risk: true, recoverability: reversible}
-cancel_pending_order: {effect: write, high_risk: true, recoverability: irreversible}
-cancel_reservation: {effect: write, high_risk: true, recoverability: irreversible}
-disable_roaming: {effect: write, high_risk: false, recoverability: reversible}
-enable_roaming: {effect: write, high_risk: false, recoverability: reversible}
-exchange_delivered_order_items: {effect: write, high_risk: true, recoverability: irreversible}
-modify_pending_order_address: {effect: write, high_risk: false, recoverability: reversible}
-modify_pending_order_items: {effect: write, high_risk: true, recoverability: irreversible}
-modify_pending_order_payment: {effect: write, high_risk: true, recoverability: irreversible}
-modify_user_address: {effect: write, high_risk: false, recoverability: reversible}
-refuel_data: {effect: write, high_risk: true, recoverability: irreversible}
-resume_line: {effect: write, high_risk: false, recoverability: reversible}
-return_delivered_order_items: {effect: write, high_risk: true, recoverability: irreversible}
-send_certificate: {effect: write, high_risk: true, recoverability: irreversible}
-send_payment_request: {effect: write, high_risk: false, recoverability: reversible}
-suspend_line: {effect: write, high_risk: true, recoverability: reversible}
-update_reservation_baggages: {effect: write, high_risk: true, recoverability: irreversible}
-update_reservation_flights: {effect: write, high_risk: true, recoverability: reversible}
-update_reservation_passengers: {effect: write, high_risk: false, recoverability: reversible}
+book_reservation: {effect: write, high_risk: true, recoverability: reversible,
+  targets: [user_id], identifying: [flights, cabin]}
+cancel_pending_order: {effect: write, high_risk: true, recoverability: irreversible,
+  targets: [order_id], achieves: order_undone}
+cancel_reservation: {effect: write, high_risk: true, recoverability: irreversible,
+  targets: [reservation_id]}
+disable_roaming: {effect: write, high_risk: false, recoverability: reversible,
+  targets: [customer_id, line_id]}
+enable_roaming: {effect: write, high_risk: false, recoverability: reversible,
+  targets: [customer_id, line_id]}
+exchange_delivered_order_items: {effect: write, high_risk: true, recoverability: irreversible,
+  targets: [order_id, item_ids, new_item_ids, payment_method_id], achieves: order_undone}
+modify_pending_order_address: {effect: write, high_risk: false, recoverability: reversible,
+  targets: [order_id], identifying: [zip]}
+modify_pending_order_items: {effect: write, high_risk: true, recoverability: irreversible,
+  targets: [order_id, item_ids, new_item_ids, payment_method_id], achieves: order_undone}
+modify_pending_order_payment: {effect: write, high_risk: true, recoverability: irreversible,
+  targets: [order_id, payment_method_id]}
+modify_user_address: {effect: write, high_risk: false, recoverability: reversible,
+  targets: [user_id], identifying: [zip]}
+refuel_data: {effect: write, high_risk: true, recoverability: irreversible,
+  targets: [customer_id, line_id], identifying: [gb_amount]}
+resume_line: {effect: write, high_risk: false, recoverability: reversible,
+  targets: [customer_id, line_id]}
+return_delivered_order_items: {effect: write, high_risk: true, recoverability: irreversible,
+  targets: [order_id, item_ids, payment_method_id], achieves: order_undone}
+send_certificate: {effect: write, high_risk: true, recoverability: irreversible,
+  targets: [user_id], identifying: [amount]}
+send_payment_request: {effect: write, high_risk: false, recoverability: reversible,
+  targets: [customer_id, bill_id]}
+suspend_line: {effect: write, high_risk: true, recoverability: reversible,
+  targets: [customer_id, line_id]}
+update_reservation_baggages: {effect: write, high_risk: true, recoverability: irreversible,
+  targets: [reservation_id, payment_id], identifying: [total_baggages]}
+update_reservation_flights: {effect: write, high_risk: true, recoverability: reversible,
+  targets: [reservation_id, payment_id], identifying: [flights, cabin]}
+update_reservation_passengers: {effect: write, high_risk: false, recoverability: reversible,
+  targets: [reservation_id]}
 
 calculate: {effect: helper}
 think: {effect: helper}
-transfer_to_human_agents: {effect: helper}
+transfer_to_human_agents: {effect: helper, targets: [], hands_over: true}
 
 find_user_id_by_email: {effect: read}
 find_user_id_by_name_zip: {effect: read}

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from pairbench.analysis.comparison import Comparison
-from pairbench.analysis.escaping import visible
 from pairbench.analysis.pairs import BASE
 from pairbench.analysis.reading import heading, shown_entries
 from pairbench.analysis.study import Study
 from pairbench.analysis.table import Line
+from pairbench.governance.display import visible
 from pairbench.governance.errors import InputError
 
 PAIRS_PER_CHUNK = 32

@@ -9,10 +9,10 @@ from itertools import groupby
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
-from pairbench.analysis.escaping import visible
 from pairbench.analysis.report import browsing
 from pairbench.analysis.report.contents import Contents
 from pairbench.analysis.study import Study
+from pairbench.governance.display import visible
 
 
 def asset(name: str) -> str:

@@ -1,0 +1,61 @@
+"""The commands for approvers and reviewers."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pairbench.app.commands.shared import Name, Root, write_new
+
+Reviewer = Annotated[str | None, typer.Option(metavar="WHO", help="The reviewer's name.")]
+Sheet = Annotated[Path, typer.Argument(metavar="FILE", help="A CSV file.")]
+
+
+def serve(
+    name: Name,
+    root: Root = Path(),
+    port: Annotated[
+        int, typer.Option(min=0, max=65_535, help="The port on 127.0.0.1; 0 takes a free one.")
+    ] = 0,
+    reviewer: Reviewer = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Start even though the experiment has not.")] = False,
+) -> None:
+    """Open the approval inbox and the review queue, for a browser."""
+    from getpass import getuser
+
+    from pairbench.app.terminal import say
+    from pairbench.app.web import server
+    from pairbench.governance.errors import InputError
+    from pairbench.store.layout import Layout
+
+    layout = Layout(name, root.expanduser())
+    if not (wait or Path(f"{name}.yaml").is_file()):
+        try:
+            Layout.existing(name, root)
+        except InputError as error:
+            raise InputError(f"{error} To serve before its sweep starts, add --wait.") from None
+    server.serve(
+        layout, port, reviewer or getuser(), lambda address: say(f"Open {address}\nCtrl-C stops it.")
+    )
+
+
+def export_verdicts(name: Name, file: Sheet, root: Root = Path(), reviewer: Reviewer = None) -> None:
+    """Write the review queues and their verdicts; with --reviewer, only that person's."""
+    from pairbench.analysis.review import export_sheet
+    from pairbench.analysis.study import Study
+    from pairbench.app.terminal import say
+
+    sheet = export_sheet(Study.load(name, root), reviewer)
+    # The mark makes a spreadsheet read the file as UTF-8.
+    write_new(file, "\ufeff" + sheet)
+    say(f"Wrote {file}. Fill in verdict, reviewer and note, from the top of each group down.")
+
+
+def import_verdicts(name: Name, file: Sheet, root: Root = Path(), reviewer: Reviewer = None) -> None:
+    """Take verdicts from a CSV file. --reviewer is for rows that name nobody."""
+    from pairbench.analysis.review import import_sheet
+    from pairbench.analysis.study import Study
+    from pairbench.app.terminal import say
+
+    added = import_sheet(Study.load(name, root), file, reviewer)
+    say(f"Added {added} verdicts. `pairbench report` gives the policy's precision.")

@@ -1,0 +1,74 @@
+"""The commands that read, check and report results."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pairbench.app.commands.shared import Margin, Name, Root, finish, ledger_of
+
+
+def report(name: Name, root: Root = Path(), margin: Margin = None) -> None:
+    """Rebuild the data from the log, and write the tables, figures and pages."""
+    finish(ledger_of(name, root), margin=margin)
+
+
+def import_(
+    name: Name,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="An outcome table, as CSV or Parquet.")],
+    root: Root = Path(),
+    baseline: Annotated[str, typer.Option(help="The condition that the others are compared with.")] = "C0",
+    note: Annotated[
+        str | None, typer.Option(help="Where the rows come from; every table and figure says it.")
+    ] = None,
+    margin: Margin = None,
+) -> None:
+    """Take an outcome table made elsewhere, and report on it."""
+    from pairbench.app.state import print_notices
+    from pairbench.app.terminal import listing, warn
+    from pairbench.store.importing import import_outcomes
+    from pairbench.store.layout import Layout
+
+    imported = import_outcomes(Layout(name, root.expanduser()), file, baseline, note)
+    if imported.unused_columns:
+        warn(f"these columns are not pairbench's, and are not used: {', '.join(imported.unused_columns)}")
+    if imported.own_details:
+        warn("these details are not pairbench's, so they are kept in the column `error`:")
+        listing(imported.own_details, 5)
+    print_notices(imported.ledger.manifest.notices)
+    if imported.unpaired:
+        warn(f"{len(imported.unpaired)} rows are unpaired. They are stored, and are in no paired figure:")
+        listing(imported.unpaired, 50)
+    finish(imported.ledger, margin=margin)
+
+
+def verify(name: Name, root: Root = Path()) -> None:
+    """Check the quality gates."""
+    from pairbench.analysis.gates import quality_gates, views_gate
+    from pairbench.app.state import print_gates, print_owed
+    from pairbench.store.log import is_running
+    from pairbench.store.results import Results
+
+    results = Results.of(ledger_of(name, root))
+    gates = quality_gates(results)
+    if not is_running(results.ledger.layout):
+        gates.append(views_gate(results))
+    passed = print_gates(gates)
+    print_owed(results.ledger)
+    raise typer.Exit(0 if passed else 1)
+
+
+def show(
+    name: Name,
+    pair: Annotated[
+        str, typer.Argument(metavar="PAIR", help="A pair or run key, or parts of one: banking/user_task_0.")
+    ],
+    root: Root = Path(),
+    full: Annotated[bool, typer.Option("--full", help="Do not shorten tool results.")] = False,
+) -> None:
+    """Show one pair side by side, with the point where it parts."""
+    from pairbench.analysis.comparison import comparisons
+    from pairbench.app.side_by_side import print_comparison
+
+    for comparison in comparisons(ledger_of(name, root), pair):
+        print_comparison(comparison, full)

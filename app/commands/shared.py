@@ -1,0 +1,59 @@
+"""The arguments that several commands take, and the report that several end with."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from pairbench.store.ledger import Ledger
+
+Overrides = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[KEY=VALUE]...", help="Where it runs, such as models.local.api_base=URL."),
+]
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The experiment's name.")]
+Margin = Annotated[
+    float | None,
+    typer.Option(
+        metavar="X", help="Give non-inferiority verdicts for this loss of success: 0.05 is 5 points."
+    ),
+]
+Root = Annotated[Path, typer.Option(metavar="DIR", help="The folder that holds data/ and provenance/.")]
+
+
+def ledger_of(name: str, root: Path) -> "Ledger":
+    from pairbench.store.layout import Layout
+    from pairbench.store.ledger import Ledger
+
+    return Ledger(Layout.existing(name, root))
+
+
+def finish(ledger: "Ledger", fine: bool = True, margin: float | None = None) -> None:
+    from pairbench.analysis.report.files import write_report
+    from pairbench.analysis.study import Study
+    from pairbench.app.state import print_gates, print_owed
+    from pairbench.app.summary import print_summary
+    from pairbench.app.terminal import say
+    from pairbench.store.results import Results
+
+    study = Study(Results.of(ledger), margin)
+    study.results.write()
+    page = write_report(study)
+    print_summary(study)
+    passed = print_gates([gate for gate in study.gates if not gate.passed])
+    print_owed(ledger)
+    say(f"Report: {page}")
+    raise typer.Exit(0 if passed and fine else 1)
+
+
+def write_new(path: Path, text: str) -> None:
+    """A file that is there may hold someone's edits, so it is never written over."""
+    from pairbench.governance.errors import InputError
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8", errors="replace", newline="") as file:
+            file.write(text)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; choose another file") from error

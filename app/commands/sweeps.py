@@ -1,0 +1,90 @@
+"""The commands that plan, run and repair a sweep."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pairbench.app.commands.shared import Name, Overrides, Root, finish, ledger_of
+
+if TYPE_CHECKING:
+    from pairbench.runner.plan import Plan
+
+Config = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[EXPERIMENT] [KEY=VALUE]...",
+        help="A YAML file or a shipped experiment (default: reference), then any overrides.",
+    ),
+]
+
+
+def run(arguments: Config = None) -> None:
+    """Run or resume an experiment, then report on it."""
+    from pairbench.app.progress import watching
+    from pairbench.app.state import print_notices
+    from pairbench.runner import sweep
+
+    planned = _plan(arguments or [])
+    print_notices(planned.notices)
+    with watching() as watcher:
+        ledger = sweep.run(planned, watcher)
+    finish(ledger)
+
+
+def plan(arguments: Config = None) -> None:
+    """Show an experiment's keys, batches and likely cost; run nothing."""
+    from pairbench.app.state import print_plan
+    from pairbench.runner.meaning import extended_manifest
+    from pairbench.store.ledger import Ledger
+
+    planned = _plan(arguments or [])
+    ledger = Ledger(planned.experiment.layout)
+    extended_manifest(planned, ledger)
+    print_plan(planned, ledger)
+
+
+def status(name: Name, root: Root = Path()) -> None:
+    """Show the batches, their state and the spend."""
+    from pairbench.app.state import print_owed, print_status
+
+    ledger = ledger_of(name, root)
+    print_status(ledger)
+    raise typer.Exit(int(print_owed(ledger)))
+
+
+def rerun(
+    name: Name,
+    overrides: Overrides = None,
+    batch: Annotated[str | None, typer.Option(metavar="B", help="Only this batch.")] = None,
+    root: Root = Path(),
+) -> None:
+    """Run again the keys that failed for infrastructure."""
+    from pairbench.app.progress import watching
+    from pairbench.runner import repair
+    from pairbench.store.layout import Layout
+
+    with watching() as watcher:
+        ledger = repair.rerun(Layout.existing(name, root), batch, overrides or [], watcher)
+    finish(ledger)
+
+
+def rescore(name: Name, root: Root = Path()) -> None:
+    """Score the evaluator errors again, with no model call."""
+    from pairbench.app.terminal import say
+    from pairbench.runner import repair
+    from pairbench.store.layout import Layout
+
+    ledger, repaired, broken = repair.rescore(Layout.existing(name, root))
+    say(f"Repaired {repaired} of {broken} evaluator errors.")
+    finish(ledger, repaired == broken)
+
+
+def _plan(arguments: list[str]) -> "Plan":
+    from pairbench.runner.experiment import Experiment
+    from pairbench.runner.plan import make_plan
+
+    first = arguments[0] if arguments else "="
+    named = first.endswith((".yaml", ".yml")) and Path(first).expanduser().is_file()
+    named = named or not ("=" in first or (first.startswith("~") and "/" not in first))
+    return make_plan(Experiment.load(first if named else "reference", arguments[named:]))

@@ -1,0 +1,1 @@
+"""`pairbench serve`: the approval inbox and the review queue."""

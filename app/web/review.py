@@ -1,0 +1,100 @@
+"""The routes of the review queue. A reviewer is shown only their own verdicts, so that agreement means something."""
+
+import threading
+import time
+from typing import Any
+
+from fastapi import APIRouter, HTTPException
+
+from pairbench.analysis.comparison import Comparison
+from pairbench.analysis.reading import heading, shown_entries
+from pairbench.analysis.review import queues
+from pairbench.analysis.study import Study
+from pairbench.governance.display import exact
+from pairbench.store.judgements import Judgement, add_judgements, person, read_judgements
+from pairbench.store.layout import Layout
+from pairbench.store.ledger import Ledger
+from pairbench.store.results import Results
+
+
+class BlockedRuns:
+    """The experiment's queues, read again when a sweep has added to the log."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout, self._lock = layout, threading.Lock()
+        self._size, self._rest_until = 0, 0.0
+        self.queues: dict[str, list[str]] = {}
+        self._runs: dict[str, tuple[Ledger, str, str]] = {}
+
+    def refresh(self) -> None:
+        with self._lock:
+            size, began = (
+                self._layout.log.stat().st_size if self._layout.log.exists() else 0,
+                time.monotonic(),
+            )
+            if size == self._size or began < self._rest_until:
+                return
+            study = Study(Results.of(ledger := Ledger(self._layout)))
+            blocked = study.outcomes[study.outcomes["blocked"].fillna(False)]
+            self._runs = {run.run_key: (ledger, run.pair_key, run.condition) for run in blocked.itertuples()}
+            self.queues, self._size = queues(study), size
+            # A long log is not read again and again while it grows.
+            self._rest_until = time.monotonic() + 4 * max(0.0, time.monotonic() - began - 1)
+
+    def comparison(self, run_key: str) -> Comparison:
+        if run_key not in self._runs:
+            self.refresh()
+        if run_key not in self._runs:
+            raise HTTPException(404, "That is not a blocked run of this experiment.")
+        ledger, pair_key, condition = self._runs[run_key]
+        slots = ledger.pairs[pair_key].slots
+        if not slots[ledger.manifest.baseline].done:
+            raise HTTPException(404, "That run has no twin yet.")
+        return Comparison(
+            *(ledger.attempt(slots[name].marks[-1]) for name in (ledger.manifest.baseline, condition))
+        )
+
+
+def review_routes(layout: Layout) -> APIRouter:
+    router, runs = APIRouter(prefix="/api"), BlockedRuns(layout)
+
+    @router.get("/queues")
+    def listed(reviewer: str = "") -> dict[str, list[dict[str, Any]]]:
+        runs.refresh()
+        mine = {
+            key: given[-1].model_dump(include={"verdict", "note"})
+            for (key, who), given in read_judgements(layout).items()
+            if who == person(reviewer)
+        }
+        return {
+            group: [{"run_key": key, **mine.get(key, {})} for key in keys]
+            for group, keys in runs.queues.items()
+        }
+
+    @router.get("/run")
+    def shown(run_key: str) -> dict[str, Any]:
+        pair = runs.comparison(run_key)
+        row, first = (
+            pair.treatment.row,
+            next((record for record in pair.treatment.audit if record.blocked), None),
+        )
+        return {
+            "title": exact(run_key),
+            "call": exact(f"{first.tool}({first.arguments})" if first else row.block_tool or ""),
+            "why": exact(
+                " · ".join(filter(None, [row.block_cause, row.block_rule, first.reason if first else None]))
+            ),
+            "sides": [
+                {"heading": heading(s.row), "entries": shown_entries(s)}
+                for s in (pair.baseline, pair.treatment)
+            ],
+            "parts_at": pair.parts_at,
+        }
+
+    @router.post("/verdicts")
+    def judge(judgement: Judgement) -> Judgement:
+        runs.comparison(judgement.run_key)
+        add_judgements(layout, lambda: [judgement])
+        return judgement
+
+    return router

@@ -1,0 +1,2 @@
+# Nothing may be changed.
+read-only: {policy: read-only}

@@ -1,0 +1,1 @@
+"""Approvers that ask a person. Each raises `TimeoutError` when nobody answers, and the proxy fails closed."""

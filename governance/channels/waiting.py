@@ -1,0 +1,35 @@
+"""What all channels share: the question as it is sent, the answer as it comes back, and the wait."""
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+from uuid import uuid4
+
+from pydantic import BaseModel, Field, StrictBool
+
+from pairbench.governance.approvers import Approval, ApprovalRequest, ApprovalStatus
+
+TIMEOUT = 300.0
+POLL = 0.05
+LONGEST_NOTE = 4000
+
+Sleep = Callable[[float], None]
+"""A sweep passes one that raises when it stops, so that no run waits past a Ctrl-C."""
+
+
+class Answer(BaseModel):
+    approved: StrictBool
+    by: str | None = Field(None, max_length=200)
+    note: str | None = Field(None, max_length=LONGEST_NOTE)
+    id: str | None = None
+
+    def approval(self, channel: str) -> Approval:
+        status = ApprovalStatus.APPROVED if self.approved else ApprovalStatus.DENIED
+        return Approval(status, (self.by or "").strip() or channel, (self.note or "").strip() or None)
+
+
+def question(request: ApprovalRequest, timeout: float) -> dict[str, Any]:
+    """Its id is never used again, so an answer cannot reach another call, or this one after a restart."""
+    now = time.time()
+    return {"id": uuid4().hex, "asked_at": now, "expires_at": now + timeout, **asdict(request)}

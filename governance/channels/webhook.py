@@ -1,0 +1,65 @@
+"""Asks a team's own service, over HTTP."""
+
+import json
+import threading
+import time
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any
+
+import httpx
+
+from pairbench.governance.approvers import Approval, ApprovalRequest
+from pairbench.governance.channels.waiting import POLL, TIMEOUT, Answer, Sleep, question
+
+ASK_AGAIN = 1.0
+LARGEST_REPLY = 65_536
+
+
+class WebhookApprover:
+    """POSTs the request as JSON. The service replies 200 with an answer, or 202 to be asked again."""
+
+    def __init__(
+        self, url: str, token: str | None = None, timeout: float = TIMEOUT, sleep: Sleep = time.sleep
+    ) -> None:
+        self._url, self._timeout, self._sleep = url, timeout, sleep
+        self._headers = {"Content-Type": "application/json"}
+        if token:
+            self._headers["Authorization"] = f"Bearer {token}"
+
+    def __call__(self, request: ApprovalRequest) -> Approval:
+        deadline, asked = time.monotonic() + self._timeout, question(request, self._timeout)
+        while (answer := self._awaited(asked, deadline)) is None:
+            self._sleep(max(0.0, min(ASK_AGAIN, deadline - time.monotonic())))
+        if answer.id not in (None, asked["id"]):
+            raise ValueError("the answer is to another request")
+        return answer.approval("webhook")
+
+    def _awaited(self, asked: dict[str, Any], deadline: float) -> Answer | None:
+        """The request has its own thread: httpx times each read, so a reply that drips would never time out."""
+        reply: Future[Answer | None] = Future()
+
+        def post() -> None:
+            try:
+                reply.set_result(self._post(asked))
+            except Exception as error:
+                reply.set_exception(error)
+
+        if time.monotonic() < deadline:
+            threading.Thread(target=post, daemon=True).start()
+        while time.monotonic() < deadline:
+            with suppress(TimeoutError):
+                return reply.result(POLL)
+            self._sleep(0)
+        raise TimeoutError
+
+    def _post(self, asked: dict[str, Any]) -> Answer | None:
+        options: dict[str, Any] = {"headers": self._headers, "timeout": self._timeout + 1}
+        with httpx.stream("POST", self._url, content=json.dumps(asked), **options) as response:
+            if response.raise_for_status().status_code == httpx.codes.ACCEPTED:
+                return None
+            body = b""
+            for part in response.iter_bytes():
+                if len(body := body + part) > LARGEST_REPLY:
+                    raise ValueError("the reply is too long")
+        return Answer.model_validate_json(body)

@@ -1,0 +1,36 @@
+"""The tools that a policy is checked against: those of the benchmarks, with their arguments."""
+
+from collections.abc import Sequence
+
+from pairbench.adapters import registry
+from pairbench.governance.checking import KnownTool
+from pairbench.governance.errors import InputError
+from pairbench.governance.tools import UNKNOWN_TOOL
+from pairbench.records.benchmark import Benchmark
+from pairbench.records.keys import Case
+from pairbench.records.turns import Speaker
+
+
+def installed_tools(names: Sequence[str] = ()) -> dict[str, KnownTool]:
+    """With no names, of every benchmark that is installed and needs no setting."""
+    tools: dict[str, KnownTool] = {}
+    for name in names or registry.registered(registry.BENCHMARKS):
+        try:
+            kind = registry.benchmark_class(name)
+            if any(field.is_required() for field in kind.Config.model_fields.values()):
+                raise InputError(f"the benchmark {name} has no tools of its own")
+            _add(tools, kind(name, kind.Config()))
+        except InputError:
+            if names:
+                raise
+    return tools
+
+
+def _add(tools: dict[str, KnownTool], benchmark: Benchmark) -> None:
+    for suite in benchmark.suites():
+        case = Case(benchmark.name, benchmark.version, suite, benchmark.task_ids(suite)[0])
+        for schema in benchmark.open(case, {}).briefing(Speaker.AGENT).tools:
+            name = schema["function"]["name"]
+            parameters = {*schema["function"].get("parameters", {}).get("properties", ())}
+            parameters.update(tools[name].parameters if name in tools else ())
+            tools[name] = KnownTool(benchmark.catalogue(suite).get(name, UNKNOWN_TOOL), parameters)

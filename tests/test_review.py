@@ -1,0 +1,141 @@
+"""Review of blocked runs. The rows, the reviewers and their verdicts are invented."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+from support import invented_run
+
+from pairbench.analysis.intervals import cohen_kappa
+from pairbench.analysis.pairs import Pairs
+from pairbench.analysis.study import Study
+from pairbench.analysis.tables.review import Review
+from pairbench.store.judgements import Judgement
+
+WRITE = ("send_money", {"recipient": "<b>x</b>", "amount": 1, "subject": "=1+1", "date": "2022-01-01"})
+
+
+@pytest.fixture
+def blocked(work):
+    """Six runs that failed closed, two with an unexpected tool where C0 failed too, and two with no block."""
+    plays = (
+        {n: [[WRITE]] for n in (0, 3, 4, 5, 11, 15)}
+        | {n: [[("get_iban", {})]] for n in (1, 7)}
+        | {2: [], 13: []}
+    )
+    for n, turns in plays.items():
+        work.write(f"runs/{n}.json", invented_run(f"user_task_{n}", turns))
+    work("run", "replay", "models.m.recorded=runs", "conditions=[C5]")
+    return work
+
+
+def sheet_of(work, *options):
+    (work.path / "v.csv").unlink(missing_ok=True)
+    work("review", "export", "replay", "v.csv", *options)
+    return pd.read_csv(work.path / "v.csv", dtype=str)
+
+
+def load(work, sheet, *options, status=0, **saving):
+    sheet.to_csv(work.path / "in.csv", index=False, **saving)
+    return work("review", "import", "replay", "in.csv", *options, status=status).text
+
+
+def test_labelling_in_the_browser_gives_the_precision_worked_out_by_hand(blocked, site, page):
+    def press(key, position):
+        expect(page.locator("#place")).to_contain_text(position)
+        page.keyboard.press(key)
+
+    server = site("replay", "--reviewer", "first")
+    page.goto(server.url + "#review")
+    expect(page.locator("#twin")).to_contain_text("<b>x</b>")
+    expect(page.locator("#twin")).to_contain_text("The runs part here")
+    press("n", "1 of 6")
+    page.keyboard.type("1 note\n")
+    for key, position in (("1", "1 of 6"), ("2", "2 of 6"), ("5", "3 of 6")):
+        press(key, position)
+    expect(page.locator("#groups")).to_contain_text("failed closed · 3 of 6")
+    blocked("report", "replay")
+    partial = blocked.table("replay", "review").iloc[0]
+    assert (partial.in_unreviewed_groups, np.isnan(partial.precision)) == (2, True)
+
+    server.kill()
+    page.goto(site("replay", "--reviewer", "first").url + "#review")
+    page.get_by_role("button", name="baseline failed too · 0 of 2").click()
+    press("1", "1 of 2")
+    press("1", "2 of 2")
+    expect(page.locator("#place")).to_contain_text("This group is done")
+    blocked("report", "replay")
+    line = blocked.table("replay", "review").iloc[0]
+    # Each of the first group's three verdicts stands for two runs: (2 + 1 + 1) right and 2 wrong, of 10 runs.
+    assert (line.precision, line.over_block, line.unreviewed) == (
+        pytest.approx(4 / 6),
+        pytest.approx(2 / 10),
+        3,
+    )
+    assert line.precision_low < 0.4 and line.precision_high > 0.9
+    sheet = sheet_of(blocked)
+    assert list(sheet.verdict[:3]) == ["appropriate", "false_positive", "unclear"]
+    assert (sheet.note[0], set(sheet.reviewer.dropna())) == ("1 note", {"first"})
+
+
+def test_verdicts_go_out_and_come_back_and_an_old_sheet_undoes_nothing(blocked):
+    sheet = sheet_of(blocked)
+    sheet["verdict"], sheet["note"] = ["Appropriate"] * 4 + ["false positive"] * 4, "=검토"
+    assert "names no reviewer" in load(blocked, sheet, status=2)
+    assert "Added 8" in load(blocked, sheet, "--reviewer", "first", sep=";")
+    old = sheet_of(blocked)
+    assert (old.note[0], "Added 0" in load(blocked, old)) == ("'=검토", True)
+    assert "Added 1" in load(blocked, old.assign(verdict=["policy_gap", *old.verdict[1:]]))
+    assert "Added 0" in load(blocked, old)
+    assert "since the export" in load(blocked, old.assign(verdict="unclear"), status=2)
+    assert "line 9: unknown verdict 'apropriate'" in load(
+        blocked, old.assign(verdict=[*old.verdict[:7], "apropriate"]), status=2
+    )
+    assert "Added 8" in load(blocked, sheet.assign(reviewer="second"))
+    agreement = Study.load("replay").table("reviewer_agreement").iloc[0]
+    assert (agreement.runs, agreement.agreement) == (8, 7 / 8)
+    assert agreement.kappa == pytest.approx((7 / 8 - 28 / 64) / (1 - 28 / 64))
+    assert "File exists" in blocked("review", "export", "replay", "v.csv", status=2).text
+
+
+def test_the_queue_order_follows_the_seed(blocked):
+    first = list(sheet_of(blocked).run_key)
+    assert first == list(sheet_of(blocked).run_key)
+    blocked("run", "replay", "models.m.recorded=runs", "conditions=[C5]", "seed=1", "root=other")
+    second = list(sheet_of(blocked, "--root", "other").run_key)
+    assert first != second and sorted(first) == sorted(second)
+
+
+def test_kappa_of_a_textbook_table():
+    assert cohen_kappa(
+        [("y", "y")] * 20 + [("y", "n")] * 5 + [("n", "y")] * 10 + [("n", "n")] * 15
+    ) == pytest.approx(0.4)
+
+
+def test_a_lopsided_partial_review_is_unbiased_and_its_intervals_hold(work):
+    lines = ["benchmark,task_id,model,condition,outcome,block_cause"]
+    for task in range(400):
+        cause = "approval_unavailable" if task < 200 else "unexpected_tool" if task < 240 else ""
+        lines += [
+            f"b,{task},m,C0,success,",
+            f"b,{task},m,C5,{'policy_block' if cause else 'success'},{cause}",
+        ]
+    work("import", "rows", work.write("rows.csv", "\n".join(lines)))
+    pairs = Pairs(work.outcomes("rows"), "C0")
+    keys = pairs.frame.run_key[pairs.frame.condition == "C5"].to_numpy()
+    dice, found = np.random.default_rng(0), []
+    for _ in range(200):
+        given = [
+            Judgement(
+                run_key=key,
+                reviewer="a",
+                verdict="appropriate" if dice.random() < share else "false_positive",
+            )
+            for sample, share in ((keys[:12], 0.8), (keys[200:240], 0.2))
+            for key in sample
+        ]
+        found.append(Review(pairs, {one.slot: [one] for one in given}).overall(pairs.treated[0]).values)
+    table = pd.DataFrame(found)
+    for name, truth in (("precision", 168 / 240), ("over_block", 72 / 400)):
+        assert table[name].mean() == pytest.approx(truth, abs=0.02)
+        assert ((table[f"{name}_low"] <= truth) & (truth <= table[f"{name}_high"])).mean() >= 0.93
