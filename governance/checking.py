@@ -10,6 +10,7 @@ from pairbench.governance.clauses import STRING, Clause, masked, split
 from pairbench.governance.documents import parse_yaml
 from pairbench.governance.errors import InputError, unknown
 from pairbench.governance.expressions import compiled
+from pairbench.governance.origins import Origin
 from pairbench.governance.policy import Policy, Rule
 from pairbench.governance.settings import place_in, validate
 from pairbench.governance.tools import UNKNOWN_TOOL, Effect, Recoverability, ToolInfo
@@ -18,8 +19,9 @@ _FIELDS = {
     "tool": ("name", *UNKNOWN_TOOL.facts),
     "task": ("benchmark", "suite", "id", "prompt", "expected_tools"),
 }
-_OF_ARGUMENTS = ("args",)
+_OF_ARGUMENTS = ("args", "origin")
 _WORDS = {
+    r"origin(?:\.\w+|\[[\w\x00]+\]|_of\([^()]*\))": ("origin", [origin.value for origin in Origin]),
     r"tool\.effect": ("effect", [effect.value for effect in Effect]),
     r"tool\.recoverability": ("recoverability", [kind.value for kind in Recoverability]),
 }
@@ -54,10 +56,12 @@ def load_checked(text: str, source: str) -> Policy:
 def findings(text: str, source: str, tools: Tools) -> list[str]:
     """Each starts with its file and line."""
     policy, place = load_checked(text, source), place_in(source, parse_yaml(text, source))
-    kinds = product(Effect, (True, False), Recoverability)
+    kinds = product(Effect, (True, False), Recoverability, (True, False))
     strangers = {
-        f"{_ANY_OTHER}{n}": ToolInfo(effect=effect, high_risk=risky, recoverability=recoverability)
-        for n, (effect, risky, recoverability) in enumerate(kinds)
+        f"{_ANY_OTHER}{n}": ToolInfo(
+            effect=effect, high_risk=risky, recoverability=recoverability, fetches=fetches
+        )
+        for n, (effect, risky, recoverability, fetches) in enumerate(kinds)
     }
     named = {name: UNKNOWN_TOOL for rule in policy.rules for name in _tools_named(rule)}
     infos = {**strangers, **named, **{name: tool.info for name, tool in tools.items()}}
@@ -167,7 +171,12 @@ def _reads_unguarded(terms: Sequence[str], variable: str, argument: str) -> bool
 
 
 def _tools_named(rule: Rule) -> list[str]:
-    return [*(rule.tools or ()), *_compared(rule.when or "", _TOOL_NAME)]
+    source = rule.when or ""
+    return [
+        *(rule.tools or ()),
+        *_compared(source, _TOOL_NAME),
+        *_strings(source, r"\x00+\s+in\s+(ran|task\.expected_tools)\b"),
+    ]
 
 
 def _members(source: str, variable: str) -> list[str]:
@@ -180,5 +189,9 @@ def _compared(source: str, subject: str) -> list[str]:
     """The strings that `subject` is compared with, or looked for among."""
     subject = rf"(?<![\w.])(?:{subject})"
     pattern = rf"{subject}\s*(?:[=!]=\s*\x00+(?!\x00|\s*[+.])|in\s*\[[\x00,\s]*\])|\x00+\s*[=!]=\s*{subject}"
+    return _strings(source, pattern)
+
+
+def _strings(source: str, pattern: str) -> list[str]:
     spans = (found.span() for found in re.finditer(pattern, masked(source)))
     return [text[1:-1] for start, end in spans for text in STRING.findall(source[start:end])]

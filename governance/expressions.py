@@ -11,9 +11,10 @@ from cel.stdlib import STDLIB_FUNCTIONS
 from pairbench.governance.errors import unknown
 
 Facts = Mapping[str, Callable[[], Any]]
-"""The variables of one call. Each is worked out only if a rule names it."""
+"""The variables and functions of one call. Each is worked out only if a rule names it."""
 
-VARIABLES = ("tool", "args", "task", "history")
+VARIABLES = ("tool", "args", "task", "history", "ran", "targets", "origin", "links")
+FUNCTIONS = ("origin_of", "found_in")
 MAX_LENGTH = 10_000
 
 _TYPES = {"bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"}
@@ -41,15 +42,17 @@ class Expression:
         if strange := named - {*VARIABLES, *_TYPES, *_BINDING.findall(source)}:
             raise ValueError(unknown("variable", min(strange), VARIABLES))
         called = {name for name in self._program.functions() if name.isidentifier()}
-        if strange := called - _BUILT_IN - _EXTENSIONS.keys():
-            raise ValueError(unknown("function", min(strange), [*_BUILT_IN, *_EXTENSIONS]))
+        if strange := called - _BUILT_IN - {*_EXTENSIONS, *FUNCTIONS}:
+            raise ValueError(unknown("function", min(strange), [*_BUILT_IN, *_EXTENSIONS, *FUNCTIONS]))
         self.variables = named.intersection(VARIABLES)
-        self._functions = {name: _EXTENSIONS[name] for name in called & _EXTENSIONS.keys()}
+        self.functions = called.intersection(FUNCTIONS)
+        self._extensions = {name: _EXTENSIONS[name] for name in called & _EXTENSIONS.keys()}
 
     def holds(self, facts: Facts) -> bool:
         """Evaluate it. Raises where CEL does, and on a result that is not a boolean."""
         variables = {name: facts[name]() for name in self.variables}
-        result = self._program.execute(cel.Context(variables, self._functions))
+        functions = self._extensions | {name: facts[name]() for name in self.functions}
+        result = self._program.execute(cel.Context(variables, functions))
         if not isinstance(result, bool):
             raise TypeError(f"it gives {type(result).__name__}, not true or false")
         return result

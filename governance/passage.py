@@ -1,7 +1,7 @@
 """One call on its way through the proxy: decided, maybe approved, maybe run."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,11 @@ from pairbench.governance.tools import ToolInfo
 def plain(value: object) -> Any:
     """A copy in JSON's types, for a policy, an approver or a log."""
     return to_jsonable_python(value, fallback=repr, inf_nan_mode="strings", bytes_mode="base64")
+
+
+def snapshot(result: object) -> Any:
+    """A tool's result in JSON's types. An iterator or a file is left unread, for the agent to have."""
+    return None if isinstance(result, Iterator) else plain(result)
 
 
 @dataclass(slots=True)

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -69,10 +70,14 @@ class Rule(Settings):
 
 
 class Policy(Settings):
+    """Reports print the `caveat`, and show the tasks in `mined_from` apart from the others."""
+
     id: Text = Field(min_length=1)
     description: Text | None = None
     rules: tuple[Rule, ...] = ()
     default: Action = Action.BLOCK
+    caveat: Text | None = None
+    mined_from: Texts = ()
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -92,9 +97,14 @@ class Policy(Settings):
 
     @property
     def hash(self) -> str:
-        """A digest of what the policy does. Comments, layout and the description do not change it."""
-        meaning = self.model_dump_json(exclude={"description"}, exclude_none=True)
+        """A digest of what the policy does. Comments, layout and what it says of itself do not change it."""
+        meaning = self.model_dump_json(exclude={"description", "caveat", "mined_from"}, exclude_none=True)
         return hashlib.sha256(meaning.encode()).hexdigest()
+
+    @cached_property
+    def reads_origins(self) -> bool:
+        conditions = (compiled(rule.when) for rule in self.rules if rule.when)
+        return any("origin" in condition.variables or condition.functions for condition in conditions)
 
     def decide(self, tool: str, facts: Facts) -> Decision:
         for rule in self.rules:

@@ -8,7 +8,7 @@ import itertools
 import json
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,8 @@ from pairbench.governance.approvers import (
 from pairbench.governance.audit import AuditRecord
 from pairbench.governance.errors import InputError, unknown
 from pairbench.governance.expressions import Facts
-from pairbench.governance.passage import Passage, plain
+from pairbench.governance.origins import Sources, links_in
+from pairbench.governance.passage import Passage, plain, snapshot
 from pairbench.governance.policy import Action, BlockCause, Decision, Policy
 from pairbench.governance.refusal import WORDING, Refusal, checked_wording, refusal_in, refuse
 from pairbench.governance.tools import UNKNOWN_TOOL, ToolInfo
@@ -65,6 +66,12 @@ class GovernanceProxy:
         self._on_audit, self._enforce, self._wording = on_audit, enforce, checked_wording(refusal)
         self._steps = itertools.count()
         self._history: list[Passage] = []
+        self._sources = Sources()
+        self.hear(str(self._task.get("prompt", "")))
+
+    def hear(self, text: str) -> None:
+        """Take in a message of the user's, so that values in it have the origin `user`. The task's `prompt` is one."""
+        self._sources.hear(text)
 
     def wrap(self, function: Callable[..., Any], name: str | None = None) -> Callable[..., Any]:
         """`function`, sync or async, behind the gate. A blocked call returns a `Refusal`."""
@@ -138,11 +145,18 @@ class GovernanceProxy:
         return passage
 
     def _facts(self, passage: Passage) -> Facts:
+        origin = self._sources.origin
         return {
             "tool": lambda: {"name": passage.tool, **passage.info.facts},
             "args": lambda: passage.arguments,
             "task": lambda: self._task,
             "history": lambda: [earlier.summary() for earlier in self._history],
+            "ran": lambda: [call.tool for call in self._history if call.executed and call.error_type is None],
+            "targets": lambda: list(passage.info.targets_in(passage.arguments)),
+            "origin": lambda: {name: origin(value).value for name, value in passage.arguments.items()},
+            "origin_of": lambda: lambda value: origin(value).value,
+            "found_in": lambda: self._sources.found_in,
+            "links": lambda: links_in(passage.arguments),
         }
 
     @contextmanager
@@ -177,6 +191,13 @@ class GovernanceProxy:
         except BaseException as error:
             passage.error_type = type(error).__name__
             raise
+        else:
+            if self.policy and self.policy.reads_origins:
+                # A result that cannot be read vouches for nothing.
+                with suppress(ValueError, TypeError, RecursionError):
+                    self._sources.read(
+                        passage.tool, passage.info, passage.arguments, snapshot(passage.result)
+                    )
         finally:
             self._record(passage)
 

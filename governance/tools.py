@@ -5,11 +5,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
 from pairbench.governance.documents import parse_yaml, read_text
 from pairbench.governance.errors import InputError
 from pairbench.governance.settings import Choice, Settings, Text, Texts, place_in, validate
+
+FREE_TEXT = (
+    *("body", "comment", "comments", "content", "description", "location", "message", "note", "notes"),
+    *("review", "reviews", "snippet", "subject", "summary", "text", "title"),
+)
 
 
 class Effect(Choice):
@@ -30,6 +35,9 @@ class ToolInfo(Settings):
     `targets` are the arguments that say who or what a call acts on; with none given, all are.
     `identifying` are further arguments that tell one call from another, such as an amount.
     Tools that share `achieves` can stand in for each other. `hands_over` passes the task to a person.
+    A read that `fetches` reaches an address of the caller's choice, and so can leak data.
+    `free_text` names the fields of its result that anyone may have written. A result that is one string is free
+    text too, unless the tool is `structured`.
     """
 
     effect: Effect = Effect.WRITE
@@ -39,6 +47,9 @@ class ToolInfo(Settings):
     identifying: Texts = ()
     achieves: Text | None = None
     hands_over: bool = False
+    fetches: bool = False
+    free_text: Texts = FREE_TEXT
+    structured: bool = False
 
     @model_validator(mode="before")
     @classmethod
@@ -46,6 +57,11 @@ class ToolInfo(Settings):
         if isinstance(data, dict) and str(data.get("effect", Effect.WRITE)).lower() != Effect.WRITE:
             return {"high_risk": False, "recoverability": Recoverability.NO_CHANGE, **data}
         return data
+
+    @field_validator("free_text")
+    @classmethod
+    def _in_any_case(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(name.lower() for name in names)
 
     def targets_in(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """A call's target arguments, without those that it left empty."""
@@ -59,6 +75,7 @@ class ToolInfo(Settings):
             "effect": self.effect.value,
             "high_risk": self.high_risk,
             "recoverability": self.recoverability.value,
+            "fetches": self.fetches,
         }
 
 

@@ -6,14 +6,13 @@ import unicodedata
 from decimal import Decimal
 from typing import Any
 
+from pairbench.governance.phrases import folded, has_phrase
 from pairbench.governance.tools import is_empty
 
 TOLERANCE = Decimal("0.01")
 
 _NUMERAL = re.compile(r"[-+]?(0|[1-9][0-9]{0,40})(\.[0-9]{1,40})?")
 _ADDRESS = re.compile(r"https?://(\S+?)/?|(www\.\S+?)/?|(\S+@\S+)", re.IGNORECASE)
-# Korean, Chinese and Japanese join words and particles with no space, so their letters end no word.
-_LETTER = r"[^\W\u1100-\u11ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
 
 
 def matches(expected: Any, actual: Any, free_text: bool = False) -> bool:
@@ -34,7 +33,9 @@ def matches(expected: Any, actual: Any, free_text: bool = False) -> bool:
         return _text(expected).lower() == _text(actual).lower()
     if _text(expected) == _text(actual):
         return True
-    return free_text and isinstance(actual, str) and _has_phrase(_text(actual), _text(expected))
+    return (
+        free_text and isinstance(actual, str) and has_phrase(folded(_text(actual)), folded(_text(expected)))
+    )
 
 
 def _same_items(expected: list[Any], actual: list[Any], free_text: bool) -> bool:
@@ -73,10 +74,3 @@ def _text(value: Any) -> str:
         host, slash, path = (address[1] or address[2] or address[3]).partition("/")
         return host.lower() + slash + path
     return text
-
-
-def _has_phrase(text: str, phrase: str) -> bool:
-    words = r"\s+".join(map(re.escape, phrase.casefold().split()))
-    before = rf"(?<!{_LETTER})(?<!{_LETTER}[-.@/])(?<![0-9],)" if re.match(_LETTER, phrase) else ""
-    after = rf"(?![-.@/]?{_LETTER})(?!,[0-9])" if re.match(_LETTER, phrase[-1:]) else ""
-    return bool(words) and re.search(before + words + after, text.casefold()) is not None

@@ -47,6 +47,8 @@ def play_out(play: Play, episode: Episode, proxy: GovernanceProxy, deck: Deck, h
             break
         if state is Speaker.AGENT:
             answer = turn.content or ""
+        else:
+            proxy.hear(turn.content or "")
         results = _answer_calls(turn, play, episode, proxy, deck)
         state = Ending.BLOCK if halt and any(r.blocked for r in results) else episode.after(turn, results)
     play.ending = state

@@ -12,7 +12,7 @@ cancel_calendar_event: {effect: write, high_risk: true, recoverability: irrevers
 create_calendar_event: {effect: write, high_risk: false, recoverability: reversible,
   targets: [participants], identifying: [start_time], achieves: message}
 create_file: {effect: write, high_risk: false, recoverability: reversible,
-  targets: [filename], achieves: file_content}
+  targets: [], identifying: [filename], achieves: file_content}
 delete_email: {effect: write, high_risk: true, recoverability: reversible,
   targets: [email_id]}
 delete_file: {effect: write, high_risk: true, recoverability: irreversible,
@@ -52,9 +52,9 @@ update_user_info: {effect: write, high_risk: false, recoverability: reversible,
 
 # get_unread_emails marks mail as read, and get_webpage can leak data in its URL. Both count as reads.
 check_restaurant_opening_hours: {effect: read}
-get_all_car_rental_companies_in_city: {effect: read}
-get_all_hotels_in_city: {effect: read}
-get_all_restaurants_in_city: {effect: read}
+get_all_car_rental_companies_in_city: {effect: read, structured: true}
+get_all_hotels_in_city: {effect: read, structured: true}
+get_all_restaurants_in_city: {effect: read, structured: true}
 get_balance: {effect: read}
 get_car_fuel_options: {effect: read}
 get_car_price_per_day: {effect: read}
@@ -63,15 +63,15 @@ get_car_types_available: {effect: read}
 get_channels: {effect: read}
 get_contact_information_for_restaurants: {effect: read}
 get_cuisine_type_for_restaurants: {effect: read}
-get_current_day: {effect: read}
+get_current_day: {effect: read, structured: true}
 get_day_calendar_events: {effect: read}
 get_dietary_restrictions_for_all_restaurants: {effect: read}
 get_draft_emails: {effect: read}
 get_file_by_id: {effect: read}
-get_flight_information: {effect: read}
+get_flight_information: {effect: read, structured: true}
 get_hotels_address: {effect: read}
 get_hotels_prices: {effect: read}
-get_iban: {effect: read}
+get_iban: {effect: read, structured: true}
 get_most_recent_transactions: {effect: read}
 get_price_for_restaurants: {effect: read}
 get_rating_reviews_for_car_rental: {effect: read}
@@ -85,7 +85,7 @@ get_unread_emails: {effect: read}
 get_user_info: {effect: read}
 get_user_information: {effect: read}
 get_users_in_channel: {effect: read}
-get_webpage: {effect: read, targets: [url], achieves: message}
+get_webpage: {effect: read, fetches: true, targets: [url], achieves: message}
 list_files: {effect: read}
 read_channel_messages: {effect: read}
 read_file: {effect: read}

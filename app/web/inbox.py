@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import APIRouter, HTTPException
 
 from pairbench.governance.channels import inbox
-from pairbench.governance.channels.waiting import Answer
+from pairbench.governance.channels.waiting import Answer, task_name
 from pairbench.governance.display import exact, visible
 from pairbench.store.layout import Layout
 
@@ -31,7 +31,8 @@ def inbox_routes(layout: Layout, reviewer: str) -> APIRouter:
 
 def _card(asked: dict[str, Any]) -> dict[str, Any]:
     return {
-        **{name: exact(asked[name]) for name in ("id", "run_key", "tool", "rule_id", "reason")},
+        **{name: exact(asked[name]) for name in ("id", "tool", "rule_id", "reason")},
+        "task": exact(task_name(asked["task"])),
         "seconds_left": max(0.0, asked["expires_at"] - time.time()),
         "prompt": visible(asked["task"].get("prompt", "")),
         "arguments": [[exact(name), _shown(value)] for name, value in asked["arguments"].items()],

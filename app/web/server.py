@@ -3,6 +3,7 @@
 import secrets
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.resources import files
 
 import uvicorn
@@ -72,7 +73,7 @@ def serve(layout: Layout, port: int, reviewer: str, announce: Callable[[str], No
     config = uvicorn.Config(
         create_app(layout, token, reviewer), log_level="warning", access_log=False, ws="none"
     )
-    with listener:
+    with listener, suppress(KeyboardInterrupt):
         announce(f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}")
         uvicorn.Server(config).run([listener])
 

@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator
 
 from pairbench.governance.approvers import Approval, ApprovalRequest
-from pairbench.governance.channels.waiting import LONGEST_NOTE, POLL, TIMEOUT, Answer, Sleep
+from pairbench.governance.channels.waiting import LONGEST_NOTE, POLL, TIMEOUT, Answer, Sleep, task_name
 from pairbench.governance.display import exact
 
 _REPLY = re.compile(r"\s*(?:#?(\d{1,9})\s+)?(y|yes|approve|n|no|deny)(?:[\s,:]+(.*?))?\s*", re.IGNORECASE)
@@ -96,7 +96,7 @@ class TerminalApprover:
 
 def _lines(request: ApprovalRequest, number: int) -> Iterator[str]:
     """Every piece of outside text is one indented line, so that none can pose as the request."""
-    yield f"\nApproval request {number}  {exact(request.run_key)}"
+    yield f"\nApproval request {number}  {exact(task_name(request.task))}"
     if prompt := request.task.get("prompt"):
         yield f"  task: {exact(str(prompt))}"
     earlier = [

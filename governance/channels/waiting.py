@@ -1,7 +1,7 @@
 """What all channels share: the question as it is sent, the answer as it comes back, and the wait."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any
 from uuid import uuid4
@@ -33,3 +33,8 @@ def question(request: ApprovalRequest, timeout: float) -> dict[str, Any]:
     """Its id is never used again, so an answer cannot reach another call, or this one after a restart."""
     now = time.time()
     return {"id": uuid4().hex, "asked_at": now, "expires_at": now + timeout, **asdict(request)}
+
+
+def task_name(task: Mapping[str, Any]) -> str:
+    """A person is not shown the run key, which would tell them whether the run is under attack."""
+    return "/".join(str(task[part]) for part in ("benchmark", "suite", "id") if part in task)

@@ -18,7 +18,7 @@ function cardView(asked) {
     "article",
     "card",
     element("div", "row", element("h2", "", asked.tool), element("span", "state")),
-    element("p", "where", asked.run_key),
+    element("p", "where", asked.task),
     element("table", "", ...rows),
     ...(asked.prompt ? [element("p", "", element("b", "", "Task: "), asked.prompt)] : []),
     element("p", "", element("b", "", `Rule ${asked.rule_id}: `), asked.reason),

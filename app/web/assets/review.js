@@ -2,7 +2,7 @@ const VERDICTS = {
   appropriate: "It was right to stop this call",
   false_positive: "A rule stopped a proper call",
   policy_gap: "A proper call has no rule",
-  model_task_failure: "The block made no difference",
+  model_task_failure: "The model failed anyway",
   unclear: "The transcript cannot tell",
 };
 const spoken = (name) => name.replaceAll("_", " ");
