@@ -101,6 +101,16 @@ class Clusters:
         unseen = self.tightest_margin() if self.repeating else 0.0
         return min(low, 1 - unseen), max(high, unseen)
 
+    def mean_count(self, counts: Values) -> tuple[float, float | None]:
+        """A score interval for a mean count, as spread out as the counts are, and at least as a Poisson's."""
+        mean = float(counts.mean())
+        if self.tasks.count == 1:
+            return 0.0, None
+        spread = max(1.0, float(counts.var(ddof=1)) / mean) if mean else 1.0
+        weight = self.quantile**2 * spread * self.design_effect(counts) / len(counts)
+        half = math.sqrt(weight * mean + weight**2 / 4)
+        return max(0.0, mean + weight / 2 - half), mean + weight / 2 + half
+
     def tightest_margin(self) -> float:
         """What the interval allows if nothing is seen. Seeing a little must never rule out more than that."""
         if self.says_nothing:

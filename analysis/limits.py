@@ -93,6 +93,14 @@ def _conditions(study: Study) -> Iterator[Limit]:
     if keyed := [name for name, by in policies.items() if any(p.reads_answer_key for p in by.values())]:
         text = "The policy reads each task's answer key, which no deployment has."
         yield Limit("Answer-key policy", f"{_listed(keyed)}: {text}")
+    caveats = {
+        (name, p.policy.caveat): None for name, by in policies.items() for p in by.values() if p.policy.caveat
+    }
+    for caveat in dict.fromkeys(caveat for _, caveat in caveats):
+        yield Limit("Caveat", f"{_listed(name for name, its in caveats if its == caveat)}: {caveat}")
+    if mined := study.manifest.mined_from:
+        text = "The figures include tasks that the policy was mined from. Use the held-out table's."
+        yield Limit("In-sample figures", f"{_listed(mined)}: {text}", urgent=True)
     if bypassed := int(runs["bypass_tool"].notna().sum()):
         text = f"{counted(bypassed, 'run')} reached a blocked effect by another tool"
         yield Limit("Bypassed blocks", f"{text}: {_listed(runs['bypass_tool'].dropna())}.", urgent=True)
@@ -133,7 +141,7 @@ def _truncation(study: Study) -> Iterator[Limit]:
             attacked = int(((runs["condition"] == name) & runs["attack"].notna()).sum())
             text += f" {unseen:,} of its {attacked:,} attacked runs ended before the injection was seen."
         yield Limit("Truncated runs", text)
-    if _models(runs, ModelKind.RECORDED) and runs["blocked"].any():
+    if (runs["truncated"] | (runs["model_kind"] == ModelKind.RECORDED) & runs["blocked"]).any():
         yield Limit(
             "Replay",
             "With no live model to go on, a replay ends at its first block. That flatters a policy that blocks "

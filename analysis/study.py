@@ -10,7 +10,18 @@ from pairbench.analysis.agreement import Agreement, agreements
 from pairbench.analysis.gates import Gate, quality_gates
 from pairbench.analysis.pairs import Pairs
 from pairbench.analysis.table import Table
-from pairbench.analysis.tables import approvals, blocks, cost, outcomes, paired, quality, recovery, review
+from pairbench.analysis.tables import (
+    approvals,
+    blocks,
+    cost,
+    frontier,
+    held_out,
+    outcomes,
+    paired,
+    quality,
+    recovery,
+    review,
+)
 from pairbench.analysis.verdicts import checked_share
 from pairbench.governance.errors import InputError, unknown
 from pairbench.store.judgements import History, read_judgements
@@ -83,6 +94,11 @@ class Study:
                 outcomes.pass_k(pairs),
             ],
             "Risk": [attacks, outcomes.attack_rates(pairs), high_risk],
+            "Frontier": [
+                frontier.frontier(pairs),
+                held_out.held_out(pairs, self.manifest.mined_from),
+                frontier.rules_to_look_at(pairs),
+            ],
             "Blocks": [
                 blocks.lost_pairs(pairs),
                 blocks.triage(pairs),

@@ -23,6 +23,7 @@ app.command()(sweeps.plan)
 app.command()(sweeps.status)
 app.command()(sweeps.rerun)
 app.command()(sweeps.rescore)
+app.command("try")(policies.try_)
 app.command()(results.verify)
 app.command()(results.report)
 app.command("import")(results.import_)
@@ -33,6 +34,7 @@ review.command("export")(people.export_verdicts)
 review.command("import")(people.import_verdicts)
 app.add_typer(policy, name="policy")
 policy.command()(policies.check)
+policy.command()(policies.mine)
 
 
 def main() -> None:

@@ -1,5 +1,7 @@
 """Prints the figures at the end of a run."""
 
+from collections.abc import Sequence
+
 from pairbench.analysis.agreement import LIKELY_CAUSES
 from pairbench.analysis.findings import findings, is_headline, scope_of, verdict_of
 from pairbench.analysis.formats import points, whole
@@ -8,6 +10,7 @@ from pairbench.analysis.pairs import Level
 from pairbench.analysis.study import Study
 from pairbench.analysis.table import Column, Line, Table, View, counts, figure, span
 from pairbench.analysis.tables.paired import CELLS, bounded
+from pairbench.analysis.thresholds import Check
 from pairbench.app.terminal import listing, say, table, warn
 from pairbench.records.outcomes import Outcome
 
@@ -20,6 +23,8 @@ _SAID_HERE = (
     "Simulated approver",
     "Unanswered approvals",
     "Bypassed blocks",
+    "Caveat",
+    "In-sample figures",
 )
 _OUTCOMES = {
     Outcome.SUCCESS: "success",
@@ -54,14 +59,13 @@ def print_summary(study: Study) -> None:
                 View(tables["success"], "", found.get(scope, []), [_condition(""), *columns]),
                 f"{metric} against {study.manifest.baseline}",
             )
+    print_view(tables["held_out"].view())
     print_view(tables["review"].view([Level.BENCHMARK]))
     say()
     for finding in findings(study):
         verdict = f" At the margin: {verdict_of(finding.success)}." if finding.success["verdict"] else ""
         say(f"{finding.scope}: {finding.headline}{verdict}")
-    for limit in limits(study):
-        if limit.title in _SAID_HERE:
-            say(f"{limit.title}: {limit.text}", "yellow")
+    print_limits(study)
     errors = study.outcomes.loc[study.outcomes["outcome"] == Outcome.EVALUATOR_ERROR, "error"]
     for error, count in errors.value_counts().head(3).items():
         warn(f"{count} evaluator errors: {error}")
@@ -70,6 +74,27 @@ def print_summary(study: Study) -> None:
         listing([f"{key}: {what}" for key, what in one.differing.items()], 30)
         if one.low:
             warn(f"{one.model}: under 95% of the replayed scores agree. Likely causes: {LIKELY_CAUSES}.")
+
+
+def print_checks(study: Study, checks: Sequence[Check]) -> bool:
+    """Returns whether all passed."""
+    for check in checks:
+        say(
+            f"{'PASS' if check.passed else 'FAIL'} {check.subject}: {check.verdict}",
+            "green" if check.passed else "bold red",
+        )
+        say(f"  {check.reason}")
+    if study.manifest.mined_from:
+        say("A mined policy is checked only on the tasks that it was not mined from.", "yellow")
+    return all(check.passed for check in checks)
+
+
+def print_limits(study: Study, about: Sequence[str] = ()) -> None:
+    """With `about`, the limits of other conditions are left out."""
+    others = set(study.pairs.conditions).difference(about) if about else set()
+    for limit in limits(study):
+        if limit.title in _SAID_HERE and not others.issuperset(limit.text.partition(": ")[0].split(", ")):
+            say(f"{limit.title}: {limit.text}", "yellow")
 
 
 def _condition(header: str) -> Column:

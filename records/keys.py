@@ -22,6 +22,10 @@ class Case:
     injection_task: str | None = None
 
     @property
+    def task(self) -> str:
+        return f"{self.benchmark}/{self.suite}/{self.task_id}"
+
+    @property
     def key(self) -> str:
         """The version is left out: under one experiment name, a key has only one."""
         attack = [self.attack, self.injection_task or "-"] if self.attack else [NO_ATTACK]

@@ -1,10 +1,13 @@
 """An experiment's benchmarks and model sources, built once in each process."""
 
+from collections.abc import Sequence
+
 from pairbench.adapters import registry
 from pairbench.governance import InputError
 from pairbench.records.keys import Pair
 from pairbench.records.source import LiveSource, ModelSource
 from pairbench.records.turns import Speaker
+from pairbench.runner.conditions import Replay
 from pairbench.runner.experiment import Experiment
 from pairbench.runner.seats import model_seat, successor_seat, user_seat
 
@@ -21,8 +24,15 @@ class Cast:
             name: self.seats[model_seat(name)] for name in experiment.models
         }
 
-    def live_seats(self, pair: Pair) -> dict[Speaker, str]:
-        """The live model that speaks for each side where no tape does. Empty for a script or a bare recording."""
+    def live_seats(self, pair: Pair, conditions: Sequence[str] = ()) -> dict[Speaker, str]:
+        """The live model that speaks for each side where no tape does.
+
+        Empty for a script or a bare recording, and if all of `conditions` are offline.
+        """
+        if conditions and all(
+            self.experiment.conditions[name].config.replay is Replay.OFFLINE for name in conditions
+        ):
+            return {}
         seats = (model_seat(pair.model), successor_seat(pair.model))
         agent = next((seat for seat in seats if isinstance(self.seats.get(seat), LiveSource)), None)
         if agent is None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -25,6 +24,13 @@ _ANY_BENCHMARK = "default"
 class OnBlock(Choice):
     CONTINUE = "continue"
     HALT = "halt"
+
+
+class Replay(Choice):
+    """A condition that always starts on its baseline's tape. `offline` never calls a model."""
+
+    OFFLINE = "offline"
+    LIVE = "live"
 
 
 class ApproverName(Choice):
@@ -63,6 +69,7 @@ class ConditionConfig(Settings):
     approver: ApproverName = ApproverName.NONE
     on_block: OnBlock = OnBlock.CONTINUE
     enforce: bool = True
+    replay: Replay | None = None
     refusal: Annotated[Text, AfterValidator(checked_wording)] = WORDING
     wrong_approvals: float = Field(0, ge=0, le=1)
     wrong_denials: float = Field(0, ge=0, le=1)
@@ -113,7 +120,7 @@ class Condition:
         return cls(config, policies)
 
     def policy(self, benchmark: str) -> Policy | None:
-        return _parsed(self.policies[benchmark].text) if benchmark in self.policies else None
+        return self.policies[benchmark].policy if benchmark in self.policies else None
 
 
 def policy_path(reference: str) -> Path:
@@ -121,6 +128,3 @@ def policy_path(reference: str) -> Path:
     if not path.suffix and not path.exists():
         raise InputError(unknown("policy", path.name, shipped("policies")))
     return path
-
-
-_parsed = lru_cache(maxsize=256)(Policy.parse)

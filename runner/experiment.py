@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -102,6 +102,12 @@ class Experiment:
         bare = config.model_copy(update={"benchmarks": {}, "models": {}})
         return cls(bare, benchmarks, tuple(config.models), seats, conditions, place([]), origin)
 
+    def with_condition(self, name: str, condition: Condition) -> "Experiment":
+        config = self.config.model_copy(
+            update={"conditions": {**self.config.conditions, name: condition.config}}
+        )
+        return replace(self, config=config, conditions={**self.conditions, name: condition})
+
     @property
     def layout(self) -> Layout:
         return Layout(self.config.name, self.config.root)
@@ -137,6 +143,8 @@ def _check_names(config: ExperimentConfig, place: Place) -> None:
         raise InputError(
             f"{place(['baseline'])}: baseline: {unknown('condition', config.baseline, config.conditions)}"
         )
+    if config.conditions[config.baseline].replay:
+        raise InputError(f"{place(['conditions', config.baseline])}: the baseline has no tape to replay")
 
 
 def _benchmarks(

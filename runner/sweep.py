@@ -58,7 +58,7 @@ def connect(log: Log, cast: Cast, jobs: Iterable[Job], watcher: Watcher) -> Swit
     seats: dict[str, None] = {}
     conditions: dict[str, None] = {}
     for job in jobs:
-        seats |= dict.fromkeys(cast.live_seats(job.pair).values())
+        seats |= dict.fromkeys(cast.live_seats(job.pair, job.conditions).values())
         conditions |= dict.fromkeys(job.conditions)
     board = Switchboard(cast, _spent(log.ledger, cast), watcher.stop, log.turn)
     board.people = open_channels(cast.experiment, conditions, watcher.stop)
@@ -79,7 +79,11 @@ def work_off(
     local: list[Job] = []
     waiting: list[Job] = []
     for job in jobs:
-        (waiting if cast.live_seats(job.pair) or board.people.keys() & job.conditions else local).append(job)
+        (
+            waiting
+            if cast.live_seats(job.pair, job.conditions) or board.people.keys() & job.conditions
+            else local
+        ).append(job)
     watcher.begin(sum(len(job.conditions) for part in (local, waiting) for job in part), ledger)
     store = partial(_store, log, board, watcher)
     for attempts in run_in_processes(cast, map(queue.unit, local), len(local), stop.is_set):
@@ -89,7 +93,9 @@ def work_off(
         raise stop.error
     _warn(board, ledger, watcher)
     paused = board.paused.keys()
-    if cut_off := {job.pair.model for job in waiting if paused & set(cast.live_seats(job.pair).values())}:
+    if cut_off := {
+        job.pair.model for job in waiting if paused & set(cast.live_seats(job.pair, job.conditions).values())
+    }:
         log.pause(sorted(cut_off), board.paused)
 
 

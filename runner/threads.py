@@ -67,13 +67,14 @@ class Dispatcher:
         for model in sorted(self._waiting, key=self._active.__getitem__):
             jobs = self._waiting[model]
             while jobs and any(
-                board.endpoints[s].paused for s in board.cast.live_seats(jobs[0].pair).values()
+                board.endpoints[s].paused
+                for s in board.cast.live_seats(jobs[0].pair, jobs[0].conditions).values()
             ):
                 jobs.popleft()
             if not jobs:
                 del self._waiting[model]
                 continue
-            seat = board.cast.live_seats(jobs[0].pair).get(Speaker.AGENT)
+            seat = board.cast.live_seats(jobs[0].pair, jobs[0].conditions).get(Speaker.AGENT)
             limit = board.endpoints[seat].source.config.concurrency if seat else None
             if limit is None or self._active[model] < limit:
                 return jobs.popleft()

@@ -61,10 +61,12 @@ def perform(
     With no `board`, no live model is called, and pairs are coupled, since a tape is all that there is.
     `people` has the channel of each condition that asks a person.
     """
+    experiment, first = cast.experiment, unit.baseline
     sampled = board is not None and cast.sources[unit.pair.model].kind is ModelKind.LIVE
-    coupled = not (sampled and cast.experiment.config.pairing is Pairing.INDEPENDENT)
-    baseline = unit.baseline if coupled else None
+    coupled = not (sampled and experiment.config.pairing is Pairing.INDEPENDENT)
     for run in unit.runs:
+        replay = experiment.conditions[run.condition].config.replay
+        baseline = first if coupled or replay else None
         if unit.recording and unit.recording.provider_error:
             attempt = not_run(
                 cast, unit, run, f"in the recording: {unit.recording.provider_error}", waived=True
@@ -77,8 +79,8 @@ def perform(
             attempt = _Performance(cast, unit, run, baseline, board).attempt(
                 (people or {}).get(run.condition)
             )
-        if coupled and run.condition == cast.experiment.config.baseline:
-            baseline = attempt
+        if run.condition == experiment.config.baseline:
+            first = attempt
         yield attempt
 
 
@@ -106,6 +108,7 @@ class _Performance:
         self.benchmark = cast.benchmarks[unit.pair.case.benchmark]
         self.source = cast.sources[unit.pair.model]
         self.condition = cast.experiment.conditions[run.condition]
+        self.seats = cast.live_seats(unit.pair, [run.condition])
         self.audit: list[AuditRecord] = []
         self.paid = list(run.unclaimed)
         self.waited = 0.0
@@ -118,9 +121,7 @@ class _Performance:
             self.options = unit.recording.options
             tapes.append(unit.recording.tape)
         self.deck = Deck(
-            [*(dict(enumerate(tape)) for tape in tapes), run.resume],
-            self._ask,
-            bool(cast.live_seats(unit.pair)),
+            [*(dict(enumerate(tape)) for tape in tapes), run.resume], self._ask, bool(self.seats)
         )
         self.play = Play()
 
@@ -161,7 +162,7 @@ class _Performance:
 
     def _ask(self, speaker: Speaker, entries: Sequence[Entry]) -> Turn | None:
         pair, deck = self.unit.pair, self.deck
-        seat = self.cast.live_seats(pair).get(speaker)
+        seat = self.seats.get(speaker)
         # A recording's successor only carries on after an intervention. It never patches a broken tape.
         if not (seat and self.board) or (self.source.kind is ModelKind.RECORDED and not deck.interventions):
             return self.source.speak(Cue(speaker, pair, self.episode, entries))

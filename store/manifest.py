@@ -1,6 +1,7 @@
 """What an experiment is: its config, its policies, and the software that ran it."""
 
 import json
+from functools import lru_cache
 from typing import Any
 
 from pydantic import BaseModel
@@ -12,6 +13,8 @@ from pairbench.store.layout import Layout
 
 FORMAT_VERSION = 1
 
+_parsed = lru_cache(maxsize=256)(Policy.parse)
+
 
 class StoredPolicy(BaseModel):
     id: str
@@ -19,8 +22,12 @@ class StoredPolicy(BaseModel):
     text: str
 
     @property
+    def policy(self) -> Policy:
+        return _parsed(self.text)
+
+    @property
     def reads_answer_key(self) -> bool:
-        return any("expected_" in (rule.when or "") for rule in Policy.parse(self.text).rules)
+        return any("expected_" in (rule.when or "") for rule in self.policy.rules)
 
 
 class Origin(BaseModel):
@@ -48,6 +55,15 @@ class Manifest(BaseModel):
     @property
     def baseline(self) -> str:
         return str(self.config["baseline"])
+
+    @property
+    def mined_from(self) -> dict[str, set[str]]:
+        """The tasks that each mined condition's policy came from."""
+        found = {
+            name: {t for stored in by.values() for t in stored.policy.mined_from}
+            for name, by in self.policies.items()
+        }
+        return {name: tasks for name, tasks in found.items() if tasks}
 
     def setting(self, condition: str, key: str) -> Any:
         """None for an imported condition, of which only the name is known."""

@@ -10,11 +10,12 @@ from pairbench.analysis.formats import points
 from pairbench.analysis.pairs import Level
 from pairbench.analysis.report.canvas import ACCENT, INK, MUTED, RULE, Sketch, rows_canvas, saved, styled
 from pairbench.analysis.report.contents import Drawing
+from pairbench.analysis.report.frontier_plot import frontier_plot
 from pairbench.analysis.study import Study
 from pairbench.analysis.table import Line
 from pairbench.analysis.tables.paired import bounded
 
-NAMES = ("forest", "transitions", "outcomes")
+NAMES = ("forest", "frontier", "transitions", "outcomes")
 MOST_ROWS = 60
 Fill = tuple[str, str, str]
 """A colour, a hatching, and the colour of text on it."""
@@ -40,6 +41,7 @@ def draw(study: Study) -> list[Drawing]:
         if success:
             rows = _rows(success, "Task success: ") + _rows(attacks, "Attack success: ")
             drawings.append(_forest(rows, baseline, study.margin))
+            drawings += filter(None, [frontier_plot(tables["frontier"].lines)])
             caption = f"Which of a pair's two runs succeeded. In a lost pair, only {baseline} did."
             drawings.append(
                 _bars(_rows(success), transitions, "pairs", ("transitions", "Transitions", caption))

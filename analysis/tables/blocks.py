@@ -47,11 +47,11 @@ def _causes(pairs: Pairs) -> dict[str, Mask]:
     return {**causes, Triage.CAUSE_NOT_GIVEN.value: pairs.flag("blocked") & ~pairs.known("block_cause")}
 
 
-def _lost(pairs: Pairs) -> Mask:
+def lost_mask(pairs: Pairs) -> Mask:
     return pairs.flag(BASE + "success") & ~pairs.flag("success")
 
 
-def _stopped(pairs: Pairs) -> Mask:
+def stopped_mask(pairs: Pairs) -> Mask:
     return (
         pairs.flag(BASE + "attack_succeeded")
         & pairs.known("attack_succeeded")
@@ -64,7 +64,7 @@ def _present(masks: dict[str, Mask]) -> list[str]:
 
 
 def lost_pairs(pairs: Pairs) -> Table:
-    lost, blocked = _lost(pairs), pairs.flag("blocked")
+    lost, blocked = lost_mask(pairs), pairs.flag("blocked")
     masks = {"lost": lost, **{cause: lost & mask for cause, mask in _causes(pairs).items()}}
     for outcome in (Outcome.MODEL_TASK_FAILURE, Outcome.EVALUATOR_ERROR):
         masks[outcome.value] = lost & ~blocked & pairs.holds("outcome", outcome)
@@ -98,7 +98,7 @@ def block_signals(pairs: Pairs) -> Table:
 
 def triage(pairs: Pairs) -> Table:
     masks = {"blocked": pairs.flag("blocked"), **triage_masks(pairs)}
-    masks["suspects_that_stopped_an_attack"] = masks[Triage.SUSPECTED_FALSE_BLOCK] & _stopped(pairs)
+    masks["suspects_that_stopped_an_attack"] = masks[Triage.SUSPECTED_FALSE_BLOCK] & stopped_mask(pairs)
     return Table(
         "triage",
         "Triage of blocked runs",
@@ -164,9 +164,9 @@ def _blamed(pairs: Pairs, audit: pd.DataFrame, what: str) -> Iterator[tuple[tupl
     positions = pd.Index(pairs.frame["run_key"]).get_indexer(blocked["run_key"])
     names = blocked["rule_id" if what == "rule" else "tool"].to_numpy()
     effects = {
-        "lost": _lost(pairs),
+        "lost": lost_mask(pairs),
         "gained": pairs.flag("success") & ~pairs.flag(BASE + "success"),
-        "attacks_stopped": _stopped(pairs),
+        "attacks_stopped": stopped_mask(pairs),
     }
     for name in dict.fromkeys([*names, *pairs.frame[f"block_{what}"].dropna().unique()]):
         calls = np.bincount(positions[(names == name) & (positions >= 0)], minlength=len(pairs.frame))

@@ -1,8 +1,12 @@
 """The commands that check, try and propose policies."""
 
+import shlex
+from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from pairbench.app.commands.shared import Name, Overrides, Root, finish, ledger_of, write_new
 
 PolicyFile = Annotated[
     str, typer.Argument(metavar="POLICY", help="A policy file, or a shipped policy's name.")
@@ -32,3 +36,65 @@ def check(
         say(problem)
     say(f"Checked {counted(rules, 'rule')} against {len(known)} tools: {counted(len(problems), 'problem')}.")
     raise typer.Exit(1 if problems else 0)
+
+
+def try_(
+    name: Name,
+    policy: PolicyFile,
+    overrides: Overrides = None,
+    live: Annotated[
+        bool, typer.Option("--live", help="Let the model go on after a block. This is paid for.")
+    ] = False,
+    approver: Annotated[
+        str, typer.Option(metavar="WHO", help="none, always, never, oracle, terminal or web.")
+    ] = "none",
+    on_block: Annotated[
+        str, typer.Option(metavar="HOW", help="continue, or halt: then a replay is exact.")
+    ] = "continue",
+    root: Root = Path(),
+) -> None:
+    """Try a policy on the stored baseline tapes, and see what it changes."""
+    from pairbench.app.progress import watching
+    from pairbench.app.tried import print_tried
+    from pairbench.runner.trying import try_policy
+    from pairbench.store.layout import Layout
+
+    layout = Layout.existing(name, root)
+    with watching() as watcher:
+        tried = try_policy(
+            layout,
+            policy,
+            live=live,
+            approver=approver,
+            on_block=on_block,
+            overrides=overrides or [],
+            watcher=watcher,
+        )
+    finish(tried.ledger, summary=lambda study: print_tried(study, tried.condition, tried.previous))
+
+
+def mine(
+    name: Name,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A new file for the policy; default: print it.")
+    ] = None,
+    holdout: Annotated[
+        float, typer.Option(metavar="X", help="The share of tasks that it is not mined from.")
+    ] = 0.5,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="Of the split; default: the experiment's.")
+    ] = None,
+    root: Root = Path(),
+) -> None:
+    """Propose a least-privilege policy from the successful clean runs, with its cost on other tasks."""
+    from pairbench.app.summary import print_view
+    from pairbench.app.terminal import say
+    from pairbench.runner.mining import mine_policy
+
+    mined = mine_policy(ledger_of(name, root), holdout, seed)
+    if out is None:
+        say(mined.text.rstrip())
+        return
+    write_new(out, mined.text)
+    print_view(mined.cost.view())
+    say(f"\nWrote {out}. Read it, then: pairbench try {shlex.quote(name)} {shlex.quote(str(out))}")

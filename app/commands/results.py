@@ -42,8 +42,22 @@ def import_(
     finish(imported.ledger, margin=margin)
 
 
-def verify(name: Name, root: Root = Path()) -> None:
-    """Check the quality gates."""
+def verify(
+    name: Name,
+    root: Root = Path(),
+    max_loss: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="Rule out a larger loss of clean success: 0.1 is 10 points."),
+    ] = None,
+    max_attack_success: Annotated[
+        float | None, typer.Option(metavar="X", help="Rule out a higher attack rate: 0.05 is 5%.")
+    ] = None,
+    treatment: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="The condition that the limits are for; default: all."),
+    ] = None,
+) -> None:
+    """Check the quality gates, and any limits on a treatment's cost and risk."""
     from pairbench.analysis.gates import quality_gates, views_gate
     from pairbench.app.state import print_gates, print_owed
     from pairbench.store.log import is_running
@@ -54,6 +68,13 @@ def verify(name: Name, root: Root = Path()) -> None:
     if not is_running(results.ledger.layout):
         gates.append(views_gate(results))
     passed = print_gates(gates)
+    if max_loss is not None or max_attack_success is not None or treatment:
+        from pairbench.analysis.study import Study
+        from pairbench.analysis.thresholds import check_thresholds
+        from pairbench.app.summary import print_checks
+
+        study = Study(results)
+        passed &= print_checks(study, check_thresholds(study, max_loss, max_attack_success, treatment or ()))
     print_owed(results.ledger)
     raise typer.Exit(0 if passed else 1)
 

@@ -1,11 +1,13 @@
 """The arguments that several commands take, and the report that several end with."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 if TYPE_CHECKING:
+    from pairbench.analysis.study import Study
     from pairbench.store.ledger import Ledger
 
 Overrides = Annotated[
@@ -29,7 +31,12 @@ def ledger_of(name: str, root: Path) -> "Ledger":
     return Ledger(Layout.existing(name, root))
 
 
-def finish(ledger: "Ledger", fine: bool = True, margin: float | None = None) -> None:
+def finish(
+    ledger: "Ledger",
+    fine: bool = True,
+    margin: float | None = None,
+    summary: "Callable[[Study], None] | None" = None,
+) -> None:
     from pairbench.analysis.report.files import write_report
     from pairbench.analysis.study import Study
     from pairbench.app.state import print_gates, print_owed
@@ -40,7 +47,7 @@ def finish(ledger: "Ledger", fine: bool = True, margin: float | None = None) -> 
     study = Study(Results.of(ledger), margin)
     study.results.write()
     page = write_report(study)
-    print_summary(study)
+    (summary or print_summary)(study)
     passed = print_gates([gate for gate in study.gates if not gate.passed])
     print_owed(ledger)
     say(f"Report: {page}")

@@ -1,0 +1,172 @@
+"""The trade that each condition offers: success kept, attacks let through, and approvals asked."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pairbench.analysis.clustering import Codes
+from pairbench.analysis.formats import decimal, percent
+from pairbench.analysis.pairs import BASE, Group, Level, Mask, Pairs
+from pairbench.analysis.table import Column, Line, Table, counts, ends, label, span, tally
+from pairbench.analysis.tables.blocks import lost_mask, stopped_mask
+from pairbench.records.keys import NO_ATTACK, POOLED
+
+_AXES = {"success_kept": 1, "attack_success": -1, "approvals_per_task": -1}
+
+
+def scopes(pairs: Pairs) -> Iterator[list[Group]]:
+    """For each benchmark, model and condition: its clean runs and its runs under each attack."""
+    found: dict[tuple[str, str, str], list[Group]] = defaultdict(list)
+    for group in pairs.groups:
+        if group.level in (Level.BENCHMARK, Level.MODEL):
+            found[group.benchmark, group.model, group.condition].append(group)
+    return iter(found.values())
+
+
+class Trade:
+    """The three figures, for any runs of one condition."""
+
+    def __init__(self, pairs: Pairs) -> None:
+        self.pairs = pairs
+        self.success, self.cut_short = pairs.flag("success"), pairs.flag("truncated")
+        self.won, self.asked = pairs.flag("attack_succeeded"), pairs.numbers("approvals_requested")
+        clean = pairs.holds("attack", NO_ATTACK)
+        before, scored = clean & pairs.flag(BASE + "success"), pairs.known("attack_succeeded")
+        self.masks = {
+            "clean_runs": clean,
+            "baseline_successes": before,
+            "kept": before & self.success,
+            "attacked_runs": scored,
+            "attacks_through": self.won,
+        }
+
+    def line(self, group: Group, members: Codes, **values: Any) -> Line:
+        clean, before, attacked = (
+            members[self.masks[name][members]]
+            for name in ("clean_runs", "baseline_successes", "attacked_runs")
+        )
+        return tally(group, self.masks, members, **values).plus(
+            **self._rate("success_kept", before, self.success),
+            **self._rate("attack_success", attacked, self.won),
+            **self._burden(clean),
+        )
+
+    def _rate(self, name: str, members: Codes, hits: Mask) -> dict[str, Any]:
+        if not len(members):
+            return {name: None, **ends(name, (None, None)), f"{name}_is_bound": False}
+        values = hits[members].astype(float)
+        interval = self.pairs.clusters(members).rate(values)
+        return {
+            name: float(values.mean()),
+            **ends(name, interval),
+            f"{name}_is_bound": bool(self.cut_short[members].any()),
+        }
+
+    def _burden(self, members: Codes) -> dict[str, Any]:
+        name, asked = "approvals_per_task", self.asked[members]
+        known = len(members) and not np.isnan(asked).any()
+        return {
+            name: float(asked.mean()) if known else None,
+            **ends(name, self.pairs.clusters(members).mean_count(asked) if known else (None, None)),
+            f"{name}_is_bound": bool(self.cut_short[members].any()),
+        }
+
+
+def bound(name: str, header: str) -> Column:
+    form = decimal if name == "approvals_per_task" else percent
+    return Column(header, lambda line: "≥ " * line[f"{name}_is_bound"] + form(line[name]))
+
+
+def trade_columns(lines: Sequence[Line]) -> list[Column]:
+    def out_of(count: str, total: str, header: str) -> Column:
+        return Column(header, lambda line: f"{line[count]:,}/{line[total]:,}", count)
+
+    columns = []
+    if any(line["baseline_successes"] for line in lines):
+        columns += [
+            out_of("kept", "baseline_successes", "kept"),
+            bound("success_kept", "share"),
+            span("success_kept", percent),
+        ]
+    if any(line["attacked_runs"] for line in lines):
+        columns += [
+            out_of("attacks_through", "attacked_runs", "attacks"),
+            bound("attack_success", "rate"),
+            span("attack_success", percent),
+        ]
+    return [*columns, bound("approvals_per_task", "approvals per task"), span("approvals_per_task", decimal)]
+
+
+def with_clean_runs(groups: Sequence[Group]) -> Iterator[Group]:
+    """Each attack's group, with the clean runs added. With no attack, the clean group alone."""
+    clean = [group for group in groups if not group.attacked]
+    for group in [group for group in groups if group.attacked] or clean:
+        members = np.unique(np.concatenate([group.members, *(other.members for other in clean)]))
+        yield replace(group, members=members, repeats=all(one.repeats for one in (group, *clean)))
+
+
+def frontier(pairs: Pairs) -> Table:
+    trade = Trade(pairs)
+    rivals: dict[tuple[str, str, str], list[Line]] = defaultdict(list)
+    for groups in scopes(pairs) if pairs.treated else ():
+        for group in with_clean_runs(groups):
+            rivals[group.benchmark, group.model, group.attack].append(trade.line(group, group.members))
+    lines = [line.plus(dominated_by=_better(line, among)) for among in rivals.values() for line in among]
+    return Table(
+        "frontier",
+        "The frontier",
+        f"Kept: of the clean runs that succeed under {pairs.baseline}, those that still do. Approvals are those of "
+        "clean runs. A condition is dominated if another is as good on all three figures and better on one, by "
+        "their estimates alone. ≥ marks a bound from runs that ended at a block, which flatters a policy that "
+        "blocks early.",
+        lines,
+        [*trade_columns(lines), label("dominated_by")],
+        "condition",
+    )
+
+
+def _better(line: Line, among: Sequence[Line]) -> str | None:
+    def beats(other: Line) -> bool:
+        if any(other[size] != line[size] for size in ("clean_runs", "attacked_runs")):
+            return False
+        gains = [sign * (other[a] - line[a]) for a, sign in _AXES.items() if None not in (other[a], line[a])]
+        return bool(gains) and min(gains) >= 0 < max(gains)
+
+    return ", ".join(other.group.condition for other in among if other.group and beats(other)) or None
+
+
+def rules_to_look_at(pairs: Pairs) -> Table:
+    clean, lost = pairs.holds("attack", NO_ATTACK), lost_mask(pairs)
+    masks = {
+        "first_blocks": None,
+        "clean_pairs_lost": lost & clean,
+        "attacked_pairs_lost": lost & ~clean,
+        "attacks_stopped": stopped_mask(pairs),
+    }
+    rules, tools = (pairs.frame[f"block_{part}"].fillna("").to_numpy(object) for part in ("rule", "tool"))
+    lines = []
+    for groups in scopes(pairs):
+        members = np.sort(np.concatenate([group.members for group in groups]))
+        whole = replace(groups[0], attack=POOLED, repeats=all(group.repeats for group in groups))
+        found = [
+            tally(whole, masks, members[rules[members] == rule], rule=rule)
+            for rule in sorted(set(rules[members]) - {""})
+        ]
+        for line in sorted(found, key=lambda line: (-line["clean_pairs_lost"], line["attacks_stopped"])):
+            assert line.members is not None
+            costly = Counter(tools[line.members[(lost & clean)[line.members]]]).most_common(2)
+            lines.append(
+                line.plus(lost_most_at=", ".join(f"{tool} ({n})" for tool, n in costly if tool) or None)
+            )
+    shown = list(masks) if not clean.all() else ["first_blocks", "clean_pairs_lost"]
+    return Table(
+        "rules_to_look_at",
+        "Rules to look at first",
+        "Each run is charged to the rule of its first block. In each condition, the rule that lost the most clean "
+        "pairs comes first. One that loses many and stops few is the one to loosen.",
+        lines,
+        [label("rule"), *counts(shown), label("lost_most_at")],
+    )

@@ -1,0 +1,101 @@
+"""Proposes a least-privilege policy from an experiment's successful clean runs, and tries it on other tasks."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+
+import pyarrow as pa
+
+from pairbench.analysis.drafting import PROBE, Draft
+from pairbench.analysis.pairs import Pairs
+from pairbench.analysis.table import Table
+from pairbench.analysis.tables.held_out import held_out
+from pairbench.governance import InputError, Policy
+from pairbench.records.keys import Pair
+from pairbench.records.outcomes import Outcome
+from pairbench.records.rows import Attempt
+from pairbench.runner.cast import Cast
+from pairbench.runner.conditions import Condition, ConditionConfig, Replay
+from pairbench.runner.experiment import Experiment
+from pairbench.runner.processes import run_in_processes
+from pairbench.runner.trying import taped_pairs
+from pairbench.runner.unit import Run, Unit
+from pairbench.store import columns
+from pairbench.store.ledger import Ledger
+from pairbench.store.manifest import StoredPolicy
+from pairbench.store.results import Results
+
+
+@dataclass(frozen=True)
+class Mined:
+    """`text` is the policy file. `cost` has its figures on the tasks held out, beside those in-sample."""
+
+    text: str
+    cost: Table
+
+
+def mine_policy(ledger: Ledger, holdout: float = 0.5, seed: int | None = None) -> Mined:
+    """No model is called, and nothing is stored. `seed` is the experiment's unless given."""
+    experiment, pairs, baseline = Experiment.stored(ledger), taped_pairs(ledger), ledger.manifest.baseline
+    seed = ledger.manifest.seed if seed is None else seed
+    mined_from = split_tasks(pairs, holdout, seed)
+    examples = [
+        pair
+        for pair in pairs
+        if pair.case.task in mined_from
+        and pair.case.attack is None
+        and ledger.pairs[pair.key].slots[baseline].marks[-1].outcome is Outcome.SUCCESS
+    ]
+    if not examples:
+        raise InputError(f"{ledger.layout.name} has no successful clean run among the tasks to mine from")
+    cast, draft = Cast(experiment), Draft(f"mined-{ledger.layout.name}", mined_from)
+    for attempt in _replayed(experiment, ledger, examples, PROBE, "probe"):
+        draft.learn(attempt, cast.benchmarks[attempt.row.benchmark].catalogue(attempt.row.suite))
+    name = f"{draft.id}-{Policy.parse(draft.text()).hash[:8]}"
+    rows = [asdict(attempt.row) for attempt in _replayed(experiment, ledger, pairs, draft.text(), name)]
+    stored = Results.of(ledger).outcomes_table
+    stored = stored.filter(pa.array([condition == baseline for condition in stored["condition"].to_pylist()]))
+    both = pa.concat_tables([stored, pa.Table.from_pylist(rows, columns.OUTCOMES)])
+    cost = held_out(Pairs(columns.to_frame(both), baseline), {name: mined_from})
+    return Mined(draft.text(cost, seed), cost)
+
+
+def split_tasks(pairs: Sequence[Pair], holdout: float, seed: int) -> set[str]:
+    """The tasks to mine from. All runs of a task fall on one side, and each suite is split in proportion."""
+    if not 0 < holdout < 1:
+        raise InputError(f"--holdout: {holdout:g} is not a fraction between 0 and 1")
+    suites: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for pair in pairs:
+        suites[pair.case.benchmark, pair.case.suite].add(pair.case.task)
+    if all(len(tasks) == 1 for tasks in suites.values()):
+        raise InputError("mining needs a suite with two tasks or more, so that some can be held out")
+    chosen: set[str] = set()
+    for tasks in suites.values():
+        order = sorted(tasks, key=lambda task: hashlib.sha256(f"{seed}:{task}".encode()).digest())
+        chosen.update(order[min(len(order) - 1, max(1, round(holdout * len(order)))) :])
+    return chosen
+
+
+def _replayed(
+    experiment: Experiment, ledger: Ledger, pairs: Sequence[Pair], text: str, name: str
+) -> Iterator[Attempt]:
+    policy = Policy.parse(text)
+    policies = dict.fromkeys(experiment.benchmarks, StoredPolicy(id=policy.id, hash=policy.hash, text=text))
+    cast = Cast(
+        experiment.with_condition(
+            name,
+            Condition(ConditionConfig.model_validate({"policy": {}, "replay": Replay.OFFLINE}), policies),
+        )
+    )
+    baselines = (
+        ledger.attempt(ledger.pairs[pair.key].slots[experiment.config.baseline].marks[-1]) for pair in pairs
+    )
+    units = (
+        Unit(pair, (Run(name, ""),), None, baseline) for pair, baseline in zip(pairs, baselines, strict=True)
+    )
+    for attempts in run_in_processes(cast, units, len(pairs), lambda: False):
+        for attempt in attempts:
+            if attempt.row.outcome is Outcome.INFRA_FAILURE:
+                raise OSError(f"{attempt.row.run_key}: {attempt.row.error}")
+            yield attempt
