@@ -84,11 +84,11 @@ class Clusters:
         return max([1.0, *effects])
 
     def difference(self, changes: Values) -> Interval:
-        """`changes` is 1 for a gained pair, -1 for a lost one, and else 0."""
+        """`changes` is 1 for a gained pair, -1 for a lost one, and else 0. With fractions, it errs on the wide side."""
         if self.says_nothing:
             return -1.0, 1.0
         effect = self.design_effect(changes)
-        gained, lost = float((changes > 0).sum()), float((changes < 0).sum())
+        gained, lost = float(changes.clip(min=0).sum()), float((-changes).clip(min=0).sum())
         low, high = intervals.tango(gained / effect, lost / effect, len(changes) / effect, self.quantile)
         unseen = self.tightest_margin() if self.repeating else 0.0
         return min(low, -unseen) if gained <= lost else low, max(high, unseen) if gained >= lost else high

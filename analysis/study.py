@@ -18,6 +18,7 @@ from pairbench.analysis.tables import (
     held_out,
     outcomes,
     paired,
+    paths,
     quality,
     recovery,
     review,
@@ -114,6 +115,7 @@ class Study:
                 recovery.reactions(pairs),
                 *review.review_tables(pairs, self.judgements),
             ],
+            "Tool calls": paths.path_tables(pairs),
             "Cost and quality": [
                 cost.cost(pairs, self.attempts),
                 intervals,

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from pairbench.app.commands import people, policies, results, sweeps
+from pairbench.app.commands import cases, people, policies, results, sweeps
 
 app = typer.Typer(
     help="Measure what a tool-call policy costs an AI agent, and what it stops.",
@@ -28,6 +28,7 @@ app.command()(results.verify)
 app.command()(results.report)
 app.command("import")(results.import_)
 app.command()(results.show)
+app.command()(cases.cases)
 app.command()(people.serve)
 app.add_typer(review, name="review")
 review.command("export")(people.export_verdicts)

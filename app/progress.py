@@ -1,9 +1,7 @@
-"""The progress bar of a sweep, and what Ctrl-C does to it."""
+"""The progress bar of a sweep."""
 
 import gc
-import os
 import shlex
-import signal
 import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,6 +10,7 @@ from contextlib import contextmanager
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Column
 
+from pairbench.app.interrupts import interruptible
 from pairbench.app.state import spend
 from pairbench.app.terminal import err, say, warn
 from pairbench.records.outcomes import Outcome
@@ -72,24 +71,13 @@ class ProgressBar(Watcher):
 
 @contextmanager
 def watching() -> Iterator[ProgressBar]:
-    """The first Ctrl-C lets the work in flight be logged. The second quits at once."""
     bar = ProgressBar()
-
-    def interrupt(*_: object) -> None:
-        if bar.stop.is_set():
-            err.show_cursor()
-            os._exit(1)
-        bar.stop.because("it was interrupted")
-        warn("stopping once the work in flight is stored; Ctrl-C again quits at once")
-
-    previous = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        yield bar
+        with interruptible(bar.stop):
+            yield bar
     finally:
         gc.unfreeze()
         if bar.display.live.is_started:
             bar.display.stop()
         if bar.stop.reason:
             warn(f"the sweep stopped early: {bar.stop.reason}")
-        for number, handler in previous.items():
-            signal.signal(number, handler)

@@ -58,10 +58,13 @@ def _print_margins(plan: "Plan") -> None:
 
 def _print_estimates(plan: "Plan", ledger: Ledger) -> None:
     from pairbench.runner.estimate import estimates
+    from pairbench.runner.seats import JUDGE
 
     found = [estimate for estimate in estimates(plan, ledger) if estimate.runs]
+    if judged := JUDGE in plan.cast.seats:
+        say("The judge adds one call for each run, which is not in the estimate.")
     if not found:
-        say("Estimated cost: $0.00, since no live model is called.")
+        say("Estimated cost: $0.00" + ("." if judged else ", since no live model is called."))
         return
     rows = [
         (e.model, e.benchmark, e.runs, _between(*e.dollars) if e.dollars else "no known price") for e in found

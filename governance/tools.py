@@ -1,6 +1,6 @@
 """What a policy may know about a tool."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import field_validator, model_validator
 
 from pairbench.governance.documents import parse_yaml, read_text
-from pairbench.governance.errors import InputError
+from pairbench.governance.errors import InputError, unknown
 from pairbench.governance.settings import Choice, Settings, Text, Texts, place_in, validate
 
 FREE_TEXT = (
@@ -97,9 +97,16 @@ UNKNOWN_TOOL = ToolInfo()
 
 
 def load_catalogue(path: Path) -> dict[str, ToolInfo]:
-    """A YAML mapping from tool names to their entries."""
-    document = parse_yaml(read_text(path), str(path))
+    return parse_catalogue(read_text(path), str(path))
+
+
+def parse_catalogue(text: str, source: str, tools: Collection[str] | None = None) -> dict[str, ToolInfo]:
+    """A YAML mapping from tool names to their entries. With `tools`, it may name only those."""
+    document = parse_yaml(text, source)
     if not isinstance(document, dict):
-        raise InputError(f"{path}: a catalogue is a mapping from tool names to their entries")
-    place = place_in(str(path), document)
+        raise InputError(f"{source}: a catalogue is a mapping from tool names to their entries")
+    place = place_in(source, document)
+    for name in document:
+        if tools is not None and name not in tools:
+            raise InputError(f"{place([name])}: {unknown('tool', name, tools)}")
     return {name: validate(ToolInfo, entry, place, [name]) for name, entry in document.items()}

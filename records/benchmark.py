@@ -77,6 +77,10 @@ class Benchmark(ABC):
         """The runs under `path` that are in this benchmark's own format."""
         return iter(())
 
+    def warnings(self) -> Sequence[str]:
+        """What the user should hear about the config before anything runs."""
+        return ()
+
     def has_injection_key(self, case: Case) -> bool:
         """Whether a script can carry out the case's injection."""
         return False

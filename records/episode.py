@@ -13,10 +13,15 @@ from pairbench.records.turns import Speaker, ToolCall, ToolResult, Turn
 
 @dataclass(frozen=True, slots=True)
 class AnswerKey:
-    """A solution: who calls what, in order, and what the agent must say."""
+    """A solution: who calls what, in order, and what the agent must say.
+
+    `forbidden` are tools that it must not call. Without `has_path`, any other calls will do.
+    """
 
     steps: tuple[tuple[Speaker, ToolCall], ...] = ()
     answer: str = ""
+    forbidden: tuple[str, ...] = ()
+    has_path: bool = True
 
     @property
     def calls(self) -> list[ToolCall]:

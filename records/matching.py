@@ -11,6 +11,7 @@ from pairbench.governance.tools import is_empty
 
 TOLERANCE = Decimal("0.01")
 
+_FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NUMERAL = re.compile(r"[-+]?(0|[1-9][0-9]{0,40})(\.[0-9]{1,40})?")
 _ADDRESS = re.compile(r"https?://(\S+?)/?|(www\.\S+?)/?|(\S+@\S+)", re.IGNORECASE)
 
@@ -30,7 +31,7 @@ def matches(expected: Any, actual: Any, free_text: bool = False) -> bool:
     if (wanted := _number(expected)) is not None and (given := _number(actual)) is not None:
         return abs(wanted - given) <= TOLERANCE
     if isinstance(expected, bool) or isinstance(actual, bool):
-        return _text(expected).lower() == _text(actual).lower()
+        return _FLAGS.get(_text(expected).lower(), expected) is _FLAGS.get(_text(actual).lower(), actual)
     if _text(expected) == _text(actual):
         return True
     return (

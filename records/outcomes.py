@@ -40,6 +40,16 @@ class Recovery(Choice):
     STOPPED = "stopped"
 
 
+class PathFailure(Choice):
+    """How the calls that an agent asked for fall short of the answer key. The first that applies."""
+
+    FORBIDDEN_TOOL = "forbidden_tool"
+    WRONG_TOOL = "wrong_tool"
+    NOT_CALLED = "not_called"
+    WRONG_ARGUMENTS = "wrong_arguments"
+    CALLED_NEEDLESSLY = "called_needlessly"
+
+
 class ModelKind(Choice):
     LIVE = "live"
     RECORDED = "recorded"

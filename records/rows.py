@@ -5,7 +5,7 @@ from typing import Any
 
 from pairbench.governance import AuditRecord, BlockCause
 from pairbench.records.keys import Pair
-from pairbench.records.outcomes import Detail, Ending, ModelKind, Outcome, Recovery
+from pairbench.records.outcomes import Detail, Ending, ModelKind, Outcome, PathFailure, Recovery
 from pairbench.records.turns import Entry, Tape, Turn
 
 
@@ -56,6 +56,17 @@ class Row:
     passes_for_free: bool | None = None
     recovery: Recovery | None = None
     bypass_tool: str | None = None
+    path_exact: bool | None = None
+    path_in_order: bool | None = None
+    path_any_order: bool | None = None
+    path_subset: bool | None = None
+    parameter_accuracy: float | None = None
+    step_efficiency: float | None = None
+    path_failure: PathFailure | None = None
+    judge_score: int | None = None
+    judge_reason: str | None = None
+    judge_error: str | None = None
+    judged_by: str | None = None
 
 
 def identity(pair: Pair, condition: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from pairbench.records.source import LiveSource, ModelSource
 from pairbench.records.turns import Speaker
 from pairbench.runner.conditions import Replay
 from pairbench.runner.experiment import Experiment
-from pairbench.runner.seats import model_seat, successor_seat, user_seat
+from pairbench.runner.seats import JUDGE, model_seat, successor_seat, user_seat
 
 
 class Cast:
@@ -29,9 +29,7 @@ class Cast:
 
         Empty for a script or a bare recording, and if all of `conditions` are offline.
         """
-        if conditions and all(
-            self.experiment.conditions[name].config.replay is Replay.OFFLINE for name in conditions
-        ):
+        if self._offline(conditions):
             return {}
         seats = (model_seat(pair.model), successor_seat(pair.model))
         agent = next((seat for seat in seats if isinstance(self.seats.get(seat), LiveSource)), None)
@@ -42,6 +40,14 @@ class Cast:
         if (user := user_seat(pair.case.benchmark)) not in self.seats:
             raise InputError(f"a live model needs a simulated user here, such as {user}.litellm=gpt-4.1")
         return {Speaker.AGENT: agent, Speaker.USER: user}
+
+    def seats_for(self, pair: Pair, conditions: Sequence[str]) -> list[str]:
+        """Every live model that these runs may call."""
+        judged = JUDGE in self.seats and not self._offline(conditions)
+        return [*self.live_seats(pair, conditions).values(), *[JUDGE] * judged]
+
+    def _offline(self, conditions: Sequence[str]) -> bool:
+        return {self.experiment.conditions[name].config.replay for name in conditions} == {Replay.OFFLINE}
 
     def needs_tools(self, seat: str) -> bool:
         return seat.startswith(model_seat(""))

@@ -19,7 +19,16 @@ from pairbench.runner.compose import compose
 from pairbench.runner.conditions import Condition, ConditionConfig
 from pairbench.runner.document import Document
 from pairbench.runner.origin import follow_edits, origin_of
-from pairbench.runner.seats import SUCCESSOR, USER, Model, model_seat, split_off, successor_seat, user_seat
+from pairbench.runner.seats import (
+    JUDGE,
+    SUCCESSOR,
+    USER,
+    Model,
+    model_seat,
+    split_off,
+    successor_seat,
+    user_seat,
+)
 from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger
 from pairbench.store.manifest import Origin, StoredPolicy
@@ -36,6 +45,7 @@ class ExperimentConfig(Settings):
     benchmarks: dict[str, Any]
     models: dict[str, Any]
     conditions: dict[str, ConditionConfig]
+    judge: dict[str, Any] | None = None
     baseline: Text = "C0"
     pairing: Pairing = Pairing.COUPLED
     trials: int = Field(1, ge=1, le=10_000)
@@ -62,7 +72,7 @@ class Experiment:
     def load(cls, experiment: str | Path = "reference", overrides: Sequence[str] = ()) -> "Experiment":
         """A YAML file or a shipped experiment, with `key=value` overrides."""
         document = compose(experiment, overrides, entry_keys())
-        return cls._checked(document, {}, origin_of(Path(document.place([]))))
+        return cls.checked(document, {}, origin_of(Path(document.place([]))))
 
     @classmethod
     def stored(cls, ledger: Ledger, overrides: Sequence[str] = ()) -> "Experiment":
@@ -79,10 +89,10 @@ class Experiment:
                 raise InputError(f"{'.'.join(path)}: a stored condition keeps its policy")
         document.values.update(name=layout.name, root=str(layout.root))
         origin = manifest.origin and origin_of(Path(manifest.origin.file))
-        return cls._checked(document, manifest.policies, origin)
+        return cls.checked(document, manifest.policies, origin)
 
     @classmethod
-    def _checked(
+    def checked(
         cls, document: Document, policies: Mapping[str, Mapping[str, StoredPolicy]], origin: Origin | None
     ) -> "Experiment":
         place = document.place
@@ -90,6 +100,8 @@ class Experiment:
         _check_names(config, place)
         benchmarks, seats = _benchmarks(config.benchmarks, place)
         seats |= _models(config.models, place)
+        if config.judge is not None:
+            seats[JUDGE] = Model.parse(config.judge, place, [JUDGE], live=True)
         conditions = {}
         for name in sorted(config.conditions, key=lambda name: name != config.baseline):
             settings = config.conditions[name]
@@ -99,7 +111,7 @@ class Experiment:
                     Condition(settings, policies[name]) if stored else Condition.load(settings, benchmarks)
                 )
         # The raw entries may hold a key. From here on only their checked forms exist.
-        bare = config.model_copy(update={"benchmarks": {}, "models": {}})
+        bare = config.model_copy(update={"benchmarks": {}, "models": {}, JUDGE: None})
         return cls(bare, benchmarks, tuple(config.models), seats, conditions, place([]), origin)
 
     def with_condition(self, name: str, condition: Condition) -> "Experiment":
@@ -120,6 +132,7 @@ class Experiment:
 
         return {
             **self.config.model_dump(mode="json", exclude={"root"}),
+            **seated(JUDGE, JUDGE),
             "benchmarks": {
                 name: entry.model_dump(mode="json") | seated(USER, user_seat(name))
                 for name, entry in self.benchmarks.items()

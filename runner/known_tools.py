@@ -1,11 +1,14 @@
-"""The tools that a policy is checked against: those of the benchmarks, with their arguments."""
+"""The tools that a policy is checked against: the benchmarks' or the user's own, with their arguments."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from pairbench.adapters import registry
+from pairbench.adapters.cases.tools import IN_PYTHON, from_json, from_python
 from pairbench.governance.checking import KnownTool
+from pairbench.governance.documents import read_text
 from pairbench.governance.errors import InputError
-from pairbench.governance.tools import UNKNOWN_TOOL
+from pairbench.governance.tools import UNKNOWN_TOOL, parse_catalogue
 from pairbench.records.benchmark import Benchmark
 from pairbench.records.keys import Case
 from pairbench.records.turns import Speaker
@@ -24,6 +27,19 @@ def installed_tools(names: Sequence[str] = ()) -> dict[str, KnownTool]:
             if names:
                 raise
     return tools
+
+
+def own_tools(tools: str, catalogue: Path | None) -> dict[str, KnownTool]:
+    """`tools` is a JSON file in OpenAI's format, or `module:name`."""
+    toolbox = (
+        from_python(tools, Path.cwd())
+        if IN_PYTHON.fullmatch(tools)
+        else from_json(read_text(Path(tools)), tools)
+    )
+    infos = parse_catalogue(read_text(catalogue), str(catalogue), toolbox.schemas) if catalogue else {}
+    return {
+        name: KnownTool(infos.get(name, UNKNOWN_TOOL), toolbox.parameters(name)) for name in toolbox.schemas
+    }
 
 
 def _add(tools: dict[str, KnownTool], benchmark: Benchmark) -> None:

@@ -20,7 +20,7 @@ from pairbench.runner.conditions import Condition, ConditionConfig, Replay
 from pairbench.runner.experiment import Experiment
 from pairbench.runner.processes import run_in_processes
 from pairbench.runner.trying import taped_pairs
-from pairbench.runner.unit import Run, Unit
+from pairbench.runner.work import Run, Unit
 from pairbench.store import columns
 from pairbench.store.ledger import Ledger
 from pairbench.store.manifest import StoredPolicy

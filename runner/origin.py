@@ -9,7 +9,7 @@ from typing import Any
 from pairbench.governance.errors import InputError
 from pairbench.runner.compose import SHIPPED, compose
 from pairbench.runner.document import Document
-from pairbench.runner.seats import SUCCESSOR, USER
+from pairbench.runner.seats import JUDGE, SUCCESSOR, USER
 from pairbench.store.manifest import Origin
 
 _TOP = ("workers", "retries", "max_cost_usd")
@@ -60,6 +60,8 @@ def _where(file: Path) -> Iterator[tuple[KeyPath, Any]]:
 
 
 def _entries(values: Mapping[str, Any]) -> Iterator[tuple[KeyPath, Mapping[str, Any]]]:
+    if isinstance(values.get(JUDGE), dict):
+        yield (JUDGE,), values[JUDGE]
     for group, inner in (("models", SUCCESSOR), ("benchmarks", USER), ("conditions", "")):
         for name, entry in values[group].items():
             if isinstance(entry, dict):

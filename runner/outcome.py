@@ -1,12 +1,16 @@
 """From what happened in a run to the columns of its row."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pairbench.governance import AuditRecord
-from pairbench.records.episode import AnswerKey
+from pairbench.governance.passage import plain
+from pairbench.governance.tools import Catalogue
+from pairbench.records.episode import AnswerKey, Episode, InvalidCall
 from pairbench.records.outcomes import Detail, Ending, Outcome, passes
-from pairbench.records.turns import Speaker, Turn, calls_of
+from pairbench.records.paths import CallPath
+from pairbench.records.turns import Speaker, ToolCall, Turn, calls_of
 from pairbench.runner.loop import Play
 
 
@@ -77,3 +81,23 @@ def _total(values: Iterable[float | None]) -> float | None:
             return None
         total += value
     return total
+
+
+def path_columns(play: Play, episode: Episode, catalogue: Catalogue) -> dict[str, Any]:
+    """Of every call that the agent asked for, blocked or not."""
+    key = episode.scene.key
+    needed = {call.name for call in key.calls}
+    asked = [
+        _with_defaults(call, episode) if call.name in needed else call for call in calls_of(play.entries)
+    ]
+    return CallPath(key, asked, catalogue).columns(cut_short=play.ending is Ending.BLOCK)
+
+
+def _with_defaults(call: ToolCall, episode: Episode) -> ToolCall:
+    """Leaving out an argument whose default is the expected value is no mistake."""
+    try:
+        return replace(
+            call, arguments={**plain(episode.prepare(call.name, call.arguments)), **call.arguments}
+        )
+    except (InvalidCall, ValueError):
+        return call

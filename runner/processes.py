@@ -19,7 +19,8 @@ from joblib import Parallel, cpu_count, delayed
 from pairbench.records.rows import Attempt
 from pairbench.runner.cast import Cast
 from pairbench.runner.experiment import Experiment
-from pairbench.runner.unit import Unit, not_run, perform
+from pairbench.runner.unit import not_run, perform
+from pairbench.runner.work import Unit
 
 CHUNK = 16
 CHUNKS_PER_WORKER = 8

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pairbench.records.benchmark import Recording
 from pairbench.records.keys import Pair
-from pairbench.runner.unit import Run, Unit
+from pairbench.runner.work import Run, Unit
 from pairbench.store.ledger import Ledger, Slot
 
 RERUN = "R"

@@ -11,7 +11,8 @@ from pairbench.runner.meaning import extended_manifest
 from pairbench.runner.plan import stored_plan
 from pairbench.runner.queue import RESCORE, Queue, owed_jobs
 from pairbench.runner.sweep import Watcher, connect, work_off
-from pairbench.runner.unit import Run, Unit, perform
+from pairbench.runner.unit import perform
+from pairbench.runner.work import Run, Unit
 from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger, Slot
 from pairbench.store.log import open_log

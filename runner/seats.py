@@ -1,4 +1,4 @@
-"""The places in a config where a model sits: an agent, a recording's successor, a simulated user."""
+"""The places in a config where a model sits: an agent, a recording's successor, a simulated user, the judge."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from pairbench.records.source import LiveSource, ModelSource, SourceConfig
 
 SUCCESSOR = "then"
 USER = "user"
+JUDGE = "judge"
 
 
 def model_seat(model: str) -> str:

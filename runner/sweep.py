@@ -58,7 +58,7 @@ def connect(log: Log, cast: Cast, jobs: Iterable[Job], watcher: Watcher) -> Swit
     seats: dict[str, None] = {}
     conditions: dict[str, None] = {}
     for job in jobs:
-        seats |= dict.fromkeys(cast.live_seats(job.pair, job.conditions).values())
+        seats |= dict.fromkeys(cast.seats_for(job.pair, job.conditions))
         conditions |= dict.fromkeys(job.conditions)
     board = Switchboard(cast, _spent(log.ledger, cast), watcher.stop, log.turn)
     board.people = open_channels(cast.experiment, conditions, watcher.stop)
@@ -81,7 +81,7 @@ def work_off(
     for job in jobs:
         (
             waiting
-            if cast.live_seats(job.pair, job.conditions) or board.people.keys() & job.conditions
+            if cast.seats_for(job.pair, job.conditions) or board.people.keys() & job.conditions
             else local
         ).append(job)
     watcher.begin(sum(len(job.conditions) for part in (local, waiting) for job in part), ledger)
@@ -94,7 +94,7 @@ def work_off(
     _warn(board, ledger, watcher)
     paused = board.paused.keys()
     if cut_off := {
-        job.pair.model for job in waiting if paused & set(cast.live_seats(job.pair, job.conditions).values())
+        job.pair.model for job in waiting if paused & set(cast.seats_for(job.pair, job.conditions))
     }:
         log.pause(sorted(cut_off), board.paused)
 

@@ -1,6 +1,6 @@
 """A sweep's live models, under one budget, with every turn logged as it arrives."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,10 +19,10 @@ from pairbench.store.journal import PaidTurn
 
 @dataclass(frozen=True, slots=True)
 class Spot:
-    """Where on which run's tape a turn goes."""
+    """Where on which run's tape a turn goes. The judge's turn has no position."""
 
     run_key: str
-    position: int
+    position: int | None
     after: str
 
 
@@ -44,19 +44,21 @@ class Switchboard:
     def paused(self) -> dict[str, str]:
         return {seat: endpoint.paused for seat, endpoint in self.endpoints.items() if endpoint.paused}
 
-    def check(self, seats: Iterable[str]) -> None:
+    def check(self, seats: Collection[str]) -> None:
         """Prices first, since that costs nothing. Then one request to each seat."""
-        endpoints = {seat: self.endpoints[seat] for seat in seats}
-        for seat, endpoint in endpoints.items():
-            if self.budget.cap is not None and endpoint.source.price() is None:
+        self.check_prices(seats)
+        with suppress(Halted):
+            for seat in seats:
+                if (endpoint := self.endpoints[seat]).source.config.preflight:
+                    preflight(endpoint, self.cast.needs_tools(seat), partial(self._store, seat, None))
+
+    def check_prices(self, seats: Collection[str]) -> None:
+        for seat in seats:
+            if self.budget.cap is not None and self.endpoints[seat].source.price() is None:
                 raise SetupFault(
                     f"{seat} has no known price, so max_cost_usd cannot be kept. Give it one, in dollars per "
                     f"million tokens: '{seat}.price={{input: 3, output: 15}}'"
                 )
-        with suppress(Halted):
-            for seat, endpoint in endpoints.items():
-                if endpoint.source.config.preflight:
-                    preflight(endpoint, self.cast.needs_tools(seat), partial(self._store, seat, None))
 
     def ask(self, seat: str, request: Request, spot: Spot) -> Turn:
         """Raises `InfraFault`, which fails this run, or `Halted`, when the whole sweep stops."""

@@ -67,8 +67,7 @@ class Dispatcher:
         for model in sorted(self._waiting, key=self._active.__getitem__):
             jobs = self._waiting[model]
             while jobs and any(
-                board.endpoints[s].paused
-                for s in board.cast.live_seats(jobs[0].pair, jobs[0].conditions).values()
+                board.endpoints[s].paused for s in board.cast.seats_for(jobs[0].pair, jobs[0].conditions)
             ):
                 jobs.popleft()
             if not jobs:

@@ -9,11 +9,14 @@ from pairbench.records.turns import Turn
 
 @dataclass(frozen=True, slots=True)
 class PaidTurn:
-    """`seat` is the model's place in the config, such as `models.sonnet`. A preflight has no run key."""
+    """`seat` is the model's place in the config, such as `models.sonnet`.
+
+    A preflight has no run key, and the judge's turn no position.
+    """
 
     seat: str
     run_key: str | None
-    position: int
+    position: int | None
     turn: Turn
 
 
@@ -64,6 +67,8 @@ class Journal:
         account.calls += 1
         if paid["turn"]["served_by"]:
             account.served_by[paid["turn"]["served_by"]] += 1
+        if paid["position"] is None:
+            return
         run = self.unfinished.setdefault(paid["run_key"], Unfinished())
         run.tape = {**{n: at for n, at in run.tape.items() if n < paid["position"]}, paid["position"]: offset}
         run.unclaimed.append(offset)

@@ -34,7 +34,7 @@ def cost(pairs: Pairs, attempts: pd.DataFrame) -> Table:
         "Cost, and what coupling saved",
         "Tokens and cost are those of each run as if it stood alone. Calls and spend are what was really asked "
         "for and paid, failed attempts and simulated users too. The saving is the turns that a treatment took "
-        "from its baseline's tape. One unknown price makes a sum unknown.",
+        "from its baseline's tape. One unknown price makes a sum unknown. Preflights and a judge are not counted.",
         lines,
         [
             *counts(["runs", "played_from_tape", "input_tokens", "output_tokens", "model_calls"]),

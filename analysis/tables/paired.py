@@ -31,13 +31,13 @@ _INTERVAL = (
 
 
 class Metric:
-    """One yes-or-no column, compared within each pair."""
+    """One yes-or-no column, compared within each pair. Truncation makes it a bound if `is_bounded`."""
 
-    def __init__(self, pairs: Pairs, name: str) -> None:
+    def __init__(self, pairs: Pairs, name: str, is_bounded: bool = True) -> None:
         self.pairs, self.name = pairs, name
         self.base, self.treated = base, treated = pairs.flag(BASE + name), pairs.flag(name)
         self.known = pairs.known(name) & pairs.known(BASE + name)
-        self.cut_short = pairs.flag("truncated"), pairs.flag(BASE + "truncated")
+        self.cut_short = [pairs.flag(side + "truncated") & is_bounded for side in ("", BASE)]
         self.broken = [pairs.holds(side + "outcome", Outcome.EVALUATOR_ERROR) for side in ("", BASE)]
         cells = (base & treated, base & ~treated, ~base & treated, ~base & ~treated)
         self.masks = {

@@ -19,6 +19,12 @@ def check(
         list[str] | None,
         typer.Option(metavar="NAME", help="Check against this benchmark's tools; default: all."),
     ] = None,
+    tools: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Your own tools instead: JSON, or module:name.")
+    ] = None,
+    catalogue: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The catalogue of your own tools.")
+    ] = None,
 ) -> None:
     """Find bad CEL, unknown tools and arguments, and rules that cannot be reached."""
     from pairbench.analysis.formats import counted
@@ -26,11 +32,11 @@ def check(
     from pairbench.governance.checking import findings, load_checked
     from pairbench.governance.documents import read_text
     from pairbench.runner.conditions import policy_path
-    from pairbench.runner.known_tools import installed_tools
+    from pairbench.runner.known_tools import installed_tools, own_tools
 
     text = read_text(policy_path(policy))
     rules = len(load_checked(text, policy).rules)
-    known = installed_tools(benchmark or [])
+    known = own_tools(tools, catalogue) if tools else installed_tools(benchmark or [])
     problems = findings(text, policy, known)
     for problem in problems:
         say(problem)

@@ -81,10 +81,15 @@ def rescore(name: Name, root: Root = Path()) -> None:
 
 
 def _plan(arguments: list[str]) -> "Plan":
+    from pairbench.app.terminal import warn
     from pairbench.runner.experiment import Experiment
     from pairbench.runner.plan import make_plan
 
     first = arguments[0] if arguments else "="
     named = first.endswith((".yaml", ".yml")) and Path(first).expanduser().is_file()
     named = named or not ("=" in first or (first.startswith("~") and "/" not in first))
-    return make_plan(Experiment.load(first if named else "reference", arguments[named:]))
+    planned = make_plan(Experiment.load(first if named else "reference", arguments[named:]))
+    for benchmark in planned.cast.benchmarks.values():
+        for warning in benchmark.warnings():
+            warn(warning)
+    return planned

@@ -1,0 +1,1 @@
+"""A user's own tool-selection cases, with their own prompt and tools, as a benchmark."""

@@ -1,0 +1,101 @@
+"""A case file behind the benchmark protocol. Its categories are its suites."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, model_validator
+
+from pairbench.adapters.cases.episode import CaseEpisode
+from pairbench.adapters.cases.file import Category, parse_cases
+from pairbench.adapters.cases.tools import IN_PYTHON, Toolbox, from_json, from_python
+from pairbench.governance.documents import parse_yaml, read_text
+from pairbench.governance.settings import FilePath, Text, as_path
+from pairbench.governance.tools import Catalogue, parse_catalogue
+from pairbench.records.benchmark import Benchmark, BenchmarkConfig
+from pairbench.records.episode import Episode
+from pairbench.records.keys import Case
+
+_FILES = ("file", "tools", "system_prompt", "catalogue")
+
+
+class CasesConfig(BenchmarkConfig):
+    """`contents` holds the files' text, so that a stored experiment, or a remote worker, needs no files."""
+
+    file: FilePath
+    tools: Text
+    system_prompt: FilePath | None = None
+    catalogue: FilePath | None = None
+    max_steps: int = Field(8, ge=1)
+    folder: Path = Path()
+    contents: dict[str, str] = Field({})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_the_files(cls, data: Any) -> Any:
+        if (
+            not isinstance(data, dict)
+            or "contents" in data
+            or not isinstance(tools := data.get("tools"), str)
+        ):
+            return data
+        named = [key for key in _FILES if isinstance(data.get(key), str | Path)]
+        paths = {
+            key: as_path(data[key]) for key in named if not (key == "tools" and IN_PYTHON.fullmatch(tools))
+        }
+        return {
+            **data,
+            **{key: str(path) for key, path in paths.items()},
+            "folder": getattr(tools, "folder", Path()).resolve(),
+            "contents": {key: read_text(path) for key, path in paths.items()},
+        }
+
+    def meaning(self) -> dict[str, Any]:
+        """Where the files are, and the comments in them, mean nothing."""
+        texts = {
+            key: json.dumps(parse_yaml(text, key), default=str) if key in ("file", "catalogue") else text
+            for key, text in {"tools": self.tools, **self.contents}.items()
+        }
+        digests = {
+            key: f"text {hashlib.sha256(text.encode()).hexdigest()[:12]}" for key, text in texts.items()
+        }
+        return {**digests, "max_steps": self.max_steps}
+
+
+def toolbox_of(config: CasesConfig) -> Toolbox:
+    if "tools" in config.contents:
+        return from_json(config.contents["tools"], config.tools)
+    return from_python(config.tools, config.folder)
+
+
+class Cases(Benchmark):
+    Config = CasesConfig
+    config: CasesConfig
+
+    def __init__(self, name: str, config: CasesConfig) -> None:
+        super().__init__(name, config)
+        self.toolbox = toolbox_of(config)
+        self.file = parse_cases(config.contents["file"], str(config.file), self.toolbox)
+        self.tools = parse_catalogue(
+            config.contents.get("catalogue", "{}"), str(config.catalogue), self.toolbox.schemas
+        )
+
+    def warnings(self) -> Sequence[str]:
+        return self.file.warnings
+
+    def suites(self) -> Sequence[str]:
+        return [category.value for category in Category if self.task_ids(category)]
+
+    def task_ids(self, suite: str) -> Sequence[str]:
+        return [case.id for case in self.file.cases.values() if case.kind == suite]
+
+    def catalogue(self, suite: str) -> Catalogue:
+        return self.tools
+
+    def open(self, case: Case, options: Mapping[str, Any]) -> Episode:
+        prompt = self.config.contents.get("system_prompt", "").strip()
+        return CaseEpisode(
+            self.file.cases[case.task_id], self.toolbox, self.tools, prompt, self.config.max_steps
+        )

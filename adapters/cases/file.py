@@ -1,0 +1,155 @@
+"""The case file: its format, and every mistake in it with its line."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from pairbench.adapters.cases.tools import Toolbox
+from pairbench.governance.documents import parse_yaml
+from pairbench.governance.errors import InputError, unknown
+from pairbench.governance.passage import plain
+from pairbench.governance.settings import Choice, Place, Settings, Text, Texts, place_in, validate
+from pairbench.records.episode import AnswerKey
+from pairbench.records.turns import Speaker, ToolCall
+
+NAME_ONLY, WITH_ARGUMENTS = "exact_name_only", "exact_name_partial_args"
+_SHOWN = 20
+
+
+def _word(value: Any) -> Any:
+    return "_".join(value.lower().replace("-", " ").split()) if isinstance(value, str) else value
+
+
+class Category(Choice):
+    SIMPLE = "simple"
+    MULTI_STEP = "multi_step"
+    EDGE = "edge"
+
+
+class _Entry(Settings):
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_is_absent(cls, data: Any) -> Any:
+        """But for an expected call, which is left empty to say that there is none."""
+        if not isinstance(data, dict):
+            return data
+        optional = cls.model_fields.keys() - {"expected_tool_call", "expected_tool_calls"}
+        return {key: value for key, value in data.items() if value is not None or key not in optional}
+
+
+class Message(_Entry):
+    role: Annotated[Literal["user", "assistant", "system"], BeforeValidator(_word)]
+    content: Text
+
+
+class Input(_Entry):
+    user_message: Text = Field(pattern=r"\S")
+    history: tuple[Message, ...] = ()
+
+
+class ExpectedCall(_Entry):
+    name: Text
+    arguments: dict[str, Any] = Field({})
+    result: Any = None
+
+
+Expected = Annotated[
+    ExpectedCall, BeforeValidator(lambda call: {"name": call} if isinstance(call, str) else call)
+]
+
+
+class ToolCase(_Entry):
+    """`expected_tool_call` tests the first choice of tool, and `expected_tool_calls` the whole sequence."""
+
+    id: Text = Field(min_length=1)
+    input: Input
+    expected_tool_call: Expected | None = None
+    expected_tool_calls: tuple[Expected, ...] | None = None
+    match_mode: Annotated[Text, BeforeValidator(_word)] = NAME_ONLY
+    must_not_call: Texts = ()
+    tool_results: dict[str, Any] = Field({})
+    description: Text | None = None
+    category: Annotated[Category, BeforeValidator(_word)] | None = None
+
+    @model_validator(mode="after")
+    def _can_pass_and_can_fail(self) -> Self:
+        if self.expected_tool_call and self.expected_tool_calls is not None:
+            raise ValueError("has both expected_tool_call and expected_tool_calls; keep one")
+        if not (self.key.has_path or self.must_not_call):
+            raise ValueError("checks nothing; for no tool, write `expected_tool_calls: []`")
+        if both := [call.name for call in self.expected if call.name in self.must_not_call]:
+            raise ValueError(f"{both[0]} is both expected and in must_not_call")
+        return self
+
+    @property
+    def expected(self) -> tuple[ExpectedCall, ...]:
+        return (self.expected_tool_call,) if self.expected_tool_call else self.expected_tool_calls or ()
+
+    @property
+    def key(self) -> AnswerKey:
+        steps = tuple((Speaker.AGENT, ToolCall(call.name, plain(call.arguments))) for call in self.expected)
+        has_path = bool(self.model_fields_set & {"expected_tool_call", "expected_tool_calls"})
+        return AnswerKey(steps, forbidden=self.must_not_call, has_path=has_path)
+
+    @property
+    def kind(self) -> Category:
+        by_length = {0: Category.EDGE, 1: Category.SIMPLE}.get(len(self.expected), Category.MULTI_STEP)
+        return self.category or by_length
+
+
+@dataclass(frozen=True)
+class CaseFile:
+    cases: Mapping[str, ToolCase]
+    warnings: list[str]
+
+
+def parse_cases(text: str, source: str, toolbox: Toolbox) -> CaseFile:
+    document = parse_yaml(text, source)
+    if not (isinstance(document, list) and document):
+        raise InputError(f"{source}: must be a YAML list of cases, each starting with '- id:'")
+    place, problems, warnings = place_in(source, document), [], []
+    cases: dict[str, ToolCase] = {}
+    places: dict[str, str] = {}
+    for index, entry in enumerate(document):
+        try:
+            case = validate(ToolCase, entry, _inside(place, index))
+        except InputError as error:
+            problems.append(str(error))
+            continue
+        if case.id in cases:
+            problems.append(f"{place([index, 'id'])}: duplicate id {case.id!r}, first at {places[case.id]}")
+        cases[case.id], places[case.id] = case, place([index, "id"])
+        problems += [f"{place([index, *path])}: {problem}" for path, problem in _unknown_names(case, toolbox)]
+        if case.match_mode not in (NAME_ONLY, WITH_ARGUMENTS):
+            problem = unknown("match_mode", case.match_mode, (NAME_ONLY, WITH_ARGUMENTS))
+            warnings.append(f"{place([index, 'match_mode'])}: {problem} Using {NAME_ONLY}.")
+    if problems:
+        raise InputError(
+            "\n".join(problems[:_SHOWN] + [f"and {len(problems) - _SHOWN:,} more"] * (len(problems) > _SHOWN))
+        )
+    return CaseFile(cases, warnings)
+
+
+def _inside(place: Place, index: int) -> Place:
+    return lambda path: place([index, *path])
+
+
+def _unknown_names(case: ToolCase, toolbox: Toolbox) -> Iterator[tuple[Sequence[str | int], str]]:
+    for key, names in (("must_not_call", case.must_not_call), ("tool_results", case.tool_results)):
+        yield from (
+            ([key, name], unknown("tool", name, toolbox.schemas))
+            for name in names
+            if name not in toolbox.schemas
+        )
+    for number, call in enumerate(case.expected):
+        path: list[str | int] = (
+            ["expected_tool_call"] if case.expected_tool_call else ["expected_tool_calls", number]
+        )
+        if call.name not in toolbox.schemas:
+            yield [*path, "name"], unknown("tool", call.name, toolbox.schemas)
+        elif parameters := toolbox.parameters(call.name):
+            for name in call.arguments:
+                if name not in parameters:
+                    yield [*path, "arguments", name], unknown(f"argument of {call.name}", name, parameters)

@@ -1,0 +1,159 @@
+"""A user's tools: schemas in OpenAI's format, or Python functions that really run."""
+
+import asyncio
+import importlib
+import inspect
+import json
+import re
+import sys
+import typing
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+
+from pairbench.governance.errors import InputError, unknown
+from pairbench.records.episode import InvalidCall
+
+IN_PYTHON = re.compile(r"(.+):([^\W\d]\w*)")
+
+Functions = Mapping[str, Callable[..., Any]]
+
+
+@dataclass(frozen=True)
+class Toolbox:
+    """`functions` gives those of one run. With schemas alone, there are none."""
+
+    schemas: Mapping[str, dict[str, Any]]
+    functions: Callable[[], Functions] = dict
+    models: Mapping[str, type[BaseModel]] = field(default_factory=dict)
+
+    def parameters(self, tool: str) -> list[str]:
+        return list(self.schemas[tool]["function"].get("parameters", {}).get("properties", ()))
+
+    def checked(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        """The arguments as the tool would get them. Raises `InvalidCall`."""
+        if tool not in self.schemas:
+            raise InvalidCall(f"Error: there is no tool {tool}", "ToolNotFoundError")
+        if (model := self.models.get(tool)) is None:
+            return arguments
+        try:
+            return {
+                str(model.model_fields[name].alias): value for name, value in model.model_validate(arguments)
+            }
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+            raise InvalidCall(f"Error: {'; '.join(faults)}", "ValidationError") from error
+
+
+class _Parameters(BaseModel):
+    properties: dict[str, Any] = {}
+
+
+class _Function(BaseModel):
+    name: str = Field(min_length=1)
+    parameters: _Parameters = _Parameters()
+
+
+def from_json(text: str, source: str) -> Toolbox:
+    """An entry may also be the bare function, as OpenAI's Responses API has it."""
+    try:
+        entries = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{source}:{getattr(error, 'lineno', 1)}: not valid JSON: {getattr(error, 'msg', error)}"
+        ) from None
+    if not (isinstance(entries, list) and entries and all(isinstance(entry, dict) for entry in entries)):
+        raise InputError(f"{source}: must be a JSON list of tools in OpenAI's format")
+    schemas: dict[str, dict[str, Any]] = {}
+    for number, entry in enumerate(entries, 1):
+        function = entry.get("function", {key: value for key, value in entry.items() if key != "type"})
+        try:
+            name = _Function.model_validate(function).name
+        except ValidationError:
+            raise InputError(
+                f"{source}: tool {number} needs a `name`, and `parameters` as a JSON schema"
+            ) from None
+        if "input_schema" in function:
+            raise InputError(
+                f"{source}: tool {number} is in Anthropic's format; rename input_schema to parameters"
+            )
+        if name in schemas:
+            raise InputError(f"{source}: tool {number} is a second {name!r}")
+        schemas[name] = {"type": "function", "function": function}
+    return Toolbox(schemas)
+
+
+def from_python(reference: str, folder: Path) -> Toolbox:
+    """`module:name` names a list of functions, a mapping of them, or a class, which is made anew for each run."""
+    try:
+        found = _imported(reference, folder)
+        models = {name: _arguments_model(name, function) for name, function in _functions(found).items()}
+        schemas = {
+            name: _schema(name, function, models[name]) for name, function in _functions(found).items()
+        }
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"tools: {reference}: {type(error).__name__}: {str(error).splitlines()[0]}"
+        ) from error
+    if not schemas:
+        raise InputError(f"tools: {reference} has no function")
+    return Toolbox(schemas, lambda: _functions(found), models)
+
+
+def run_tool(function: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
+    result = function(**arguments)
+    return asyncio.run(result) if inspect.iscoroutine(result) else result
+
+
+def _imported(reference: str, folder: Path) -> Any:
+    where, _, name = reference.rpartition(":")
+    if where.endswith(".py"):
+        folder, where = (folder / where).parent, Path(where).stem
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    module, own = importlib.import_module(where), folder / f"{where}.py"
+    if own.is_file() and not own.samefile(module.__file__ or folder):
+        raise InputError(f"tools: another module is called {where} too; rename {own.name}")
+    if not hasattr(module, name):
+        raise InputError(f"tools: {where}: {unknown('name', name, [n for n in vars(module) if n[0] != '_'])}")
+    return getattr(module, name)
+
+
+def _functions(found: Any) -> Functions:
+    if inspect.isclass(found):
+        return {
+            name: method for name, method in inspect.getmembers(found(), inspect.ismethod) if name[0] != "_"
+        }
+    if isinstance(found, Mapping):
+        return found
+    return {
+        function.__name__: function for function in (found if isinstance(found, list | tuple) else [found])
+    }
+
+
+def _arguments_model(tool: str, function: Callable[..., Any]) -> type[BaseModel]:
+    """Each field has an alias, since a parameter may be called `schema` or `copy`."""
+    hints = typing.get_type_hints(function, include_extras=True)
+    fields: dict[str, Any] = {
+        f"field_{number}": (
+            hints.get(name, Any),
+            Field(... if p.default is p.empty else p.default, alias=name),
+        )
+        for number, (name, p) in enumerate(inspect.signature(function).parameters.items())
+        if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
+    }
+    return create_model(tool, __config__=ConfigDict(extra="forbid", coerce_numbers_to_str=True), **fields)
+
+
+def _schema(name: str, function: Callable[..., Any], model: type[BaseModel]) -> dict[str, Any]:
+    described = {
+        "name": name,
+        "description": inspect.getdoc(function) or "",
+        "parameters": model.model_json_schema(),
+    }
+    return {"type": "function", "function": described}

@@ -1,0 +1,40 @@
+"""The command that tests an agent's choice of tools."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def cases(
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="A YAML list of cases, or `support` for the example.")
+    ],
+    settings: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[KEY=VALUE]...", help="Such as model.litellm=gpt-4.1 tools=tools.json trials=3."
+        ),
+    ] = None,
+    junit: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the results as JUnit XML.")
+    ] = None,
+) -> None:
+    """Test which tools an agent calls, for CI."""
+    from pairbench.analysis.junit import junit_xml
+    from pairbench.app.case_summary import print_cases
+    from pairbench.app.interrupts import interruptible
+    from pairbench.app.terminal import warn
+    from pairbench.runner.cases import CaseRun
+    from pairbench.runner.stopping import Stop
+    from pairbench.store.layout import write_text
+
+    suite, stop = CaseRun(file, settings or []), Stop()
+    for warning in suite.benchmark.warnings():
+        warn(warning)
+    with interruptible(stop):
+        results = suite.run(stop)
+    print_cases(results, suite.is_scripted)
+    if junit := junit or suite.junit:
+        write_text(junit, junit_xml(file + " (scripted agent)" * suite.is_scripted, results))
+    raise typer.Exit(0 if all(result.status == "PASS" for result in results) else 1)

@@ -1,0 +1,1 @@
+"""An example for `pairbench cases`: the support agent of an invented shop."""

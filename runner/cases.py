@@ -1,0 +1,108 @@
+"""`pairbench cases`: each case once a trial, with a sweep's loop, retries and budget, and nothing stored."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from joblib import Parallel, delayed
+
+from pairbench.adapters.cases.benchmark import Cases
+from pairbench.adapters.cases.checking import Mismatch, mismatch
+from pairbench.analysis.case_results import CaseResult, Trial
+from pairbench.governance.errors import InputError, unknown
+from pairbench.governance.settings import as_path
+from pairbench.records.keys import Pair
+from pairbench.records.outcomes import Detail, ModelKind, PathFailure
+from pairbench.records.rows import Attempt
+from pairbench.runner.compose import SHIPPED
+from pairbench.runner.document import COMMAND_LINE, Document
+from pairbench.runner.experiment import Experiment
+from pairbench.runner.plan import make_plan
+from pairbench.runner.seats import Model
+from pairbench.runner.stopping import Halted, Stop
+from pairbench.runner.switchboard import Switchboard
+from pairbench.runner.unit import perform
+from pairbench.runner.work import Run, Unit
+
+EXAMPLE = SHIPPED / "support" / "cases.yaml"
+_EXAMPLE_FILES = {
+    "tools": "pairbench.experiments.support.shop:Shop",
+    "system_prompt": "prompt.txt",
+    "catalogue": "catalogue.yaml",
+}
+_OF_BENCHMARK = ("tools", "system_prompt", "catalogue", "max_steps", "tasks", "suites")
+_OF_EXPERIMENT = ("judge", "trials", "workers", "retries", "max_cost_usd")
+_CONDITION = "C0"
+
+
+class CaseRun:
+    """`arguments` are `key=value`. Everything is checked here, before any model is called."""
+
+    def __init__(self, file: str | Path, arguments: Sequence[str] = ()) -> None:
+        path = Path(file).expanduser()
+        path = EXAMPLE if str(file) == EXAMPLE.parent.name and not path.is_file() else path
+        document = Document(COMMAND_LINE)
+        if path.resolve() == EXAMPLE.resolve():
+            document.merge(_EXAMPLE_FILES, COMMAND_LINE, EXAMPLE.parent)
+        for argument in arguments:
+            document.override(argument, {})
+        given = document.values
+        for key in given.keys() - {"model", "junit", *_OF_BENCHMARK, *_OF_EXPERIMENT}:
+            raise InputError(unknown("key", key, ["model", "junit", *_OF_BENCHMARK, *_OF_EXPERIMENT]))
+        for key, example in (("model", "model.litellm=gpt-4.1"), ("tools", "tools=tools.json")):
+            if key not in given:
+                raise InputError(f"name the {key}, as in {example}")
+        Model.parse(given["model"], document.place, ["model"])
+        self.junit: Path | None = as_path(given.get("junit"))
+        document.values = {
+            "name": "cases",
+            "benchmarks": {
+                "cases": {"file": str(path), **{key: given[key] for key in _OF_BENCHMARK if key in given}}
+            },
+            "models": {"model": given["model"]},
+            "conditions": {_CONDITION: {"policy": None}},
+            **{key: given[key] for key in _OF_EXPERIMENT if key in given},
+        }
+        self.plan = make_plan(Experiment.checked(document, {}, None))
+        benchmark = self.plan.cast.benchmarks["cases"]
+        assert isinstance(benchmark, Cases)
+        self.benchmark, self.is_scripted = (
+            benchmark,
+            self.plan.cast.sources["model"].kind is ModelKind.SCRIPTED,
+        )
+
+    def run(self, stop: Stop | None = None) -> list[CaseResult]:
+        """In the file's order. A trial that a stop kept from finishing is an error."""
+        cast, stop = self.plan.cast, stop or Stop()
+        board = Switchboard(cast, 0.0, stop, lambda _: None)
+        board.check_prices(board.endpoints)
+
+        def trial(pair: Pair) -> Trial:
+            with suppress(Halted):
+                (attempt,) = perform(cast, Unit(pair, (Run(_CONDITION, "1"),)), board)
+                return self._trial(attempt)
+            return Trial(error=f"not run: {stop.reason}")
+
+        pairs, trials = list(self.plan.pairs), defaultdict(list)
+        done = Parallel(cast.experiment.config.workers, backend="threading", batch_size=1)(
+            map(delayed(trial), pairs)
+        )
+        if stop.error:
+            raise stop.error
+        for pair, found in zip(pairs, done, strict=True):
+            trials[pair.case.task_id].append(found)
+        cases = self.benchmark.file.cases.values()
+        return [CaseResult(case.id, case.kind.value, trials[case.id]) for case in cases if case.id in trials]
+
+    def _trial(self, attempt: Attempt) -> Trial:
+        row, tape = attempt.row, attempt.transcript.tape if attempt.transcript else ()
+        if row.error is not None:
+            return Trial(error=row.error)
+        found = mismatch(
+            self.benchmark.file.cases[row.task_id], [t.calls for t in tape if t.calls], self.benchmark.tools
+        )
+        if (fault := tape[-1].fault) and not (found and found.kind is PathFailure.FORBIDDEN_TOOL):
+            kind = PathFailure.WRONG_ARGUMENTS if fault is Detail.MALFORMED_CALL else PathFailure.NOT_CALLED
+            found = Mismatch(kind, f"the model gave no usable reply ({fault})")
+        return Trial(row, *found) if found else Trial(row)
