@@ -25,11 +25,13 @@ class Endpoint:
     def __init__(self, source: LiveSource, retries: int, budget: Budget, stop: Stop) -> None:
         self.source, self._retries, self._budget, self._stop = source, retries, budget, stop
         self.paused: str | None = None
+        self.last_fault: str | None = None
         limit = source.config.concurrency
         self._slots: AbstractContextManager[object] = threading.Semaphore(limit) if limit else nullcontext()
         self._lock = threading.Lock()
         self._next_start = self._held_until = self._answered = 0.0
         self._strikes = 0
+        self._rate = source.config.requests_per_minute
 
     def ask(self, request: Request, store: Callable[[Turn], None] = lambda _: None) -> Turn:
         """The model's turn, which `store` gets the moment that it arrives. Raises `InfraFault`."""
@@ -44,14 +46,29 @@ class Endpoint:
         try:
             return retrying(self._once, request, store)
         except InfraFault as fault:
-            with self._lock:
-                if self._answered < began:
-                    self._strikes += STRIKES if fault.outage is Outage.UNREACHABLE else 1
-                if self._strikes >= STRIKES or not _may_pass(fault):
-                    self.paused = self.paused or str(fault)
+            if not _may_pass(fault):
+                self.strike(str(fault), STRIKES)
+            elif self._answered < began:
+                self.strike(str(fault), STRIKES if fault.outage is Outage.UNREACHABLE else 1)
             raise InfraFault(f"{self.source.name}: {fault}", fault.outage) from None
         except SetupFault as fault:
             raise SetupFault(f"{self.source.name}: {fault}") from None
+
+    def strike(self, reason: str, count: int = 1) -> None:
+        with self._lock:
+            self._strikes, self.last_fault = self._strikes + count, reason
+            if self._strikes >= STRIKES:
+                self.paused = self.paused or reason
+
+    def answered(self) -> None:
+        with self._lock:
+            self._answered, self._strikes, self.last_fault = time.monotonic(), 0, None
+
+    def share_rate(self, among: int) -> None:
+        """Keep to one part of the rate limit, where the others that share it cannot be seen."""
+        if self._rate:
+            self._rate /= among
+            self._next_start = time.monotonic() + 60 / self._rate
 
     def _once(self, request: Request, store: Callable[[Turn], None]) -> Turn:
         with self._slots:
@@ -59,8 +76,7 @@ class Endpoint:
             with self._budget.request() as charge:
                 turn = self.source.reply(request)
                 charge(turn.usage.cost_usd)
-        with self._lock:
-            self._answered, self._strikes = time.monotonic(), 0
+        self.answered()
         store(turn)
         if self._budget.cap is not None and turn.usage.cost_usd is None:
             raise SetupFault("its server reports no token counts, so max_cost_usd cannot be kept")
@@ -68,12 +84,11 @@ class Endpoint:
 
     def _await_start(self) -> None:
         """Requests are spaced evenly, and all of them wait out a `Retry-After`."""
-        rate = self.source.config.requests_per_minute
         while not self.paused:
             with self._lock:
                 now = time.monotonic()
                 if (wait := max(self._next_start, self._held_until) - now) <= 0:
-                    self._next_start = now + 60 / rate if rate else 0
+                    self._next_start = now + 60 / self._rate if self._rate else 0
                     return
             self._stop.sleep(min(wait, 1))
         raise InfraFault(f"paused after: {self.paused}")

@@ -39,6 +39,11 @@ class Pairing(Choice):
     INDEPENDENT = "independent"
 
 
+class Backend(Choice):
+    LOCAL = "local"
+    DASK = "dask"
+
+
 class ExperimentConfig(Settings):
     name: Text
     root: FilePath = Field(default_factory=Path.cwd)
@@ -52,6 +57,8 @@ class ExperimentConfig(Settings):
     seed: int = Field(0, ge=0)
     batch_size: int = Field(120, ge=1)
     workers: int = Field(8, ge=1, le=1024)
+    backend: Backend = Backend.LOCAL
+    scheduler: str | None = None
     retries: int = Field(4, ge=0, le=100)
     max_cost_usd: float | None = Field(None, ge=0)
 
@@ -150,6 +157,8 @@ def _check_names(config: ExperimentConfig, place: Place) -> None:
     for group in ("benchmarks", "models"):
         if not getattr(config, group):
             raise InputError(f"{place([group])}: {group}: name at least one")
+    if config.backend is Backend.DASK and not config.scheduler:
+        raise InputError(f"{place(['backend'])}: backend: dask needs `scheduler: ADDRESS`")
     if POOLED in config.models:
         raise InputError(f"{place(['models', POOLED])}: models: {POOLED!r} is the name of pooled rows")
     if config.baseline not in config.conditions:

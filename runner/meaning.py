@@ -9,6 +9,7 @@ from typing import Any
 
 from pairbench.governance import InputError
 from pairbench.records.outcomes import ModelKind
+from pairbench.runner.cast import Cast
 from pairbench.runner.experiment import Experiment
 from pairbench.runner.plan import Plan, fingerprint
 from pairbench.runner.seats import USER, model_seat, successor_seat
@@ -49,6 +50,13 @@ def extended_manifest(plan: Plan, ledger: Ledger) -> Manifest:
             + "\n  ".join(changes[:_SHOWN] + more)
         )
     return _merged(old, new, _started(ledger))
+
+
+def scoring_versions(cast: Cast) -> dict[str, str]:
+    """What must be the same wherever runs of one experiment are scored."""
+    packages = ["pairbench", *(name for benchmark in cast.benchmarks.values() for name in benchmark.packages)]
+    versions = {f"the benchmark {name}": benchmark.version for name, benchmark in cast.benchmarks.items()}
+    return versions | {name: _version(name) for name in packages}
 
 
 def _meanings(experiment: Experiment) -> dict[str, Any]:

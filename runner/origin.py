@@ -12,7 +12,7 @@ from pairbench.runner.document import Document
 from pairbench.runner.seats import JUDGE, SUCCESSOR, USER
 from pairbench.store.manifest import Origin
 
-_TOP = ("workers", "retries", "max_cost_usd")
+_TOP = ("workers", "backend", "scheduler", "retries", "max_cost_usd")
 _PUBLIC = (
     "api_base",
     "api_version",

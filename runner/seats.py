@@ -46,6 +46,11 @@ class Model:
             raise InputError(f"{where}: must be a live model, such as {{litellm: gpt-4.1}}")
         return cls(named[0], validate(source.Config, entry, place, path))
 
+    @property
+    def has_secrets(self) -> bool:
+        """Whether something of it is left out when it is stored."""
+        return type(self.config).model_validate(self.stored()) != self.config
+
     def build(self, seat: str) -> ModelSource:
         return registry.source_class(self.source)(seat, self.config)
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from itertools import chain
 
 from pairbench.records.benchmark import Recording
 from pairbench.records.keys import Pair
 from pairbench.records.rows import Attempt
 from pairbench.records.source import LiveSource
 from pairbench.runner.cast import Cast
+from pairbench.runner.cluster import Cluster
+from pairbench.runner.experiment import Backend
 from pairbench.runner.meaning import extended_manifest
 from pairbench.runner.people import open_channels
 from pairbench.runner.plan import Plan
@@ -62,7 +65,15 @@ def connect(log: Log, cast: Cast, jobs: Iterable[Job], watcher: Watcher) -> Swit
         conditions |= dict.fromkeys(job.conditions)
     board = Switchboard(cast, _spent(log.ledger, cast), watcher.stop, log.turn)
     board.people = open_channels(cast.experiment, conditions, watcher.stop)
-    board.check(seats)
+    if cast.experiment.config.backend is Backend.LOCAL:
+        board.check(seats)
+    elif conditions:
+        for seat in seats:
+            if cast.experiment.seats[seat].has_secrets:
+                watcher.warn(
+                    f"{seat}: keys and headers are not sent to workers; they use their own environment"
+                )
+        Cluster(board).check(seats)
     return board
 
 
@@ -73,28 +84,34 @@ def work_off(
     recordings: Mapping[Pair, Recording | None],
     watcher: Watcher,
 ) -> None:
-    """What needs no model and no person runs on processes, and the rest on threads."""
+    """What needs no model and no person runs on processes, and the rest on threads.
+
+    A cluster takes all but what asks a person.
+    """
     ledger, cast, stop = log.ledger, board.cast, watcher.stop
     queue = Queue(ledger, recordings)
-    local: list[Job] = []
-    waiting: list[Job] = []
+    on_cluster = cast.experiment.config.backend is Backend.DASK
+    apart: list[Job] = []
+    here: list[Job] = []
     for job in jobs:
-        (
-            waiting
-            if cast.seats_for(job.pair, job.conditions) or board.people.keys() & job.conditions
-            else local
-        ).append(job)
-    watcher.begin(sum(len(job.conditions) for part in (local, waiting) for job in part), ledger)
+        live = not on_cluster and cast.seats_for(job.pair, job.conditions)
+        (here if live or board.people.keys() & job.conditions else apart).append(job)
+    watcher.begin(sum(len(job.conditions) for job in chain(apart, here)), ledger)
     store = partial(_store, log, board, watcher)
-    for attempts in run_in_processes(cast, map(queue.unit, local), len(local), stop.is_set):
-        store(attempts)
-    run_on_threads(board, queue, waiting, store)
+    if on_cluster and apart:
+        Cluster(board).run(queue, apart, store)
+    else:
+        for attempts in run_in_processes(cast, map(queue.unit, apart), len(apart), stop.is_set):
+            store(attempts)
+    run_on_threads(board, queue, here, store)
     if stop.error:
         raise stop.error
     _warn(board, ledger, watcher)
     paused = board.paused.keys()
     if cut_off := {
-        job.pair.model for job in waiting if paused & set(cast.seats_for(job.pair, job.conditions))
+        job.pair.model
+        for job in chain(apart, here)
+        if paused and paused & set(cast.seats_for(job.pair, job.conditions))
     }:
         log.pause(sorted(cut_off), board.paused)
 

@@ -45,7 +45,7 @@ def error(status, message, headers=None, **fields):
 class Asked:
     protocol: str
     body: dict
-    headers: dict
+    headers: object
 
     @property
     def messages(self):
@@ -178,7 +178,7 @@ class _Handler(BaseHTTPRequestHandler):
             if "messages" in self.path
             else "openai"
         )
-        asked = Asked(protocol, body, dict(self.headers))
+        asked = Asked(protocol, body, self.headers)
         greeting = ("messages" in body or "contents" in body) and asked.preflight
         (server.preflights if greeting else server.requests).append(asked)
         reply = (server.greeter if greeting else server.brain)(asked)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from pairbench.adapters.cases.file import WITH_ARGUMENTS, ToolCase
@@ -46,7 +47,8 @@ def _in_order(expected: Sequence[ToolCall], turns: Sequence[Sequence[ToolCall]])
 
 
 def _names(calls: Sequence[ToolCall]) -> str:
-    return ", ".join(call.name for call in calls) or "no tool"
+    runs = ((name, len(list(same))) for name, same in groupby(call.name for call in calls))
+    return ", ".join(name + f" ×{count}" * (count > 1) for name, count in runs) or "no tool"
 
 
 def _told(pair: Counterparts, name: str) -> str:

@@ -1,0 +1,121 @@
+"""Runs units on a Dask cluster, through joblib. The coordinator logs each chunk as it returns, and holds the budget."""
+
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from functools import partial
+from uuid import uuid4
+
+from joblib import Parallel, delayed, parallel_config
+
+from pairbench.governance.errors import InputError
+from pairbench.records.rows import Attempt
+from pairbench.runner import remote
+from pairbench.runner.endpoint import STRIKES
+from pairbench.runner.meaning import scoring_versions
+from pairbench.runner.processes import CHUNK
+from pairbench.runner.queue import Job, Queue
+from pairbench.runner.switchboard import Switchboard
+from pairbench.runner.work import Unit
+
+CONNECT_SECONDS = 10
+WINDOW = 16
+"""joblib holds what has returned until it is read, so it gets only this many chunks for each that runs at once."""
+
+
+class Cluster:
+    def __init__(self, board: Switchboard) -> None:
+        self.board, experiment = board, board.cast.experiment
+        limits = (endpoint.source.config.concurrency for endpoint in board.endpoints.values())
+        self.at_once = min([experiment.config.workers, *filter(None, limits)])
+        policies = {name: dict(condition.policies) for name, condition in experiment.conditions.items()}
+        self.brief = remote.Brief(
+            uuid4().hex, experiment.resolved(), policies, scoring_versions(board.cast), self.at_once
+        )
+
+    def check(self, seats: Collection[str]) -> None:
+        """The preflight runs on a worker, since that is where the keys are."""
+        self.board.check_prices(seats)
+        with self._connected():
+            for returned in self._dispatch(
+                [partial(remote.work, self.brief, (), self._allowance(), list(seats))]
+            ):
+                self._take(returned)
+        if self.board.stop.error:
+            raise self.board.stop.error
+
+    def run(self, queue: Queue, jobs: Iterable[Job], store: Callable[[list[Attempt]], None]) -> None:
+        """A job that used up its share of the budget goes to the back, and resumes from its stored turns."""
+        pending = deque(jobs)
+        with self._connected():
+            while pending and not self.board.stop.is_set():
+                sent: dict[str, Job] = {}
+                for returned in self._dispatch(self._window(queue, pending, sent)):
+                    self._take(returned)
+                    store(returned.attempts)
+                    for row in (attempt.row for attempt in returned.attempts):
+                        job = sent[row.pair_key]
+                        sent[row.pair_key] = Job(
+                            job.pair, tuple(c for c in job.conditions if c != row.condition)
+                        )
+                    self.board.budget.check()
+                pending.extend(job for job in sent.values() if job.conditions)
+
+    def _window(
+        self, queue: Queue, pending: deque[Job], sent: dict[str, Job]
+    ) -> Iterator[Callable[[], remote.Returned]]:
+        """joblib takes a chunk from here only when one has returned, so a stop or a pause acts at once."""
+        for _ in range(self.at_once * WINDOW):
+            chunk: list[Unit] = []
+            size = min(CHUNK, 1 + len(pending) // self.at_once)
+            while pending and len(chunk) < size and not self.board.stop.is_set():
+                job = pending.popleft()
+                seats = self.board.cast.seats_for(job.pair, job.conditions)
+                if not self.board.paused.keys() & seats:
+                    sent[job.pair.key] = job
+                    chunk.append(queue.unit(job))
+                    if seats:
+                        break
+            if not chunk:
+                return
+            # Dask copies a large argument to one worker, and cannot run the task again if that one dies.
+            yield partial(remote.work, self.brief, chunk, self._allowance())
+
+    def _dispatch(self, tasks: Iterable[Callable[[], remote.Returned]]) -> Iterator[remote.Returned]:
+        pool = Parallel(return_as="generator_unordered", batch_size=1, pre_dispatch=self.at_once)
+        yield from pool(delayed(task)() for task in tasks)
+
+    def _allowance(self) -> float | None:
+        budget = self.board.budget
+        return None if budget.cap is None else max(0.0, budget.cap - budget.spent) / self.at_once
+
+    def _take(self, returned: remote.Returned) -> None:
+        board = self.board
+        for paid in returned.paid:
+            board.journal(paid)
+            board.budget.charge(paid.turn.usage.cost_usd)
+            board.endpoints[paid.seat].answered()
+        for seat, reason in (returned.faults | returned.paused).items():
+            board.endpoints[seat].strike(reason, STRIKES if seat in returned.paused else 1)
+        if returned.error:
+            board.stop.fail(returned.error)
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        address = self.board.cast.experiment.config.scheduler
+        try:
+            import distributed
+        except ImportError:
+            raise InputError("backend: dask needs the extra: pip install 'pairbench[dask]'") from None
+        try:
+            client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"scheduler: cannot reach {address}: {error}") from None
+        try:
+            with client, parallel_config("dask", client=client, wait_for_workers_timeout=CONNECT_SECONDS):
+                yield
+        except (distributed.KilledWorker, CancelledError, TimeoutError, ImportError) as error:
+            raise OSError(
+                f"the cluster failed: {type(error).__name__}: {str(error).splitlines()[0][:300]}"
+            ) from error

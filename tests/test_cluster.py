@@ -1,0 +1,110 @@
+"""Sweeps on a real Dask scheduler with two worker processes, on loopback. The models are scripted."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+
+import pandas as pd
+import pytest
+from model_server import banker, error
+from support import BANKING, TWO_TASKS, invented_run, stable
+
+distributed = pytest.importorskip("distributed")
+
+
+class Cluster:
+    def __init__(self, folder):
+        self.folder, self.workers = folder, []
+        self.scheduler = distributed.LocalCluster(
+            n_workers=0, processes=True, host="127.0.0.1", dashboard_address=None
+        )
+        self.settings = ["backend=dask", f"scheduler={self.scheduler.scheduler_address}"]
+
+    def fill(self):
+        """Workers have a folder of their own, and a key that the coordinator lacks."""
+        self.workers = [worker for worker in self.workers if worker.poll() is None]
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", self.scheduler.scheduler_address]
+        command += ["--no-nanny", "--no-dashboard", "--nthreads=1", "--host=127.0.0.1"]
+        while len(self.workers) < 2:
+            environment = {**os.environ, "WORKER_KEY": "only-workers-know"}
+            self.workers.append(
+                subprocess.Popen(command, cwd=self.folder, env=environment, stderr=subprocess.DEVNULL)
+            )
+        self.scheduler.wait_for_workers(2, timeout=60)
+        return self
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    cluster = Cluster(tmp_path_factory.mktemp("workers"))
+    yield cluster
+    for worker in cluster.workers:
+        worker.kill()
+        worker.wait()
+    cluster.scheduler.close()
+
+
+@pytest.fixture
+def cluster(running):
+    return running.fill()
+
+
+def assert_same(work, first, second):
+    for read in (work.outcomes, work.audit):
+        pd.testing.assert_frame_equal(stable(read(first)), stable(read(second)))
+
+
+def test_the_rows_equal_a_local_runs(work, cluster, serve):
+    work.write("runs/a.json", invented_run("user_task_1", [[("get_balance", {})]]))
+    models = {"oracle": {"reference": "oracle"}, "taped": {"recorded": "runs"}, "live": serve().entry()}
+    config = [BANKING, f"models={json.dumps(models)}", "conditions=[C5,grounded,graded-oracle]"]
+    work("run", *config, "name=here")
+    work("run", *config, "name=there", *cluster.settings)
+    assert_same(work, "here", "there")
+    assert not list(cluster.folder.rglob("*.jsonl"))
+
+
+def test_keys_are_the_workers_own_and_the_budget_is_held(work, cluster, serve):
+    server = serve()
+    config = [TWO_TASKS, "trials=10", "conditions=[C5]", "workers=2", *cluster.settings]
+    config.append(server.models(api_key_env="WORKER_KEY", price={"input": 1, "output": 10}))
+    assert "budget is spent" in work("run", *config, "max_cost_usd=0.03", status=1).text
+    assert 14 <= len(server.requests) <= 20
+    work("run", *config)
+    assert (len(server.requests), work.outcomes("reference").model_calls.sum()) == (60, 60)
+    assert {asked.headers["Authorization"] for asked in server.requests} == {"Bearer only-workers-know"}
+
+
+def test_a_failing_endpoint_is_paused_and_a_wrong_key_stops_the_sweep(work, cluster, serve):
+    server = serve(lambda _: error(500, "down"))
+    config = [TWO_TASKS, "trials=20", "retries=0", "workers=2", server.models(), *cluster.settings]
+    assert "is paused" in work("run", *config, status=1).text
+    assert len(server.requests) < 10
+    server.greeter = lambda _: error(401, "wrong key")
+    assert "on a worker" in work("rerun", "reference", status=2).text
+
+
+def test_a_killed_worker_loses_no_row_and_doubles_none(work, cluster, serve):
+    once = threading.Lock()
+
+    def brain(asked):
+        time.sleep(0.05)
+        if len(server.requests) > 12 and once.acquire(blocking=False):
+            cluster.workers[0].kill()
+        return banker(asked)
+
+    server = serve(brain)
+    config = [TWO_TASKS, "trials=8", "conditions=[C5]"]
+    work("run", *config, "name=there", server.models(), *cluster.settings)
+    assert cluster.workers[0].poll() is not None
+    work("run", *config, "name=here", serve().models())
+    assert_same(work, "here", "there")
+    assert len(work.attempts("there")) == 32
+    work("verify", "there")
+
+
+def test_dask_needs_a_scheduler(work):
+    assert "needs `scheduler" in work("plan", "backend=dask", status=2).text
