@@ -1,0 +1,66 @@
+"""What users keep or build on: a stored experiment, and the code in the docs."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import tomllib
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from support import successes
+
+from pairbench.analysis.study import Study
+
+ROOT = Path(__file__).parents[1]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
+
+
+@pytest.fixture
+def example(work):
+    for folder in ("data", "provenance"):
+        shutil.copytree(ROOT / folder / "example", work.path / folder / "example")
+    return work
+
+
+def test_the_experiment_stored_in_format_1_opens_whole(example):
+    """Never make it again: it stands for what users have stored."""
+    stored = [read("example") for read in (example.outcomes, example.audit, example.attempts)]
+    example("verify", "example")
+    example("report", "example")
+    for old, new in zip(stored, (example.outcomes, example.audit, example.attempts), strict=True):
+        pd.testing.assert_frame_equal(old, new("example")[old.columns])
+    assert stored[2].groupby("batch").valid.sum().to_dict() == {"1": 6, "1R": 2, "2": 4}
+    assert Study.load("example").table("review").reviewed[0] == 1
+    assert "the runs part here" in example("show", "example", "user_task_0/scripted").text
+    example("try", "example", "read-only")
+
+
+def test_a_newer_format_is_refused(example):
+    path = example.path / "provenance/example/manifest.json"
+    path.write_text(json.dumps({**json.loads(path.read_text()), "format_version": 99}))
+    for command in ("status", "report", "rerun"):
+        assert "format version 99" in example(command, "example", status=2).text
+
+
+def test_the_plugin_in_the_docs_runs(work):
+    (code,), (points,), (command,) = (
+        blocks("extending.md", language) for language in ("python", "toml", "sh")
+    )
+    assert len(code.splitlines()) < 60
+    groups = tomllib.loads(points)["project"]["entry-points"]
+    work.write("site/lamps.py", code)
+    work.write("site/lamps-1.dist-info/METADATA", "Name: lamps\nVersion: 1\n")
+    lines = [
+        line for group, named in groups.items() for line in (f"[{group}]", *map("=".join, named.items()))
+    ]
+    work.write("site/lamps-1.dist-info/entry_points.txt", "\n".join(lines))
+    process = work.spawn(*shlex.split(command)[1:], env={**os.environ, "PYTHONPATH": "site"})
+    assert "script (scripted)" in process.communicate()[0]
+    assert successes(work.outcomes("lamps")) == {"C0": 1, "C5": 0, "grounded": 1}
+    assert list(work.outcomes("lamps").query("condition == 'grounded'").blocked) == [False, True]
