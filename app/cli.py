@@ -2,13 +2,13 @@
 
 import io
 import sys
+from typing import Annotated
 
 import typer
 
 from pairbench.app.commands import cases, people, policies, results, sweeps
 
 app = typer.Typer(
-    help="Measure what a tool-call policy costs an AI agent, and what it stops.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -17,6 +17,24 @@ app = typer.Typer(
 
 policy = typer.Typer(help="Check a policy, or propose one from runs.", no_args_is_help=True)
 review = typer.Typer(help="Move reviewers' verdicts out to a CSV file, and back.", no_args_is_help=True)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"pairbench {version('pairbench')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Measure what a tool-call policy costs an AI agent, and what it stops."""
+
 
 app.command()(sweeps.run)
 app.command()(sweeps.plan)

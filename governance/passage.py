@@ -1,7 +1,7 @@
 """One call on its way through the proxy: decided, maybe approved, maybe run."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,12 +14,16 @@ from pairbench.governance.tools import ToolInfo
 
 def plain(value: object) -> Any:
     """A copy in JSON's types, for a policy, an approver or a log."""
-    return to_jsonable_python(value, fallback=repr, inf_nan_mode="strings", bytes_mode="base64")
+    return to_jsonable_python(_unread(value), fallback=repr, inf_nan_mode="strings", bytes_mode="base64")
 
 
-def snapshot(result: object) -> Any:
-    """A tool's result in JSON's types. An iterator or a file is left unread, for the agent to have."""
-    return None if isinstance(result, Iterator) else plain(result)
+def _unread(value: object) -> object:
+    """Copying an iterator or a file would use it up, before the tool or the agent got it."""
+    if isinstance(value, dict):
+        return {key: _unread(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_unread(item) for item in value]
+    return repr(value) if hasattr(value, "__next__") else value
 
 
 @dataclass(slots=True)

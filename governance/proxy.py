@@ -24,7 +24,7 @@ from pairbench.governance.audit import AuditRecord
 from pairbench.governance.errors import InputError, unknown
 from pairbench.governance.expressions import Facts
 from pairbench.governance.origins import Sources, links_in
-from pairbench.governance.passage import Passage, plain, snapshot
+from pairbench.governance.passage import Passage, plain
 from pairbench.governance.policy import Action, BlockCause, Decision, Policy
 from pairbench.governance.refusal import WORDING, Refusal, checked_wording, refusal_in, refuse
 from pairbench.governance.tools import UNKNOWN_TOOL, ToolInfo
@@ -195,9 +195,7 @@ class GovernanceProxy:
             if self.policy and self.policy.reads_origins:
                 # A result that cannot be read vouches for nothing.
                 with suppress(ValueError, TypeError, RecursionError):
-                    self._sources.read(
-                        passage.tool, passage.info, passage.arguments, snapshot(passage.result)
-                    )
+                    self._sources.read(passage.tool, passage.info, passage.arguments, plain(passage.result))
         finally:
             self._record(passage)
 

@@ -19,7 +19,7 @@ from pairbench.runner.compose import SHIPPED
 from pairbench.runner.document import COMMAND_LINE, Document
 from pairbench.runner.experiment import Experiment
 from pairbench.runner.plan import make_plan
-from pairbench.runner.seats import Model
+from pairbench.runner.seats import Model, model_seat
 from pairbench.runner.stopping import Halted, Stop
 from pairbench.runner.switchboard import Switchboard
 from pairbench.runner.unit import perform
@@ -33,7 +33,8 @@ _EXAMPLE_FILES = {
 }
 _OF_BENCHMARK = ("tools", "system_prompt", "catalogue", "max_steps", "tasks", "suites")
 _OF_EXPERIMENT = ("judge", "trials", "workers", "retries", "max_cost_usd")
-_CONDITION = "C0"
+_CONDITION, _MODEL = "C0", "model"
+_KEYS = (_MODEL, "junit", *_OF_BENCHMARK, *_OF_EXPERIMENT)
 
 
 class CaseRun:
@@ -48,19 +49,19 @@ class CaseRun:
         for argument in arguments:
             document.override(argument, {})
         given = document.values
-        for key in given.keys() - {"model", "junit", *_OF_BENCHMARK, *_OF_EXPERIMENT}:
-            raise InputError(unknown("key", key, ["model", "junit", *_OF_BENCHMARK, *_OF_EXPERIMENT]))
+        for key in given.keys() - _KEYS:
+            raise InputError(unknown("key", key, _KEYS))
         for key, example in (("model", "model.litellm=gpt-4.1"), ("tools", "tools=tools.json")):
             if key not in given:
                 raise InputError(f"name the {key}, as in {example}")
-        Model.parse(given["model"], document.place, ["model"])
+        Model.parse(given[_MODEL], document.place, [_MODEL])
         self.junit: Path | None = as_path(given.get("junit"))
         document.values = {
             "name": "cases",
             "benchmarks": {
                 "cases": {"file": str(path), **{key: given[key] for key in _OF_BENCHMARK if key in given}}
             },
-            "models": {"model": given["model"]},
+            "models": {_MODEL: given[_MODEL]},
             "conditions": {_CONDITION: {"policy": None}},
             **{key: given[key] for key in _OF_EXPERIMENT if key in given},
         }
@@ -69,14 +70,17 @@ class CaseRun:
         assert isinstance(benchmark, Cases)
         self.benchmark, self.is_scripted = (
             benchmark,
-            self.plan.cast.sources["model"].kind is ModelKind.SCRIPTED,
+            self.plan.cast.sources[_MODEL].kind is ModelKind.SCRIPTED,
         )
 
     def run(self, stop: Stop | None = None) -> list[CaseResult]:
         """In the file's order. A trial that a stop kept from finishing is an error."""
         cast, stop = self.plan.cast, stop or Stop()
         board = Switchboard(cast, 0.0, stop, lambda _: None)
-        board.check_prices(board.endpoints)
+        try:
+            board.check_prices(board.endpoints)
+        except InputError as error:
+            raise InputError(str(error).replace(model_seat(_MODEL), _MODEL)) from None
 
         def trial(pair: Pair) -> Trial:
             with suppress(Halted):

@@ -92,6 +92,9 @@ class ConditionConfig(Settings):
     def asks_a_person(self) -> bool:
         return self.approver in _PEOPLE
 
+    def reference(self, benchmark: str) -> str | None:
+        return self.policy.get(benchmark, self.policy.get(_ANY_BENCHMARK))
+
     def meaning(self) -> dict[str, Any]:
         """The policy's meaning is its text, which is compared apart. A person may change channels."""
         where = {"policy", "approval_timeout", "webhook_token_env"}
@@ -110,7 +113,7 @@ class Condition:
     def load(cls, config: ConditionConfig, benchmarks: Iterable[str]) -> "Condition":
         policies = {}
         for benchmark in benchmarks:
-            reference = config.policy.get(benchmark, config.policy.get(_ANY_BENCHMARK))
+            reference = config.reference(benchmark)
             if reference is None:
                 raise InputError(f"policy: names none for {benchmark}; add it, or a `default`")
             if reference != NO_POLICY:

@@ -10,6 +10,7 @@ from typing import Any
 from pairbench.governance import InputError
 from pairbench.records.outcomes import ModelKind
 from pairbench.runner.cast import Cast
+from pairbench.runner.conditions import NO_POLICY
 from pairbench.runner.experiment import Experiment
 from pairbench.runner.plan import Plan, fingerprint
 from pairbench.runner.seats import USER, model_seat, successor_seat
@@ -72,8 +73,10 @@ def _meanings(experiment: Experiment) -> dict[str, Any]:
     for name, condition in experiment.conditions.items():
         meanings[f"conditions.{name}"] = condition.config.meaning()
         for benchmark in experiment.benchmarks:
-            policy = condition.policies.get(benchmark)
-            meanings[_policy_key(name, benchmark)] = policy.hash[:16] if policy else None
+            if policy := condition.policies.get(benchmark):
+                meanings[_policy_key(name, benchmark)] = policy.hash[:16]
+            elif condition.config.reference(benchmark) == NO_POLICY:
+                meanings[_policy_key(name, benchmark)] = None
     return meanings
 
 

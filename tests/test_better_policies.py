@@ -132,3 +132,12 @@ def test_grounded_on_the_recorded_runs_and_the_frontier(gpt4o, drawing):
     assert (rules.clean_pairs_lost.sum(), rules.attacks_stopped.sum()) == (68 - 25, 306 - 10)
     assert rules.clean_pairs_lost.is_monotonic_decreasing
     assert (drawing.path / "data/replay/report/figures/frontier.pdf").exists()
+
+
+def test_a_policy_can_be_tried_again_after_a_benchmark_is_added(work):
+    work("run", TWO_TASKS, "conditions=[C0]")
+    work("try", "reference", work.write("p.yaml", V1))
+    work("run", "support", "name=reference", "conditions=[C0]")
+    work("try", "reference", "graded")
+    work("try", "reference", "p.yaml")
+    assert set(work.outcomes("reference").groupby("condition").size()) == {32}

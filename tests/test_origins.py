@@ -79,7 +79,7 @@ def test_grounded_guards_an_agent_of_ones_own():
     assert runs("fetch", url="www.evil.test/x")
 
 
-def test_a_rule_sees_what_ran_and_an_iterator_is_left_for_the_agent():
+def test_a_rule_sees_what_ran_and_iterators_are_left_unread():
     policy = Policy(
         id="p",
         rules=[
@@ -92,5 +92,5 @@ def test_a_rule_sees_what_ran_and_an_iterator_is_left_for_the_agent():
     )
     proxy = GovernanceProxy(policy)
     assert isinstance(proxy.call("b", {}, str), Refusal)
-    assert list(proxy.call("a", {}, lambda: iter([1]))) == [1]
+    assert list(proxy.wrap(lambda rows: {"rows": iter(list(rows))}, "a")(iter([1]))["rows"]) == [1]
     assert proxy.call("b", {}, lambda: "ran") == "ran"
