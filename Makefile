@@ -1,7 +1,7 @@
 PYTHON ?= python3
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 
-.PHONY: run test lint setup
+.PHONY: run test lint bench setup
 
 run: setup
 	.venv/bin/pairbench run
@@ -14,6 +14,11 @@ lint: setup
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	PYTHONPATH=.typing .venv/bin/lint-imports
+
+bench: setup
+	for name in start_up decision answer_keys sweep_scale report_scale concurrency coverage; do \
+		echo "== $$name"; .venv/bin/python benchmarks/$$name.py || exit; done
+	echo "== live_sweep"; .venv/bin/python benchmarks/live_sweep.py $(UV)
 
 setup: $(UV)
 	$(UV) sync --quiet --inexact --all-extras --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
