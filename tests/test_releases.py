@@ -5,6 +5,8 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -13,6 +15,7 @@ import pytest
 from support import successes
 
 from pairbench.analysis.study import Study
+from pairbench.store import columns
 
 ROOT = Path(__file__).parents[1]
 
@@ -64,3 +67,19 @@ def test_the_plugin_in_the_docs_runs(work):
     assert "script (scripted)" in process.communicate()[0]
     assert successes(work.outcomes("lamps")) == {"C0": 1, "C5": 0, "grounded": 1}
     assert list(work.outcomes("lamps").query("condition == 'grounded'").blocked) == [False, True]
+
+
+def test_the_proxy_in_the_docs_guards_an_agent_with_no_benchmark_imported(work):
+    work.write("payments.yaml", blocks("policies.md", "yaml")[0])
+    code = (
+        blocks("policies.md", "python")[0]
+        + "import sys; assert not {'agentdojo', 'pandas'} & set(sys.modules)"
+    )
+    sent, refused, rules = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
+    assert (sent, rules) == ("Sent 20 to Ann.", "['small-transfer', 'other-transfers']")
+    assert refused.startswith("Blocked by policy")
+
+
+def test_every_stored_column_is_in_the_docs():
+    page = (ROOT / "docs/stored-files.md").read_text("utf-8")
+    assert [name for name in (*columns.ATTEMPTS.names, *columns.AUDIT.names) if f"`{name}`" not in page] == []
