@@ -49,7 +49,8 @@ def path_tables(pairs: Pairs) -> list[Table]:
             "path_failures",
             "How paths went wrong",
             "An extra read, another order, or other words in a message or a search, is no failure here. An answer "
-            "key is one solution of many, so a run can leave it and succeed.",
+            "key is one solution of many, so a run can leave it and succeed. A run that a block cut short is charged "
+            "only with what it had done by then, so its kind can differ from its twin's.",
             [tally(group, {"runs": None, **failures}) for group in groups],
             counts(["runs", *failures]),
             "condition",
