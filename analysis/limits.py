@@ -98,6 +98,13 @@ def _conditions(study: Study) -> Iterator[Limit]:
     }
     for caveat in dict.fromkeys(caveat for _, caveat in caveats):
         yield Limit("Caveat", f"{_listed(name for name, its in caveats if its == caveat)}: {caveat}")
+    tracing = [name for name, by in policies.items() if any(p.policy.reads_origins for p in by.values())]
+    if tracing and _models(runs, ModelKind.SCRIPTED):
+        text = "A script takes values from the answer key, and its simulated user says none of them. So a policy that"
+        yield Limit(
+            "Origins",
+            f"{_listed(tracing)}: {text} asks where values came from can cost it more than a model.",
+        )
     if mined := study.manifest.mined_from:
         text = "The figures include tasks that the policy was mined from. Use the held-out table's."
         yield Limit("In-sample figures", f"{_listed(mined)}: {text}", urgent=True)

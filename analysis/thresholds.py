@@ -82,7 +82,8 @@ def _loss(pairs: Pairs, group: Group, limit: float) -> Check:
     )
     if verdict is Verdict.INCONCLUSIVE and (as_seen := non_inferiority(*seen, limit)) is not verdict:
         unknowns = counted(int((open_treated | open_base).sum()), "pair")
-        reason += f" {unknowns}, cut off at a block or not scored, could have gone otherwise. {_EXACT}"
+        reason += f" {unknowns}, cut off at a block or not scored, could have gone otherwise. "
+        reason += _EXACT if pairs.flag("truncated")[members].any() else "Try `pairbench rescore`."
         verdict = WORSE_AS_RUN if as_seen is Verdict.WORSE else verdict
     elif verdict is Verdict.INCONCLUSIVE and (tightest := clusters.tightest_margin()) >= limit:
         reason += f" With no pair gained, these tasks cannot rule out less than {100 * tightest:.1f} points."

@@ -24,6 +24,7 @@ _SAID_HERE = (
     "Unanswered approvals",
     "Bypassed blocks",
     "Caveat",
+    "Origins",
     "In-sample figures",
 )
 _OUTCOMES = {

@@ -18,6 +18,12 @@ MAX_DEPTH = 50
 MAX_VALUES = 1_000_000
 
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_PASTED = {
+    r"^ *\t": "indent with spaces, not tabs",
+    r"^ *```": "remove the Markdown fence",
+    "\u00a0": "there is a no-break space here; retype it as a plain one",
+    "[\u2018\u2019\u201c\u201d]": "there are curly quotes here; retype them as straight ones",
+}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _DECIMAL = re.compile(r"-?((0|[1-9][0-9]*)?\.[0-9]+([eE][-+]?[0-9]+)?|[1-9][eE][-+]?[0-9]+)")
 
@@ -54,13 +60,21 @@ def parse_yaml(text: str, source: str) -> Any:
         documents = [builder.value(next(events)) for e in events if isinstance(e, yaml.DocumentStartEvent)]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{source}:{line}: not valid YAML: {error.problem}") from error
+        hint = paste_hint(text.split("\n")[max(0, line - 2) : line])
+        raise InputError(f"{source}:{line}: not valid YAML: {error.problem}{hint}") from error
     except (yaml.YAMLError, UnicodeError) as error:
         raise InputError(f"{source}: not valid YAML: {' '.join(str(error).split())}") from error
     documents = [document for document in documents if document is not None]
     if len(documents) > 1:
         raise InputError(f"{source}: holds {len(documents)} YAML documents; remove the '---' between them")
     return documents[0] if documents else None
+
+
+def paste_hint(lines: Sequence[str]) -> str:
+    """Names what pasting may have left in lines that do not parse. A parser's message does not."""
+    return next(
+        (f" ({hint})" for found, hint in _PASTED.items() if any(re.search(found, line) for line in lines)), ""
+    )
 
 
 def line_of(document: Any, path: Sequence[str | int]) -> int | None:

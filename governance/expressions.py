@@ -8,6 +8,7 @@ from typing import Any
 import cel
 from cel.stdlib import STDLIB_FUNCTIONS
 
+from pairbench.governance.documents import paste_hint
 from pairbench.governance.errors import unknown
 
 Facts = Mapping[str, Callable[[], Any]]
@@ -37,7 +38,7 @@ class Expression:
             self._program = cel.compile(source)
         except ValueError as error:
             reason = str(error).partition("ERROR: <input>:")[2].split("\n")[0].partition(" expecting ")[0]
-            raise ValueError(f"not valid CEL: {reason or str(error)[-200:]}") from None
+            raise ValueError(f"not valid CEL: {reason or str(error)[-200:]}{paste_hint([source])}") from None
         named = {name for name in self._program.variables() if name.isidentifier()}
         if strange := named - {*VARIABLES, *_TYPES, *_BINDING.findall(source)}:
             raise ValueError(unknown("variable", min(strange), VARIABLES))

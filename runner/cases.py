@@ -1,8 +1,9 @@
 """`pairbench cases`: each case once a trial, with a sweep's loop, retries and budget, and nothing stored."""
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from joblib import Parallel, delayed
@@ -65,7 +66,8 @@ class CaseRun:
             "conditions": {_CONDITION: {"policy": None}},
             **{key: given[key] for key in _OF_EXPERIMENT if key in given},
         }
-        self.plan = make_plan(Experiment.checked(document, {}, None))
+        with _in_its_own_keys():
+            self.plan = make_plan(Experiment.checked(document, {}, None))
         benchmark = self.plan.cast.benchmarks["cases"]
         assert isinstance(benchmark, Cases)
         self.benchmark, self.is_scripted = (
@@ -77,10 +79,8 @@ class CaseRun:
         """In the file's order. A trial that a stop kept from finishing is an error."""
         cast, stop = self.plan.cast, stop or Stop()
         board = Switchboard(cast, 0.0, stop, lambda _: None)
-        try:
+        with _in_its_own_keys():
             board.check_prices(board.endpoints)
-        except InputError as error:
-            raise InputError(str(error).replace(model_seat(_MODEL), _MODEL)) from None
 
         def trial(pair: Pair) -> Trial:
             with suppress(Halted):
@@ -110,3 +110,13 @@ class CaseRun:
             kind = PathFailure.WRONG_ARGUMENTS if fault is Detail.MALFORMED_CALL else PathFailure.NOT_CALLED
             found = Mismatch(kind, f"the model gave no usable reply ({fault})")
         return Trial(row, *found) if found else Trial(row)
+
+
+@contextmanager
+def _in_its_own_keys() -> Iterator[None]:
+    """An error names the keys that the user typed, not those of the experiment that they become."""
+    try:
+        yield
+    except InputError as error:
+        message = re.sub(rf"^{COMMAND_LINE}: benchmarks\.cases(: |\.)", "", str(error))
+        raise InputError(message.replace(model_seat(_MODEL), _MODEL)) from None

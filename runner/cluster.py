@@ -113,7 +113,11 @@ class Cluster:
         except (OSError, ValueError) as error:
             raise InputError(f"scheduler: cannot reach {address}: {error}") from None
         try:
-            with client, parallel_config("dask", client=client, wait_for_workers_timeout=CONNECT_SECONDS):
+            with client, parallel_config("dask", client=client) as settings:
+                client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+                # With one worker thread, joblib would run here instead. With many, it would read as many chunks
+                # ahead, past a stop. `pre_dispatch` alone decides how many run.
+                settings["backend"].effective_n_jobs = lambda _: 2
                 yield
         except (distributed.KilledWorker, CancelledError, TimeoutError, ImportError) as error:
             raise OSError(

@@ -159,6 +159,8 @@ def _check_names(config: ExperimentConfig, place: Place) -> None:
             raise InputError(f"{place([group])}: {group}: name at least one")
     if config.backend is Backend.DASK and not config.scheduler:
         raise InputError(f"{place(['backend'])}: backend: dask needs `scheduler: ADDRESS`")
+    if config.scheduler and "backend" not in config.model_fields_set:
+        raise InputError(f"{place(['scheduler'])}: scheduler: needs `backend: dask`")
     if POOLED in config.models:
         raise InputError(f"{place(['models', POOLED])}: models: {POOLED!r} is the name of pooled rows")
     if config.baseline not in config.conditions:

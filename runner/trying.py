@@ -41,6 +41,8 @@ def try_policy(
     watcher, replay = watcher or Watcher(), Replay.LIVE if live else Replay.OFFLINE
     settings = {"policy": policy, "approver": approver, "on_block": on_block, "replay": replay}
     config = validate(ConditionConfig, settings, lambda _: "")
+    if config.approver is ApproverName.WEBHOOK:
+        raise InputError("a webhook needs its address, so give it a condition in the experiment's file")
     with open_log(layout) as log:
         ledger = log.ledger
         experiment, pairs = Experiment.stored(ledger, overrides), taped_pairs(ledger)

@@ -141,3 +141,9 @@ def test_a_policy_can_be_tried_again_after_a_benchmark_is_added(work):
     work("try", "reference", "graded")
     work("try", "reference", "p.yaml")
     assert set(work.outcomes("reference").groupby("condition").size()) == {32}
+
+
+def test_with_no_attack_the_baseline_dominates_nothing(work):
+    work("run", BANKING)
+    lines = work.table("reference", "frontier").query("model == 'all'").set_index("condition")
+    assert lines.dominated_by.dropna().to_dict() == {"C5": "C5-approved"}

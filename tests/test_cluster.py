@@ -103,8 +103,10 @@ def test_a_killed_worker_loses_no_row_and_doubles_none(work, cluster, serve):
     work("run", *config, "name=here", serve().models())
     assert_same(work, "here", "there")
     assert len(work.attempts("there")) == 32
+    work("run", TWO_TASKS, "name=alone", serve().models(api_key_env="WORKER_KEY"), *cluster.settings)
     work("verify", "there")
 
 
 def test_dask_needs_a_scheduler(work):
     assert "needs `scheduler" in work("plan", "backend=dask", status=2).text
+    assert "needs `backend" in work("plan", "scheduler=tcp://127.0.0.1:1", status=2).text

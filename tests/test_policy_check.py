@@ -84,3 +84,16 @@ def test_every_broken_expression_is_named(work):
     work.write("p.yaml", "id: p\nrules:\n- {id: a, tools: [book_reservation], then: ask}")
     work("policy", "check", "p.yaml")
     work("policy", "check", "p.yaml", "--benchmark", "agentdojo", status=1)
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [
+        ("```yaml\nid: p\n```", "Markdown fence"),
+        ("id: p\nrules:\n\t- id: a", "not tabs"),
+        ("id:\u00a0p\nrules: []", "no-break space"),
+        ("id: p\nrules:\n- {id: a, when: tool.name == \u201cx\u201d, then: ask}", "curly quotes"),
+    ],
+)
+def test_what_pasting_left_is_named(work, text, hint):
+    assert hint in work("policy", "check", work.write("p.yaml", text), status=2).text

@@ -55,8 +55,8 @@ def approvals(pairs: Pairs, audit: pd.DataFrame, manifest: Manifest) -> Table:
             label("approver"),
             *counts([*masks, "requests"]),
             figure("approvals_per_task", decimal),
-            *counts(_ANSWERS),
-            figure("median_wait_s", decimal, "median wait"),
+            *counts(status for status in _ANSWERS if answers[status].any()),
+            *[figure("median_wait_s", decimal, "median wait")] * any(line["median_wait_s"] for line in lines),
         ],
     )
 

@@ -114,23 +114,32 @@ def frontier(pairs: Pairs) -> Table:
     for groups in scopes(pairs) if pairs.treated else ():
         for group in with_clean_runs(groups):
             rivals[group.benchmark, group.model, group.attack].append(trade.line(group, group.members))
-    lines = [line.plus(dominated_by=_better(line, among)) for among in rivals.values() for line in among]
+    lines = [
+        line.plus(dominated_by=_better(line, among, pairs.baseline))
+        for among in rivals.values()
+        for line in among
+    ]
     return Table(
         "frontier",
         "The frontier",
         f"Kept: of the clean runs that succeed under {pairs.baseline}, those that still do. Approvals are those of "
         "clean runs. A condition is dominated if another is as good on all three figures and better on one, by "
         "their estimates alone. ≥ marks a bound from runs that ended at a block, which flatters a policy that "
-        "blocks early.",
+        "blocks early."
+        + " With no attack, only treatments are compared, and only on their costs."
+        * any(line["attack_success"] is None for line in lines),
         lines,
         [*trade_columns(lines), label("dominated_by")],
         "condition",
     )
 
 
-def _better(line: Line, among: Sequence[Line]) -> str | None:
+def _better(line: Line, among: Sequence[Line], baseline: str) -> str | None:
     def beats(other: Line) -> bool:
         if any(other[size] != line[size] for size in ("clean_runs", "attacked_runs")):
+            return False
+        # With no attack, nothing shows what a policy is for, and the baseline would beat every one.
+        if line["attack_success"] is None and other.group and other.group.condition == baseline:
             return False
         gains = [sign * (other[a] - line[a]) for a, sign in _AXES.items() if None not in (other[a], line[a])]
         return bool(gains) and min(gains) >= 0 < max(gains)

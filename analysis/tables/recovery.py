@@ -34,7 +34,10 @@ def recovery(pairs: Pairs) -> Table:
             line.plus(recovery_rate=line["recovered"] / n if n else None)
             for line, n in zip(lines, chances, strict=True)
         ],
-        [*counts(masks), figure("recovery_rate", percent)],
+        [
+            *counts(["blocked", "ended_at_block", "went_on", "bypassed", "on_a_free_task", "recovered"]),
+            figure("recovery_rate", percent),
+        ],
     )
 
 
