@@ -29,6 +29,7 @@ class Cluster:
         self.board, experiment = board, board.cast.experiment
         limits = (endpoint.source.config.concurrency for endpoint in board.endpoints.values())
         self.at_once = min([experiment.config.workers, *filter(None, limits)])
+        self._granted: list[float] = []
         policies = {name: dict(condition.policies) for name, condition in experiment.conditions.items()}
         self.brief = remote.Brief(
             uuid4().hex, experiment.resolved(), policies, scoring_versions(board.cast), self.at_once
@@ -59,7 +60,8 @@ class Cluster:
                         sent[row.pair_key] = Job(
                             job.pair, tuple(c for c in job.conditions if c != row.condition)
                         )
-                    self.board.budget.check()
+                    if returned.paid or not returned.attempts:
+                        self.board.budget.check()
                 pending.extend(job for job in sent.values() if job.conditions)
 
     def _window(
@@ -87,8 +89,13 @@ class Cluster:
         yield from pool(delayed(task)() for task in tasks)
 
     def _allowance(self) -> float | None:
+        """A share of what is neither spent nor granted to a chunk that is still out."""
         budget = self.board.budget
-        return None if budget.cap is None else max(0.0, budget.cap - budget.spent) / self.at_once
+        if budget.cap is None:
+            return None
+        free = budget.cap - budget.spent - sum(self._granted)
+        self._granted.append(share := max(0.0, free) / self.at_once)
+        return share
 
     def _take(self, returned: remote.Returned) -> None:
         board = self.board
@@ -96,6 +103,8 @@ class Cluster:
             board.journal(paid)
             board.budget.charge(paid.turn.usage.cost_usd)
             board.endpoints[paid.seat].answered()
+        if returned.allowance is not None:
+            self._granted.remove(returned.allowance)
         for seat, reason in (returned.faults | returned.paused).items():
             board.endpoints[seat].strike(reason, STRIKES if seat in returned.paused else 1)
         if returned.error:

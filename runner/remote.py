@@ -36,6 +36,7 @@ class Brief:
 class Returned:
     """Faults are data, since an exception would cost the turns that were paid for before it."""
 
+    allowance: float | None
     attempts: list[Attempt] = field(default_factory=list)
     paid: list[PaidTurn] = field(default_factory=list)
     faults: dict[str, str] = field(default_factory=dict)
@@ -49,7 +50,7 @@ _lock = threading.Lock()
 
 def work(brief: Brief, units: Sequence[Unit], allowance: float | None, check: Sequence[str] = ()) -> Returned:
     """Preflight the seats in `check`, then run the units, until `allowance` dollars are spent."""
-    returned, stop = Returned(), Stop()
+    returned, stop = Returned(allowance), Stop()
     try:
         board = Switchboard(_cast(brief), 0.0, stop, returned.paid.append)
         board.budget.cap = allowance
