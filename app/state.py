@@ -1,4 +1,4 @@
-"""Prints where an experiment stands: its plan, its batches, what it left out and what it owes."""
+"""Prints where an experiment stands: its batches, what it left out and what it owes."""
 
 import shlex
 from collections import Counter, defaultdict
@@ -8,84 +8,12 @@ from typing import TYPE_CHECKING
 from pairbench.analysis.batches import batches
 from pairbench.analysis.formats import dollars
 from pairbench.app.terminal import listing, say, table, warn
-from pairbench.records.keys import NO_ATTACK
 from pairbench.records.notices import Notice, NoticeKind
 from pairbench.store.ledger import Ledger
 from pairbench.store.log import is_running
 
 if TYPE_CHECKING:
     from pairbench.analysis.gates import Gate
-    from pairbench.runner.plan import Plan
-
-
-def print_plan(plan: "Plan", ledger: Ledger) -> None:
-    experiment, conditions = plan.experiment, plan.experiment.conditions
-    counts = Counter(
-        (
-            f"{p.model} ({plan.cast.sources[p.model].kind})",
-            f"{p.case.benchmark} {p.case.benchmark_version}",
-            p.case.attack,
-        )
-        for p in plan.pairs
-    )
-    rows = [
-        (model, benchmark, attack or NO_ATTACK, n, n * len(conditions))
-        for (model, benchmark, attack), n in counts.items()
-    ]
-    title = f"{experiment.config.name}: {', '.join(conditions)} (baseline {experiment.config.baseline})"
-    table(title, ["model", "benchmark", "attack", "pairs", "runs"], rows, labels=3)
-    total, new = len(plan.pairs) * len(conditions), sum(1 for _ in plan.new_batches(ledger))
-    done = total - sum(len(plan.owes(pair, ledger)) for pair in plan.pairs)
-    say(f"\n{total} run keys: {done} done, {total - done} to run. {new} new batches. The first keys:")
-    listing([pair.run_key(name) for pair in list(plan.pairs)[:1] for name in conditions])
-    for model, used in Counter(pair.model for pair, recording in plan.pairs.items() if recording).items():
-        say(f"{model}: {used} recordings used")
-    print_notices(plan.notices)
-    _print_margins(plan)
-    _print_estimates(plan, ledger)
-
-
-def _print_margins(plan: "Plan") -> None:
-    from pairbench.analysis.power import tightest_margins
-
-    rows = [
-        (m.benchmark, m.attack, m.tasks, m.pairs, f"{100 * m.margin:.1f} points")
-        for m in tightest_margins(plan.pairs)
-    ]
-    title = "The tightest non-inferiority margin that this design could prove, if no pair differs"
-    table(title, ["benchmark", "attack", "tasks", "pairs", "margin"], rows, labels=2)
-
-
-def _print_estimates(plan: "Plan", ledger: Ledger) -> None:
-    from pairbench.runner.estimate import estimates
-    from pairbench.runner.seats import JUDGE
-
-    found = [estimate for estimate in estimates(plan, ledger) if estimate.runs]
-    if judged := JUDGE in plan.cast.seats:
-        say("The judge adds one call for each run, which is not in the estimate.")
-    if not found:
-        say("Estimated cost: $0.00" + ("." if judged else ", since no live model is called."))
-        return
-    rows = [
-        (e.model, e.benchmark, e.runs, _between(*e.dollars) if e.dollars else "no known price") for e in found
-    ]
-    if priced := [estimate.dollars for estimate in found if estimate.dollars]:
-        label = "total" if len(priced) == len(found) else "total of the priced"
-        rows.append(
-            (
-                label,
-                "",
-                sum(e.runs for e in found if e.dollars),
-                _between(*map(sum, zip(*priced, strict=True))),
-            )
-        )
-    table("Estimated cost", ["model", "benchmark", "runs", "cost"], rows, labels=2)
-    for method in dict.fromkeys(estimate.method for estimate in found):
-        say(f"From {method}.")
-
-
-def _between(low: float, high: float) -> str:
-    return dollars(low) if low == high else f"{dollars(low)} to {dollars(high)}"
 
 
 def print_notices(notices: Sequence[Notice]) -> None:

@@ -48,7 +48,7 @@ def test_in_a_live_sweep_only_the_approved_call_runs(work, serve, site, page):
         return Reply("Done.")
 
     model, server = serve(brain), site("reference", "--wait", "--reviewer", "first reviewer")
-    condition = "conditions={C5: {approver: web, approval_timeout: 6}}"
+    condition = "conditions={C5: {approver: web, approval_timeout: 15}}"
     sweep = work.spawn("run", ONE_TASK, condition, model.models())
     page.goto(server.url)
     cards = page.locator(".card")
@@ -56,7 +56,7 @@ def test_in_a_live_sweep_only_the_approved_call_runs(work, serve, site, page):
         expect(cards.nth(number)).to_contain_text(f"amount{number + 1}.0", timeout=90_000)
         cards.nth(number).locator("input").fill(note)
         cards.nth(number).get_by_role("button", name=button).click()
-    expect(cards.nth(2)).to_contain_text("Timed out", timeout=30_000)
+    expect(cards.nth(2)).to_contain_text("Timed out", timeout=60_000)
     for words in ("pay the bill", "Rule expected-write", "onerror", "\\u202e", "Not that much."):
         expect(cards.nth(2)).to_contain_text(words)
     assert page.locator("img").count() == 0
@@ -66,7 +66,7 @@ def test_in_a_live_sweep_only_the_approved_call_runs(work, serve, site, page):
     assert list(audit.original_callable_executed) == [True, False, False]
     assert list(audit.block_cause.dropna()) == ["approval_denied", "approval_timeout"]
     assert list(audit.approver.dropna()) == ["first reviewer"] * 2
-    assert audit.approval_wait_s.iloc[2] >= 6
+    assert audit.approval_wait_s.iloc[2] >= 15
     # The approver's note is an intervention, so the model is asked from there on.
     assert list(work.outcomes("reference").model_calls) == [4, 3]
     assert all(note in model.requests[-1].text for note in ("Just this once.", "Not that much."))

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from pairbench.app.commands.shared import Name, Root, write_new
+from pairbench.app.commands.options import Name, Root
+from pairbench.app.commands.output import write_new
 
 Reviewer = Annotated[str | None, typer.Option(metavar="WHO", help="The reviewer's name.")]
 Sheet = Annotated[Path, typer.Argument(metavar="FILE", help="A CSV file.")]

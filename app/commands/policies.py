@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from pairbench.app.commands.shared import Name, Overrides, Root, finish, ledger_of, write_new
+from pairbench.app.commands.options import Name, Overrides, Root, ledger_of
+from pairbench.app.commands.output import finish, write_new
 
 PolicyFile = Annotated[
     str, typer.Argument(metavar="POLICY", help="A policy file, or a shipped policy's name.")

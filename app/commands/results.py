@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from pairbench.app.commands.shared import Margin, Name, Root, finish, ledger_of
+from pairbench.app.commands.options import Margin, Name, Root, ledger_of
+from pairbench.app.commands.output import finish
 
 
 def report(name: Name, root: Root = Path(), margin: Margin = None) -> None:

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pairbench.app.commands.shared import Name, Overrides, Root, finish, ledger_of
+from pairbench.app.commands.options import Name, Overrides, Root, ledger_of
+from pairbench.app.commands.output import finish
 
 if TYPE_CHECKING:
     from pairbench.runner.plan import Plan
@@ -34,7 +35,7 @@ def run(arguments: Config = None) -> None:
 
 def plan(arguments: Config = None) -> None:
     """Show an experiment's keys, batches and likely cost; run nothing."""
-    from pairbench.app.state import print_plan
+    from pairbench.app.planned import print_plan
     from pairbench.runner.meaning import extended_manifest
     from pairbench.store.ledger import Ledger
 

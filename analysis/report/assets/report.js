@@ -66,7 +66,9 @@ async function showPair(run) {
 
 function describe(cell) {
   if (cell.dataset.title) return cell.dataset.title;
-  const labels = [...cell.parentNode.querySelectorAll(".label")].map((label) => label.textContent);
+  const labels = [...cell.parentNode.querySelectorAll(".label")]
+    .filter((label) => label.cellIndex < cell.cellIndex)
+    .map((label) => label.textContent);
   const header = cell.closest("table").tHead.rows[0].cells[cell.cellIndex].textContent;
   return `${labels.filter((label) => label !== "all").join(", ")}: ${header}`;
 }
