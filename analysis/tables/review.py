@@ -84,7 +84,7 @@ class Review:
         """The upper end counts unclear blocks as wrong. It allows for which runs were blocked, and which reviewed."""
         if not len(sample := np.flatnonzero(weights)):
             return {"over_block": None, **ends("over_block", (None, None))}
-        doubted, reviewed = self.wrong + self.shares[Label.UNCLEAR], weights.sum() / len(members)
+        doubted, reviewed = self.wrong + self.shares[Label.UNCLEAR], float(weights.sum()) / len(members)
         rate, low, _ = (reviewed * end for end in self._rate(sample, self.wrong[sample], weights[sample]))
         high = reviewed * self._rate(sample, doubted[sample], weights[sample])[2]
         of_all = np.concatenate([sample, members[~self.masks["blocked"][members]]])
