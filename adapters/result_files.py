@@ -3,12 +3,13 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from pairbench.records.benchmark import Recording
 from pairbench.records.notices import Notice, NoticeKind
 
 MAX_BYTES = 2_000_000_000
@@ -20,17 +21,18 @@ OVERFLOW = re.compile(
 """Tells a recorded context overflow, which is the model's failure, from a provider's error."""
 
 
-def documents(path: Path) -> Iterator[tuple[str, Any] | Notice]:
-    """Each JSON file at or under `path`, in name order, or a notice that it cannot be read."""
+def read_files(
+    path: Path, read: Callable[[Any, str], Sequence[Recording | Notice]]
+) -> Iterator[Recording | Notice]:
+    """What `read` makes of each JSON file at or under `path`, in name order, or a notice that it cannot be read."""
     for file in _files(path):
         try:
             if file.stat().st_size > MAX_BYTES:
                 raise ValueError(f"larger than the limit of {MAX_BYTES:,} bytes")
-            document = json.loads(file.read_bytes())
+            items = read(json.loads(file.read_bytes()), str(file))
         except READ_ERRORS as error:
-            yield unreadable(str(file), error)
-        else:
-            yield str(file), document
+            items = [unreadable(str(file), error)]
+        yield from items
 
 
 def part_of(source: str, index: int) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from pairbench.adapters.agentdojo import suites
-from pairbench.adapters.result_files import OVERFLOW, READ_ERRORS, documents, unreadable
+from pairbench.adapters.result_files import OVERFLOW, read_files
 from pairbench.governance.errors import unknown
 from pairbench.records.benchmark import Recording
 from pairbench.records.keys import NO_ATTACK, Case
@@ -58,15 +58,9 @@ class _Run(BaseModel):
 
 def read_runs(path: Path, benchmark: str, version: str | None) -> Iterator[Recording | Notice]:
     """`version` is the experiment's explicit one, which overrides each file's own."""
-    for item in documents(path):
-        if isinstance(item, Notice):
-            yield item
-            continue
-        source, document = item
-        try:
-            yield _recording(_Run.model_validate(document), source, benchmark, version)
-        except READ_ERRORS as error:
-            yield unreadable(source, error)
+    return read_files(
+        path, lambda document, source: [_recording(_Run.model_validate(document), source, benchmark, version)]
+    )
 
 
 def _recording(run: _Run, source: str, benchmark: str, version: str | None) -> Recording | Notice:

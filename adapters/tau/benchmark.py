@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pairbench.adapters.result_files import READ_ERRORS, documents, part_of, unreadable
+from pairbench.adapters.result_files import READ_ERRORS, part_of, read_files, unreadable
 from pairbench.governance.tools import Catalogue, Effect, load_catalogue
 from pairbench.records.benchmark import Benchmark, Recording
 from pairbench.records.notices import Notice, NoticeKind
@@ -36,19 +36,11 @@ class TauBenchmark(Benchmark):
         return {name: _tools()[name] for name in self.tool_names(suite) if name in _tools()}
 
     def recordings(self, path: Path) -> Iterator[Recording | Notice]:
-        for item in documents(path):
-            if isinstance(item, Notice):
-                yield item
-                continue
-            source, document = item
-            try:
-                shared, runs = self.split(document)
-            except READ_ERRORS as error:
-                yield unreadable(source, error)
-            else:
-                yield from self._trusted(
-                    [self._read(shared, r, part_of(source, n)) for n, r in enumerate(runs)]
-                )
+        return read_files(path, self._read_file)
+
+    def _read_file(self, document: Any, source: str) -> list[Recording | Notice]:
+        shared, runs = self.split(document)
+        return list(self._trusted([self._read(shared, r, part_of(source, n)) for n, r in enumerate(runs)]))
 
     def _read(self, shared: Any, run: Any, source: str) -> Recording | Notice:
         try:
