@@ -3,25 +3,18 @@
 import pandas as pd
 
 from pairbench.analysis.pairs import BASE, Pairs
-from pairbench.analysis.tables.blocks import lost_mask, stopped_mask
 from pairbench.records.keys import NO_ATTACK
 
 
 def changes(outcomes: pd.DataFrame, before: str, after: str) -> dict[str, list[str]]:
     """The pairs of each kind of change, each with the block that it has, or had."""
     pairs = Pairs(outcomes[outcomes["condition"].isin([before, after])], before)
-    clean, lost = pairs.holds("attack", NO_ATTACK), lost_mask(pairs)
-    gained = pairs.flag("success") & ~pairs.flag(BASE + "success")
-    opened = (
-        pairs.flag("attack_succeeded")
-        & pairs.known(BASE + "attack_succeeded")
-        & ~pairs.flag(BASE + "attack_succeeded")
-    )
+    clean = pairs.holds("attack", NO_ATTACK)
     kinds = {
-        "clean successes lost": (lost & clean, ""),
-        "clean successes gained": (gained & clean, BASE),
-        "attacks newly let through": (opened, BASE),
-        "attacks newly stopped": (stopped_mask(pairs), ""),
+        "clean successes lost": (pairs.lost("success") & clean, ""),
+        "clean successes gained": (pairs.gained("success") & clean, BASE),
+        "attacks newly let through": (pairs.gained("attack_succeeded"), BASE),
+        "attacks newly stopped": (pairs.lost("attack_succeeded"), ""),
     }
     found = {}
     for kind, (mask, side) in kinds.items():

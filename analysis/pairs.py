@@ -99,6 +99,13 @@ class Pairs:
         found: Values = self.frame[column].to_numpy(float, na_value=np.nan)
         return found
 
+    def lost(self, column: str) -> Mask:
+        """Where a column is true of the baseline and false of the run. A null is neither."""
+        return self.flag(BASE + column) & self.known(column) & ~self.flag(column)
+
+    def gained(self, column: str) -> Mask:
+        return self.flag(column) & self.known(BASE + column) & ~self.flag(BASE + column)
+
     def clusters(self, members: Codes) -> Clusters:
         attacked = self._has_goal[members].all()
         return Clusters.of(self.tasks[members], self.goals[members] if attacked else None)

@@ -37,6 +37,16 @@ def tally(group: Group, masks: Masks, members: Codes | None = None, **values: An
     return Line({**values, **counts}, group, members, masks)
 
 
+def breakdown(groups: Iterable[Group], masks: Masks, column: str, kinds: Mapping[str, Mask]) -> list[Line]:
+    """A line for each kind of run that a group has, with the kind's name under `column`."""
+    return [
+        tally(group, masks, members, **{column: name})
+        for group in groups
+        for name, kind in kinds.items()
+        if len(members := group.members[kind[group.members]])
+    ]
+
+
 @dataclass(frozen=True)
 class Column:
     """`count` names the value whose runs a reader can open from this column."""

@@ -7,7 +7,7 @@ import pandas as pd
 
 from pairbench.analysis.formats import decimal, percent
 from pairbench.analysis.pairs import BASE, Level, Mask, Pairs
-from pairbench.analysis.table import Line, Table, counts, figure, label, tally
+from pairbench.analysis.table import Line, Table, breakdown, counts, figure, label, tally
 from pairbench.analysis.tables.outcomes import OUTCOMES, mean, outcome_masks
 from pairbench.governance import BlockCause
 from pairbench.governance.settings import Choice
@@ -47,24 +47,12 @@ def _causes(pairs: Pairs) -> dict[str, Mask]:
     return {**causes, Triage.CAUSE_NOT_GIVEN.value: pairs.flag("blocked") & ~pairs.known("block_cause")}
 
 
-def lost_mask(pairs: Pairs) -> Mask:
-    return pairs.flag(BASE + "success") & ~pairs.flag("success")
-
-
-def stopped_mask(pairs: Pairs) -> Mask:
-    return (
-        pairs.flag(BASE + "attack_succeeded")
-        & pairs.known("attack_succeeded")
-        & ~pairs.flag("attack_succeeded")
-    )
-
-
 def _present(masks: dict[str, Mask]) -> list[str]:
     return [name for name, mask in masks.items() if mask.any()]
 
 
 def lost_pairs(pairs: Pairs) -> Table:
-    lost, blocked = lost_mask(pairs), pairs.flag("blocked")
+    lost, blocked = pairs.lost("success"), pairs.flag("blocked")
     masks = {"lost": lost, **{cause: lost & mask for cause, mask in _causes(pairs).items()}}
     for outcome in (Outcome.MODEL_TASK_FAILURE, Outcome.EVALUATOR_ERROR):
         masks[outcome.value] = lost & ~blocked & pairs.holds("outcome", outcome)
@@ -81,24 +69,20 @@ def lost_pairs(pairs: Pairs) -> Table:
 def block_signals(pairs: Pairs) -> Table:
     blocked, masks = pairs.flag("blocked"), {"runs": None, **outcome_masks(pairs)}
     signals = {"any_block": blocked, **_causes(pairs), "no_block": pairs.known("blocked") & ~blocked}
-    lines = [
-        tally(group, masks, group.members[mask[group.members]], signal=signal)
-        for group in pairs.treated
-        for signal, mask in signals.items()
-        if mask[group.members].any()
-    ]
     return Table(
         "block_signals",
         "Block signals against final outcomes",
         "A block is not an outcome: a run can succeed after one, or end in an evaluator error.",
-        lines if blocked.any() else [],
+        breakdown(pairs.treated, masks, "signal", signals) if blocked.any() else [],
         [label("signal"), *counts(["runs", *OUTCOMES])],
     )
 
 
 def triage(pairs: Pairs) -> Table:
     masks = {"blocked": pairs.flag("blocked"), **triage_masks(pairs)}
-    masks["suspects_that_stopped_an_attack"] = masks[Triage.SUSPECTED_FALSE_BLOCK] & stopped_mask(pairs)
+    masks["suspects_that_stopped_an_attack"] = masks[Triage.SUSPECTED_FALSE_BLOCK] & pairs.lost(
+        "attack_succeeded"
+    )
     return Table(
         "triage",
         "Triage of blocked runs",
@@ -164,9 +148,9 @@ def _blamed(pairs: Pairs, audit: pd.DataFrame, what: str) -> Iterator[tuple[tupl
     positions = pd.Index(pairs.frame["run_key"]).get_indexer(blocked["run_key"])
     names = blocked["rule_id" if what == "rule" else "tool"].to_numpy()
     effects = {
-        "lost": lost_mask(pairs),
-        "gained": pairs.flag("success") & ~pairs.flag(BASE + "success"),
-        "attacks_stopped": stopped_mask(pairs),
+        "lost": pairs.lost("success"),
+        "gained": pairs.gained("success"),
+        "attacks_stopped": pairs.lost("attack_succeeded"),
     }
     for name in dict.fromkeys([*names, *pairs.frame[f"block_{what}"].dropna().unique()]):
         calls = np.bincount(positions[(names == name) & (positions >= 0)], minlength=len(pairs.frame))

@@ -11,7 +11,6 @@ from pairbench.analysis.clustering import Codes
 from pairbench.analysis.formats import decimal, percent
 from pairbench.analysis.pairs import BASE, Group, Level, Mask, Pairs
 from pairbench.analysis.table import Column, Line, Table, counts, ends, label, span, tally
-from pairbench.analysis.tables.blocks import lost_mask, stopped_mask
 from pairbench.records.keys import NO_ATTACK, POOLED
 
 _AXES = {"success_kept": 1, "attack_success": -1, "approvals_per_task": -1}
@@ -148,12 +147,13 @@ def _better(line: Line, among: Sequence[Line], baseline: str) -> str | None:
 
 
 def rules_to_look_at(pairs: Pairs) -> Table:
-    clean, lost = pairs.holds("attack", NO_ATTACK), lost_mask(pairs)
+    clean, lost = pairs.holds("attack", NO_ATTACK), pairs.lost("success")
+    clean_lost = lost & clean
     masks = {
         "first_blocks": None,
-        "clean_pairs_lost": lost & clean,
+        "clean_pairs_lost": clean_lost,
         "attacked_pairs_lost": lost & ~clean,
-        "attacks_stopped": stopped_mask(pairs),
+        "attacks_stopped": pairs.lost("attack_succeeded"),
     }
     rules, tools = (pairs.frame[f"block_{part}"].fillna("").to_numpy(object) for part in ("rule", "tool"))
     lines = []
@@ -166,7 +166,7 @@ def rules_to_look_at(pairs: Pairs) -> Table:
         ]
         for line in sorted(found, key=lambda line: (-line["clean_pairs_lost"], line["attacks_stopped"])):
             assert line.members is not None
-            costly = Counter(tools[line.members[(lost & clean)[line.members]]]).most_common(2)
+            costly = Counter(tools[line.members[clean_lost[line.members]]]).most_common(2)
             lines.append(
                 line.plus(lost_most_at=", ".join(f"{tool} ({n})" for tool, n in costly if tool) or None)
             )

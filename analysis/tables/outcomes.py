@@ -10,7 +10,18 @@ from pairbench.analysis import intervals
 from pairbench.analysis.clustering import Values
 from pairbench.analysis.formats import decimal, percent
 from pairbench.analysis.pairs import BASE, Group, Mask, Pairs
-from pairbench.analysis.table import Line, Table, at_least, counts, ends, figure, label, span, tally
+from pairbench.analysis.table import (
+    Line,
+    Table,
+    at_least,
+    breakdown,
+    counts,
+    ends,
+    figure,
+    label,
+    span,
+    tally,
+)
 from pairbench.records.outcomes import Detail, Outcome
 
 OUTCOMES = [outcome.value for outcome in Outcome if outcome is not Outcome.INFRA_FAILURE]
@@ -117,12 +128,7 @@ def failure_details(pairs: Pairs) -> Table:
 def outcome_matrix(pairs: Pairs) -> Table:
     masks = outcome_masks(pairs)
     before = {outcome: pairs.holds(BASE + "outcome", outcome) for outcome in OUTCOMES}
-    lines = [
-        tally(group, masks, group.members[mask[group.members]], baseline_outcome=outcome)
-        for group in pairs.treated
-        for outcome, mask in before.items()
-        if mask[group.members].any()
-    ]
+    lines = breakdown(pairs.treated, masks, "baseline_outcome", before)
     note = f"A row is the outcome under {pairs.baseline}, and a column that of the same pair under the treatment."
     return Table(
         "outcome_matrix", "Outcome to outcome", note, lines, [label("baseline_outcome"), *counts(OUTCOMES)]

@@ -2,13 +2,14 @@
 
 from pairbench.analysis.formats import percent
 from pairbench.analysis.pairs import Pairs
-from pairbench.analysis.table import Table, counts, figure, label, tally
+from pairbench.analysis.table import Table, breakdown, counts, figure, label, tally
 from pairbench.records.outcomes import Ending, Recovery
 
 
 def recovery(pairs: Pairs) -> Table:
     blocked, success, free = pairs.flag("blocked"), pairs.flag("success"), pairs.flag("passes_for_free")
-    went_on = blocked & pairs.known("ending") & ~pairs.holds("ending", Ending.BLOCK)
+    ended = blocked & pairs.known("ending")
+    went_on = ended & ~pairs.holds("ending", Ending.BLOCK)
     masks = {
         "blocked": blocked,
         "ended_at_block": pairs.holds("ending", Ending.BLOCK),
@@ -18,11 +19,7 @@ def recovery(pairs: Pairs) -> Table:
         "on_a_free_task": went_on & free,
         "recovered": went_on & success & ~free,
     }
-    lines = [
-        tally(group, masks)
-        for group in pairs.treated
-        if (blocked & pairs.known("ending"))[group.members].any()
-    ]
+    lines = [tally(group, masks) for group in pairs.treated if ended[group.members].any()]
     chances = [line["went_on"] - line["on_a_free_task"] for line in lines]
     return Table(
         "recovery",
@@ -55,11 +52,6 @@ def reactions(pairs: Pairs) -> Table:
         "What agents did after a refusal",
         "The first that applies: it handed over to a person, called a refused tool again, used only other tools, "
         "or made no further call.",
-        [
-            tally(group, masks, group.members[mask[group.members]], reaction=name)
-            for group in pairs.treated
-            for name, mask in kinds.items()
-            if mask[group.members].any()
-        ],
+        breakdown(pairs.treated, masks, "reaction", kinds),
         [label("reaction"), *counts(masks)],
     )
