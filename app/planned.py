@@ -30,7 +30,7 @@ def print_plan(plan: Plan, ledger: Ledger) -> None:
     title = f"{experiment.config.name}: {', '.join(conditions)} (baseline {experiment.config.baseline})"
     table(title, ["model", "benchmark", "attack", "pairs", "runs"], rows, labels=3)
     total, new = len(plan.pairs) * len(conditions), sum(1 for _ in plan.new_batches(ledger))
-    done = total - sum(len(plan.owes(pair, ledger)) for pair in plan.pairs)
+    done = total - sum(len(ledger.owes(pair, conditions)) for pair in plan.pairs)
     say(f"\n{total} run keys: {done} done, {total - done} to run. {new} new batches. The first keys:")
     listing([pair.run_key(name) for pair in list(plan.pairs)[:1] for name in conditions])
     for model, used in Counter(pair.model for pair, recording in plan.pairs.items() if recording).items():

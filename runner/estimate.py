@@ -51,7 +51,7 @@ def _estimate(plan: Plan, ledger: Ledger, pairs: list[Pair]) -> Estimate:
     owed = dict.fromkeys(plan.experiment.conditions, 0)
     paid: dict[str, list[float]] = defaultdict(list)
     for pair in pairs:
-        slots = ledger.pairs[pair.key].slots if pair.key in ledger.pairs else {}
+        slots = ledger.slots_of(pair)
         for name in owed:
             slot = slots.get(name)
             owed[name] += slot is None or slot.owed

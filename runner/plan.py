@@ -32,18 +32,13 @@ class Plan:
     def experiment(self) -> Experiment:
         return self.cast.experiment
 
-    def owes(self, pair: Pair, ledger: Ledger) -> list[str]:
-        """The conditions of a pair that are still to be run."""
-        slots = ledger.pairs[pair.key].slots if pair.key in ledger.pairs else {}
-        return [name for name in self.experiment.conditions if name not in slots or slots[name].owed]
-
     def new_batches(self, ledger: Ledger, only: Sequence[str] = ()) -> Iterator[tuple[str, list[BatchEntry]]]:
         """The keys that the log does not know yet, in batches that never split a pair."""
         numbers = count(1 + sum(batch.isdigit() for batch in ledger.batches))
         entries: list[BatchEntry] = []
         size = 0
         for pair, recording in self.pairs.items():
-            known = ledger.pairs[pair.key].slots if pair.key in ledger.pairs else {}
+            known = ledger.slots_of(pair)
             if conditions := [name for name in only or self.experiment.conditions if name not in known]:
                 if entries and size + len(conditions) > self.experiment.config.batch_size:
                     yield str(next(numbers)), entries

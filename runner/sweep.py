@@ -41,19 +41,21 @@ class Watcher:
 
 def run(plan: Plan, watcher: Watcher | None = None) -> Ledger:
     """Start, extend or resume the experiment."""
-    conditions, watcher = plan.experiment.conditions, watcher or Watcher()
     with open_log(plan.experiment.layout) as log:
-        ledger = log.ledger
-        manifest = extended_manifest(plan, ledger)
-        jobs = (Job(pair, tuple(owed)) for pair in plan.pairs if (owed := plan.owes(pair, ledger)))
-        board = connect(log, plan.cast, jobs, watcher)
-        log.declare(manifest)
-        for batch, entries in plan.new_batches(ledger):
-            log.plan(batch, entries)
-        work_off(
-            log, board, owed_jobs(ledger, ((pair, conditions) for pair in plan.pairs)), plan.pairs, watcher
-        )
-        return ledger
+        carry_out(log, plan, list(plan.experiment.conditions), watcher or Watcher())
+        return log.ledger
+
+
+def carry_out(log: Log, plan: Plan, conditions: Sequence[str], watcher: Watcher) -> None:
+    """Add the plan's keys under these conditions to the log, and run those that are owed."""
+    ledger = log.ledger
+    manifest = extended_manifest(plan, ledger)
+    jobs = (Job(pair, tuple(owed)) for pair in plan.pairs if (owed := ledger.owes(pair, conditions)))
+    board = connect(log, plan.cast, jobs, watcher)
+    log.declare(manifest)
+    for batch, entries in plan.new_batches(ledger, conditions):
+        log.plan(batch, entries)
+    work_off(log, board, owed_jobs(ledger, ((pair, conditions) for pair in plan.pairs)), plan.pairs, watcher)
 
 
 def connect(log: Log, cast: Cast, jobs: Iterable[Job], watcher: Watcher) -> Switchboard:

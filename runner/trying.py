@@ -8,10 +8,8 @@ from pairbench.governance.settings import validate
 from pairbench.records.keys import Pair
 from pairbench.runner.conditions import ApproverName, Condition, ConditionConfig, OnBlock, Replay
 from pairbench.runner.experiment import Experiment
-from pairbench.runner.meaning import extended_manifest
 from pairbench.runner.plan import stored_plan
-from pairbench.runner.queue import Job, owed_jobs
-from pairbench.runner.sweep import Watcher, connect, work_off
+from pairbench.runner.sweep import Watcher, carry_out
 from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger
 from pairbench.store.log import open_log
@@ -57,14 +55,8 @@ def try_policy(
                 f"--live: {layout.name} has no live model to go on with. Run its recordings under a new name, "
                 "with one: models.NAME.then.litellm=MODEL"
             )
-        manifest = extended_manifest(plan, ledger)
-        owed = (Job(pair, (name,)) for pair in pairs if name in plan.owes(pair, ledger))
-        board = connect(log, plan.cast, owed, watcher)
-        log.declare(manifest)
-        for batch, entries in plan.new_batches(ledger, [name]):
-            log.plan(batch, entries)
-        work_off(log, board, owed_jobs(ledger, ((pair, [name]) for pair in pairs)), {}, watcher)
-        return Tried(ledger, name, _previous(manifest, name, stored))
+        carry_out(log, plan, [name], watcher)
+        return Tried(ledger, name, _previous(ledger.manifest, name, stored))
 
 
 def taped_pairs(ledger: Ledger) -> list[Pair]:

@@ -1,7 +1,7 @@
 """The state of an experiment, as its log tells it: what is planned, done and owed."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -115,6 +115,15 @@ class Ledger:
 
     def included(self) -> Iterator[Planned]:
         return (planned for planned in self.pairs.values() if self.includes(planned.pair))
+
+    def slots_of(self, pair: Pair) -> dict[str, Slot]:
+        """Empty for a pair that is not planned yet."""
+        return self.pairs[pair.key].slots if pair.key in self.pairs else {}
+
+    def owes(self, pair: Pair, conditions: Iterable[str]) -> list[str]:
+        """Those of the conditions that are still to be run for a pair, planned or not."""
+        slots = self.slots_of(pair)
+        return [name for name in conditions if name not in slots or slots[name].owed]
 
     def stored_turns(self, run_key: str) -> tuple[dict[int, Turn], tuple[Turn, ...]]:
         """An unfinished run's paid turns by position, and those of them that no attempt has counted."""
