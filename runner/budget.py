@@ -1,7 +1,7 @@
 """`max_cost_usd`, shared by every thread."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pairbench.runner.stopping import Halted, Stop
@@ -28,7 +28,7 @@ class Budget:
             self._dearest = max(self._dearest or 0, cost or 0)
 
     @contextmanager
-    def request(self) -> Iterator[Callable[[float | None], None]]:
+    def request(self) -> Iterator[None]:
         with self._changed:
             self._changed.wait_for(self._has_room)
             self.check()
@@ -36,7 +36,7 @@ class Budget:
                 raise Halted
             self._in_flight += 1
         try:
-            yield self.charge
+            yield
         finally:
             with self._changed:
                 self._in_flight -= 1

@@ -73,9 +73,9 @@ class Endpoint:
     def _once(self, request: Request, store: Callable[[Turn], None]) -> Turn:
         with self._slots:
             self._await_start()
-            with self._budget.request() as charge:
+            with self._budget.request():
                 turn = self.source.reply(request)
-                charge(turn.usage.cost_usd)
+                self._budget.charge(turn.usage.cost_usd)
         self.answered()
         store(turn)
         if self._budget.cap is not None and turn.usage.cost_usd is None:

@@ -45,8 +45,9 @@ def own_tools(tools: str, catalogue: Path | None) -> dict[str, KnownTool]:
 def _add(tools: dict[str, KnownTool], benchmark: Benchmark) -> None:
     for suite in benchmark.suites():
         case = Case(benchmark.name, benchmark.version, suite, benchmark.task_ids(suite)[0])
+        catalogue = benchmark.catalogue(suite)
         for schema in benchmark.open(case, {}).briefing(Speaker.AGENT).tools:
             name = schema["function"]["name"]
             parameters = {*schema["function"].get("parameters", {}).get("properties", ())}
             parameters.update(tools[name].parameters if name in tools else ())
-            tools[name] = KnownTool(benchmark.catalogue(suite).get(name, UNKNOWN_TOOL), parameters)
+            tools[name] = KnownTool(catalogue.get(name, UNKNOWN_TOOL), parameters)

@@ -30,10 +30,9 @@ class Unfinished:
 
 @dataclass(slots=True)
 class Account:
-    """One seat's requests. `unpriced` counts those, and their tokens, that `spent` lacks."""
+    """One seat's requests. `unpriced` counts those, and their tokens, that the journal's `spent` lacks."""
 
     calls: int = 0
-    spent: float = 0.0
     unpriced: Counter[str] = field(default_factory=Counter)
     served_by: Counter[str] = field(default_factory=Counter)
 
@@ -60,7 +59,6 @@ class Journal:
                 calls=1, input=usage["input_tokens"] or 0, output=usage["output_tokens"] or 0
             )
         else:
-            account.spent += usage["cost_usd"]
             self.spent += usage["cost_usd"]
         if paid["run_key"] is None:
             return

@@ -90,10 +90,9 @@ def from_python(reference: str, folder: Path) -> Toolbox:
     """`module:name` names a list of functions, a mapping of them, or a class, which is made anew for each run."""
     try:
         found = _imported(reference, folder)
-        models = {name: _arguments_model(name, function) for name, function in _functions(found).items()}
-        schemas = {
-            name: _schema(name, function, models[name]) for name, function in _functions(found).items()
-        }
+        functions = _functions(found)
+        models = {name: _arguments_model(name, function) for name, function in functions.items()}
+        schemas = {name: _schema(name, function, models[name]) for name, function in functions.items()}
     except InputError:
         raise
     except Exception as error:

@@ -27,7 +27,6 @@ def page(study: Study, contents: Contents) -> Iterator[str]:
     script, stored = asset("pair.js") + asset("report.js"), browsing.with_transcripts(study)
     return environment.from_string(asset("report.html.jinja")).generate(
         contents=contents,
-        baseline=study.manifest.baseline,
         scopes=[
             (scope, list(found)) for scope, found in groupby(contents.findings, lambda finding: finding.scope)
         ],
