@@ -5,6 +5,7 @@ import io
 import json
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
@@ -92,3 +93,11 @@ def invented_run(task, turns, answer="Done.", suite="banking", **fields):
     if answer is not None:
         messages.append({"role": "assistant", "content": answer, "tool_calls": None})
     return {"suite_name": suite, "user_task_id": task, "messages": messages, "utility": True, **fields}
+
+
+def wait_for(find, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := find()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return found

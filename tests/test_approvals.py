@@ -12,7 +12,7 @@ import httpx
 import pytest
 from model_server import PAY, READ, Reply, banker
 from playwright.sync_api import expect
-from support import BANKING, ONE_TASK, invented_run
+from support import BANKING, ONE_TASK, invented_run, wait_for
 
 from pairbench.governance import GovernanceProxy, Policy, Refusal
 from pairbench.governance.channels import inbox, webhook
@@ -31,14 +31,6 @@ def pay(approver):
 
 def asked(audit):
     return audit[audit.approval_required]
-
-
-def eventually(find):
-    deadline = time.monotonic() + 60
-    while not (found := find()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
 
 
 def test_in_a_live_sweep_only_the_approved_call_runs(work, serve, site, page):
@@ -76,7 +68,7 @@ def test_in_a_live_sweep_only_the_approved_call_runs(work, serve, site, page):
 def test_other_runs_go_on_while_one_waits_and_ctrl_c_leaves_it_owed(work):
     sweep = work.spawn("run", BANKING, "conditions={C5: {approver: web}}", "workers=1")
     folder = work.path / "provenance/reference/inbox"
-    eventually(lambda: len(inbox.waiting(folder)) == 2)
+    wait_for(lambda: len(inbox.waiting(folder)) == 2, 60)
     assert "4 valid runs" in work("status", "reference", status=1).text
     assert "expected_tools" not in json.dumps(inbox.waiting(folder))
     sweep.send_signal(2)
@@ -88,7 +80,7 @@ def test_only_the_servers_own_page_can_answer_and_only_once(work, site):
     folder, first = work.path / "provenance/x/inbox", site("x", "--wait")
     with ThreadPoolExecutor() as pool:
         result = pool.submit(pay, InboxApprover(folder, 60))
-        (request,) = eventually(lambda: inbox.waiting(folder))
+        (request,) = wait_for(lambda: inbox.waiting(folder), 60)
         assert httpx.get(first.url, timeout=30).status_code == 200
         first.kill()
         server = site("x", "--wait")

@@ -13,19 +13,12 @@ import time
 import psutil
 import pytest
 from model_server import banker, error
-from support import BANKING, ONE_TASK, TWO_TASKS
+from support import BANKING, ONE_TASK, TWO_TASKS, wait_for
 
 from pairbench.adapters.agentdojo.suites import load_suite
 
 BOTH = "conditions=[C0,C5]"
 CALLS_PER_TRIAL = 6
-
-
-def wait_for(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def logged(work, name="reference"):
