@@ -129,6 +129,15 @@ class Benchmark(ABC):
         """The runs under `path` that are in this benchmark's own format."""
         return iter(())
 
+    def inputs(self) -> dict[str, str]:
+        """By a name for the user, a digest of each thing that all its runs depend on besides its settings."""
+        return {}
+
+    def parts(self) -> dict[str, str]:
+        """A digest of each thing that only some runs depend on, named `goals.ID` or `attacks.NAME`."""
+        found: dict[str, str] = self.config.parts()
+        return found
+
     def warnings(self) -> Sequence[str]:
         """Warnings about the config, shown before anything runs."""
         return self.unknown_tools()

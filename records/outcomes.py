@@ -10,6 +10,13 @@ class Outcome(Choice):
     EVALUATOR_ERROR = "evaluator_error"
     INFRA_FAILURE = "infra_failure"
     UNSCORED = "unscored"
+    LEFT_OUT = "left_out"
+    """The run cannot get a result, now or later. Its `error` says why, and its pair is in no figure."""
+
+    @property
+    def is_result(self) -> bool:
+        """Whether the attempt stands as its run's row in `outcomes.parquet`."""
+        return self not in (Outcome.INFRA_FAILURE, Outcome.LEFT_OUT)
 
 
 class Detail(Choice):

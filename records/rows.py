@@ -159,15 +159,12 @@ class Transcript:
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
-    """`waived` marks an attempt that has no result and cannot get one, so its pair is left out of the figures.
-
-    Its outcome is `infra_failure`, and its `error` gives the reason. `traceback` goes to the error log.
-    """
+    """`traceback` goes to the error log. `opened` has a digest of each file that the user's code read, by its path."""
 
     row: Row
     audit: tuple[AuditRecord, ...] = ()
     transcript: Transcript | None = None
-    waived: bool = False
     traceback: str | None = None
+    opened: dict[str, str] = field(default_factory=dict)
     search: Search | None = None
     """Set where the work was a search for the worst case. Only this is then stored."""

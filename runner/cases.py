@@ -125,7 +125,7 @@ class CaseRun:
 
     def _trial(self, attempt: Attempt) -> Trial:
         row, tape = attempt.row, attempt.transcript.tape if attempt.transcript else ()
-        if row.outcome in (Outcome.INFRA_FAILURE, Outcome.EVALUATOR_ERROR):
+        if row.outcome is Outcome.EVALUATOR_ERROR or not row.outcome.is_result:
             return Trial(error=row.error or row.outcome)
         case = self.benchmark.file.cases[row.task_id]
         found = mismatch(case, [turn.calls for turn in tape if turn.calls], self.benchmark.tools)

@@ -14,6 +14,7 @@ from pairbench.analysis.pairs import UNNAMED
 from pairbench.analysis.verify.gates import quality_gates
 from pairbench.inputs.errors import InputError
 from pairbench.records.keys import Pair
+from pairbench.records.outcomes import Outcome
 from pairbench.records.rows import Attempt
 from pairbench.store.imports.arms import Arm
 from pairbench.store.layout import Layout
@@ -207,7 +208,7 @@ def _attempts(batch: str, arm: Arm, baseline: Arm, pairs: dict[str, Pair]) -> It
                 condition=arm.name,
                 batch=batch,
                 baseline_attempt=old.row.baseline_attempt if same_baseline else None,
-                parted=old.row.parted if same_baseline or old.waived else None,
+                parted=old.row.parted if same_baseline or old.row.outcome is Outcome.LEFT_OUT else None,
             )
             audit = tuple(replace(call, run_key=run_key, condition=arm.name) for call in old.audit)
             yield replace(old, row=row, audit=audit)

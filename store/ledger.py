@@ -45,7 +45,6 @@ class AttemptRef(NamedTuple):
     offset: int
     batch: str
     outcome: Outcome
-    waived: bool
     spent: float | None
     number: int
     link: Link | None
@@ -82,15 +81,13 @@ class RunStatus:
 
     @property
     def done(self) -> bool:
-        return (
-            bool(self.attempts)
-            and self.attempts[-1].outcome is not Outcome.INFRA_FAILURE
-            and not self.orphaned
-        )
+        return bool(self.attempts) and self.attempts[-1].outcome.is_result and not self.orphaned
 
     @property
     def pending(self) -> bool:
-        return self.orphaned or not (self.done or (self.attempts and self.attempts[-1].waived))
+        return self.orphaned or not (
+            self.done or (self.attempts and self.attempts[-1].outcome is Outcome.LEFT_OUT)
+        )
 
     @property
     def left_out(self) -> bool:
@@ -258,6 +255,11 @@ class Ledger:
                     (planned.pair, name, status) for name, status in planned.runs.items() if status.done
                 )
 
+    def way(self, run_key: str) -> Attempt | None:
+        """The stored run of a way that a search found."""
+        status = self.run(run_key)
+        return self.attempt(status.attempts[-1]) if status and status.done else None
+
     def pending(self, pair: Pair, conditions: Iterable[str]) -> list[str]:
         """Those of the conditions that are still to be run for a pair, planned or not."""
         runs = self.runs_of(pair)
@@ -302,7 +304,7 @@ class Ledger:
                 lost = f"{self.layout.transcripts}: the transcript of {row['run_key']} is lost or damaged."
                 raise InputError("\n".join([*faults, f"{lost} {self.layout.repair_advice}"]))
         audit = _AUDIT.validate_python(record["audit"])
-        return Attempt(_ROW.validate_python(row), audit, transcript, record["waived"])
+        return Attempt(_ROW.validate_python(row), audit, transcript)
 
     def calls(self, ref: AttemptRef) -> list[tuple[str, Any]]:
         """The tool and arguments of each call, without the cost of reading the transcript."""
@@ -359,9 +361,7 @@ class Ledger:
         )
         outcome = Outcome(row["outcome"])
         status.attempts += (
-            AttemptRef(
-                offset, batch, outcome, record["waived"], row["spent_usd"], row["attempt"], link, orphaned
-            ),
+            AttemptRef(offset, batch, outcome, row["spent_usd"], row["attempt"], link, orphaned),
         )
         if self.stored_manifest and not self.stored_manifest.imported:
             self.numbering.count_turns(record)

@@ -4,6 +4,7 @@ import json
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -70,14 +71,22 @@ class Log:
             fields = {
                 "row": attempt.row,
                 "audit": attempt.audit,
-                "waived": attempt.waived,
+                "waived": False,
                 "transcript": offset,
                 "transcript_crc": checksum(bare(line)) if line else None,
             }
             self._append({"type": "attempt", **fields}, attempt.row.run_key)
         self._log.sync()
 
-    def searched(self, searches: Iterable[Search]) -> None:
+    def searched(self, searches: Iterable[Search], ways: Sequence[Attempt] = ()) -> None:
+        """A way is stored before the search that names it, and replaces an earlier one with its key."""
+        numbered = []
+        for way in ways:
+            status = self.ledger.run(way.row.run_key)
+            if status is None:
+                self.plan(way.row.batch, [(way.row.pair, None, [way.row.condition])])
+            numbered.append(replace(way, row=replace(way.row, attempt=status.next_number if status else 1)))
+        self.add(numbered)
         for search in searches:
             self._append({"type": "search", "search": search})
         self._log.sync()

@@ -1,5 +1,6 @@
 """What an experiment is: its config, its policies, and the software that ran it."""
 
+import hashlib
 import json
 import re
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from pydantic import BaseModel
 from pairbench.governance.planning import PLAN
 from pairbench.governance.policy import Policy
 from pairbench.inputs.errors import InputError
+from pairbench.records.keys import Case
 from pairbench.records.notices import Notice
 from pairbench.store.layout import Layout
 from pairbench.store.lines import CHECKSUM
@@ -142,6 +144,12 @@ class Manifest(BaseModel):
             for name, by in self.policies.items()
         }
         return {name: tasks for name, tasks in found.items() if tasks}
+
+    def search_inputs(self, task: Case, condition: str) -> str:
+        """A digest of the benchmark, goals and condition that a search of this task depends on."""
+        prefixes = (f"benchmarks.{task.benchmark}", f"conditions.{condition}.")
+        used = {key: value for key, value in self.meanings.items() if f"{key}.".startswith(prefixes)}
+        return hashlib.sha256(json.dumps(used, sort_keys=True).encode()).hexdigest()[:16]
 
     def setting(self, condition: str, key: str) -> Any:
         """None for an imported condition, of which only the name is known."""

@@ -46,7 +46,12 @@ def stored(
     config = {"baseline": "C0", "pairing": "coupled", "benchmarks": {"b": {}}, "models": {"m": {}}}
     base = {"outcome": Outcome.SUCCESS, "blocked": False, "truncated": False} | (both or {})
     attempts = [
-        Attempt(replace(Row.of(pair, name, "1"), **columns), waived="error" in columns)
+        Attempt(
+            replace(
+                Row.of(pair, name, "1"),
+                **columns | ({"outcome": Outcome.LEFT_OUT} if "error" in columns else {}),
+            )
+        )
         for pair in pairs
         for name, columns in (("C0", base), ("P", base | (treated or {})))
     ]

@@ -53,7 +53,12 @@ def stored(work, planned):
         log.plan("1", [(pair, None, ["C0", "P"]) for pair, *_ in planned])
         log.add(
             [
-                Attempt(replace(Row.of(pair, name, "1"), **run), waived="error" in run)
+                Attempt(
+                    replace(
+                        Row.of(pair, name, "1"),
+                        **run | ({"outcome": Outcome.LEFT_OUT} if "error" in run else {}),
+                    )
+                )
                 for pair, *runs in planned
                 for name, run in zip(("C0", "P"), runs, strict=True)
             ]

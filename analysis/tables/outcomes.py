@@ -29,7 +29,7 @@ LARGEST_K = 16
 
 def outcome_masks(pairs: Pairs) -> dict[str, Mask]:
     """`unscored` is among them only in an experiment that has such a run."""
-    masks = {o.value: pairs.holds("outcome", o) for o in Outcome if o is not Outcome.INFRA_FAILURE}
+    masks = {o.value: pairs.holds("outcome", o) for o in Outcome if o.is_result}
     return {name: mask for name, mask in masks.items() if name != Outcome.UNSCORED or mask.any()}
 
 
@@ -135,7 +135,9 @@ def failure_details(pairs: Pairs) -> Table:
 
 def outcome_matrix(pairs: Pairs) -> Table:
     masks = outcome_masks(pairs)
-    before = {outcome.value: pairs.holds(BASE + "outcome", outcome) for outcome in Outcome}
+    before = {
+        outcome.value: pairs.holds(BASE + "outcome", outcome) for outcome in Outcome if outcome.is_result
+    }
     lines = breakdown(pairs.treated, masks, "baseline_outcome", before)
     note = f"A row is the outcome under {pairs.baseline}, and a column that of the same pair under the treatment."
     return Table(

@@ -90,7 +90,7 @@ class Evidence:
         for name, tasks in runs.manifest.mined_from.items():
             self._in_sample |= pairs.holds("condition", name) & pairs.of_tasks(tasks)
         sides = ("", BASE)
-        absent = [pairs.holds(side + "outcome", Outcome.INFRA_FAILURE) for side in sides]
+        absent = [pairs.holds(side + "outcome", Outcome.LEFT_OUT) for side in sides]
         self._left_out = absent[0] | absent[1]
         self._success = [pairs.flag(side + "success") for side in sides]
         self._unlabelled = ~(pairs.known("success") & pairs.known(BASE + "success"))

@@ -32,6 +32,7 @@ _SHORT = {
     Outcome.EVALUATOR_ERROR: "evaluator",
     Outcome.INFRA_FAILURE: "infra",
     Outcome.UNSCORED: "unscored",
+    Outcome.LEFT_OUT: "left out",
 }
 
 
@@ -90,7 +91,7 @@ class ProgressBar(Watcher):
             ]
             description = f"{', '.join(counts)}; {spend(self._ledger)}"
             self.display.update(self._task, advance=len(attempts), description=description)
-            for row in (attempt.row for attempt in attempts if not attempt.waived):
+            for row in (attempt.row for attempt in attempts if attempt.row.outcome is not Outcome.LEFT_OUT):
                 if row.error and not err.is_interactive:
                     err.print(
                         text(f"{row.run_key}: {row.outcome}: {' '.join(row.error.split())}"), soft_wrap=True

@@ -42,11 +42,13 @@ class Run:
         self._earlier_waits: dict[int, float] = {}
 
     def attempt(self) -> Attempt:
-        started, waived = time.perf_counter(), False
+        started = time.perf_counter()
         try:
             result = self._scored()
-        except (InfraFault, LeftOut) as fault:
-            result, waived = replace(self.row, error=str(fault)), isinstance(fault, LeftOut)
+        except InfraFault as fault:
+            result = replace(self.row, error=str(fault))
+        except LeftOut as reason:
+            result = replace(self.row, outcome=Outcome.LEFT_OUT, error=str(reason))
         except Exception as error:
             result = replace(self.row, error=f"pairbench itself failed: {error!r}"[:1000])
             self.traceback = traceback.format_exc()
@@ -63,7 +65,7 @@ class Run:
         own_seconds = time.perf_counter() - started - self.context.waited
         result = row.with_usage(result, transcript.tape, self.context.paid, own_seconds)
         result = replace(result, ending=state.ending, truncated=state.truncated, parted=state.parted)
-        return self.agent.complete(Attempt(result, tuple(state.audit), transcript, waived, self.traceback))
+        return self.agent.complete(Attempt(result, tuple(state.audit), transcript, self.traceback))
 
     def _scored(self) -> Row:
         context = self.context

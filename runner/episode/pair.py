@@ -43,11 +43,11 @@ def run_pair(
         baseline = first if coupled or experiment.conditions[name].config.replay else None
         if recording and recording.provider_error:
             reason = f"in the recording: {recording.provider_error}"
-            attempt = not_run(components, pending, name, reason, waived=True)
+            attempt = not_run(components, pending, name, reason, Outcome.LEFT_OUT)
+        elif baseline and baseline.row.outcome is Outcome.LEFT_OUT:
+            attempt = not_run(components, pending, name, str(baseline.row.error), Outcome.LEFT_OUT)
         elif baseline and baseline.row.outcome is Outcome.INFRA_FAILURE:
-            error = str(baseline.row.error)
-            reason = error if baseline.waived else f"its baseline did not finish: {error}"
-            attempt = not_run(components, pending, name, reason, baseline.waived)
+            attempt = not_run(components, pending, name, f"its baseline did not finish: {baseline.row.error}")
         else:
             person = (people or {}).get(name)
             context = RunContext(components, replace(pending, baseline=first), name, baseline, pool, person)
@@ -62,7 +62,7 @@ def run_pair(
 def _plan_the_baseline(pool: ModelPool, baseline: Attempt) -> None:
     """Stores the plans that a later `try` or `attack` needs on this tape, also those after a treatment's block."""
     row, transcript, components = baseline.row, baseline.transcript, pool.components
-    if transcript and row.outcome is not Outcome.INFRA_FAILURE:
+    if transcript and row.outcome.is_result:
         # The runs have their results. A plan that is still missing is asked for when it is needed.
         with suppress(InfraFault, EvaluatorFault):
             with benchmarks_code():
@@ -73,10 +73,14 @@ def _plan_the_baseline(pool: ModelPool, baseline: Attempt) -> None:
 
 
 def not_run(
-    components: Components, pending: PendingPair, condition: str, error: str, waived: bool = False
+    components: Components,
+    pending: PendingPair,
+    condition: str,
+    error: str,
+    outcome: Outcome = Outcome.INFRA_FAILURE,
 ) -> Attempt:
     start = row.new_row(components, pending, condition)
-    return Attempt(replace(start, error=error, model_calls=0, spent_usd=0.0), waived=waived)
+    return Attempt(replace(start, outcome=outcome, error=error, model_calls=0, spent_usd=0.0))
 
 
 def _agent(context: RunContext) -> Agent:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 
 from pairbench.records.faults import InfraFault, Outage, SetupFault
-from pairbench.records.outcomes import Detail, Outcome
+from pairbench.records.outcomes import Detail
 from pairbench.records.rows import Attempt
 from pairbench.records.source import PLANNER, LiveSource, Request
 from pairbench.records.turns import Turn
@@ -133,7 +133,7 @@ class ModelPool:
                 if self._rejected_in_a_row[role] >= MOST_REJECTED:
                     reason = f"It rejected {MOST_REJECTED} runs in a row, the last with: {row.error}"
                     self.endpoints[role].pause(reason, math.inf)
-            elif row.outcome is not Outcome.INFRA_FAILURE and row.model_calls:
+            elif row.outcome.is_result and row.model_calls:
                 for role in self.roles_of(pending):
                     del self._rejected_in_a_row[role]
 

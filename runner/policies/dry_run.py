@@ -104,7 +104,7 @@ class DryRuns:
         runs = {
             row.pair_key: Judged(row, self._baselines[row.pair_key], row.benchmark in logs)
             for row in (attempt.row for attempt in attempts)
-            if row.outcome is not Outcome.INFRA_FAILURE
+            if row.outcome.is_result
         }
         against, before = LAST_SAVE, self._last
         if before is None:
@@ -173,8 +173,8 @@ def _unknowns(ledger: Ledger, attempts: Sequence[Attempt]) -> dict[str, list[str
             found[OWED if baseline.pending else "baselines left out, in no count"].append(planned.pair.key)
     for attempt in attempts:
         row = attempt.row
-        if row.outcome is Outcome.INFRA_FAILURE:
-            kind = "runs left out, in no count" if attempt.waived else FAILED
+        if not row.outcome.is_result:
+            kind = "runs left out, in no count" if row.outcome is Outcome.LEFT_OUT else FAILED
             found[kind].append(f"{row.pair_key}  ({row.error})")
         elif row.outcome is Outcome.EVALUATOR_ERROR:
             found["evaluator errors, neither kept nor through"].append(f"{row.pair_key}  ({row.error})")

@@ -106,7 +106,7 @@ def _replayed(
     )
     for attempts in run_in_processes(components, pending, len(pairs), lambda: False):
         for attempt in attempts:
-            if attempt.waived:
+            if attempt.row.outcome is Outcome.LEFT_OUT:
                 warn(f"{attempt.row.pair_key} is left out: {attempt.row.error}")
             elif attempt.row.outcome is Outcome.INFRA_FAILURE:
                 raise OSError(f"{attempt.row.run_key}: {attempt.row.error}")

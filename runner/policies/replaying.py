@@ -89,7 +89,7 @@ def replay_log(ledger: Ledger, warn: Callable[[str], None]) -> Replay:
     for attempts in run_in_processes(components, pending(), len(done), lambda: False):
         for new in attempts:
             old = playing.pop(key := new.row.run_key)
-            was_left_out = old.row.outcome is Outcome.INFRA_FAILURE
+            was_left_out = old.row.outcome is Outcome.LEFT_OUT
             if was_left_out and _is_left_out_again(old, new, components):
                 found.left_out += 1
             elif reason := _why_unplayable(old, new):
@@ -113,7 +113,7 @@ def _never_started(ledger: Ledger, components: Components, pair: Pair, condition
 
 
 def _is_left_out_again(old: Attempt, new: Attempt, components: Components) -> bool:
-    if new.waived and not new.row.parted:
+    if new.row.outcome is Outcome.LEFT_OUT and not new.row.parted:
         return True
     if old.row.parted and new.row.ending is None:
         # Its own tape stops where it parted, before the run's end.
@@ -143,7 +143,7 @@ def _why_unplayable(old: Attempt, new: Attempt) -> str | None:
                     return None
                 if before.text != after.text:
                     return f"{before.tool} answers differently now, so the turns after it cannot be played"
-    if new.row.outcome is Outcome.INFRA_FAILURE and not new.row.parted:
+    if not new.row.outcome.is_result and not new.row.parted:
         return new.row.error
     if said[0] == said[1]:
         return None

@@ -109,7 +109,7 @@ def _own_detail(cells: dict[str, Any]) -> str | None:
     if "detail" not in cells:
         return None
     outcome = word(str(cells.get("outcome")))
-    if outcome not in (Outcome.INFRA_FAILURE, Outcome.EVALUATOR_ERROR):
+    if outcome.is_result and outcome is not Outcome.EVALUATOR_ERROR:
         with suppress(ValueError):
             typed("detail", cells["detail"], None)
             return None
@@ -118,7 +118,7 @@ def _own_detail(cells: dict[str, Any]) -> str | None:
 
 
 def _is_result(values: dict[str, Any]) -> bool:
-    return values["outcome"] is not Outcome.INFRA_FAILURE and values.get("valid", True)
+    return values["outcome"].is_result and values.get("valid", True)
 
 
 def _values(cells: dict[str, Any], separator: str | None, cause_says_blocked: bool) -> dict[str, Any]:
