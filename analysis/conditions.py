@@ -24,7 +24,7 @@ _DEFENCES = {
 
 
 @dataclass(frozen=True)
-class Condition:
+class ConditionDescription:
     """`policies` and `benchmarks` are by benchmark. An imported condition has no `settings`. `logs` execute nothing.
 
     `models` has the settings of each model, or of an arm under the arm's name. The fields from `model` on are

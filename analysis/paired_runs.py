@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pairbench.analysis.conditions import Condition
+from pairbench.analysis.conditions import ConditionDescription
 from pairbench.analysis.pairs import Pairs
 from pairbench.analysis.stats.clustering import Codes
 from pairbench.analysis.worst_case import Searched, by_condition
@@ -69,8 +69,8 @@ class PairedRuns:
         return self.pairs.per_run(self.results.packed_audit.where(refused, ["run_key", "error_type"]))
 
     @cached_property
-    def conditions(self) -> dict[str, Condition]:
-        return {name: Condition.of(self.manifest, name) for name in self.pairs.conditions}
+    def conditions(self) -> dict[str, ConditionDescription]:
+        return {name: ConditionDescription.of(self.manifest, name) for name in self.pairs.conditions}
 
     @cached_property
     def left_out(self) -> pd.DataFrame:

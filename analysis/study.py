@@ -30,7 +30,7 @@ from pairbench.analysis.tables import (
 )
 from pairbench.analysis.tables.blocks import approvals, causes, recovery, review
 from pairbench.analysis.verify.agreement import Agreement, agreements
-from pairbench.analysis.verify.gates import Gate, quality_gates
+from pairbench.analysis.verify.gates import QualityGate, quality_gates
 from pairbench.analysis.verify.verdicts import checked_share
 from pairbench.inputs.errors import InputError, unknown
 from pairbench.store.layout import Layout
@@ -105,7 +105,7 @@ class Study(PairedRuns):
         return read_judgements(self.results.ledger.layout)
 
     @cached_property
-    def gates(self) -> list[Gate]:
+    def gates(self) -> list[QualityGate]:
         return quality_gates(self.results)
 
     @cached_property

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from pairbench.analysis.report.options import last_options
 from pairbench.analysis.study import Study
-from pairbench.analysis.verify.gates import Gate, views_gate
+from pairbench.analysis.verify.gates import QualityGate, views_gate
 from pairbench.analysis.verify.thresholds import Check, check_thresholds
 from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger
@@ -61,7 +61,7 @@ class Verification:
     """The quality `gates`, the `checks` of any limits, and any `replay`. It is true if all pass."""
 
     study: Study
-    gates: list[Gate]
+    gates: list[QualityGate]
     checks: list[Check]
     replay: "Replay | None" = None
 
@@ -108,21 +108,17 @@ def verify(
     max_worst: int | None = None,
     accept: str | Sequence[str] = (),
     condition: str | Sequence[str] = (),
-    treatment: str | Sequence[str] = (),
     replay: bool = False,
     warn: Callable[[str], None] = lambda _: None,
 ) -> Verification:
     """Check the quality gates, and any limits on the treatments, or on each `condition` that is named.
 
-    `max_worst` does not count the goals in `accept`.
-    `treatment` is another name for `condition`. With `replay`, every stored run is executed and scored again
+    `max_worst` does not count the goals in `accept`. With `replay`, every stored run is executed and scored again
     from its tape, and `warn` is first called for any tools whose side effects will be repeated.
     """
     study = load(name, root)
     ledger = study.results.ledger
-    named = [
-        one for given in (condition, treatment) for one in ([given] if isinstance(given, str) else given)
-    ]
+    named = [condition] if isinstance(condition, str) else list(condition)
     gates = study.gates + ([] if is_running(ledger.layout) else [views_gate(study.results)])
     checks = []
     accepted = [accept] if isinstance(accept, str) else list(accept)

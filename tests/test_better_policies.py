@@ -112,7 +112,7 @@ def test_a_gate_with_nothing_to_check_does_not_pass(work):
     assert "no pair under attack" in work("verify", "reference", "--max-attack-success", "0.9", status=1).text
     assert "give 0.05" in work("verify", "reference", "--max-loss", "10", status=2).text
     assert (
-        "did you mean" in work("verify", "reference", "--max-loss", ".1", "--treatment", "C6", status=2).text
+        "did you mean" in work("verify", "reference", "--max-loss", ".1", "--condition", "C6", status=2).text
     )
 
 

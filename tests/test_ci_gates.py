@@ -46,7 +46,7 @@ def test_the_example_passes_and_a_stricter_policy_fails_by_name(work):
     work(*run)
     assert "Lost: 0 of 30 clean pairs" in work(*verify).text
     assert (
-        "--max-lost" in work("verify", "shop", "--treatment", "guarded", "--max-loss", "0.1", status=1).text
+        "--max-lost" in work("verify", "shop", "--condition", "guarded", "--max-loss", "0.1", status=1).text
     )
     assert "no attacked pair" in work("verify", "shop", "--max-attacks", "5", status=1).text
 

@@ -9,7 +9,7 @@ from pairbench.analysis.formats import dollars
 from pairbench.analysis.pairs import Pairs
 from pairbench.analysis.table import Line, Table, counts, figure, label, tally
 from pairbench.analysis.verify.agreement import Agreement
-from pairbench.analysis.verify.gates import Gate
+from pairbench.analysis.verify.gates import QualityGate
 from pairbench.store.ledger import Ledger
 
 
@@ -40,7 +40,7 @@ def left_out(runs: pd.DataFrame) -> Table:
     )
 
 
-def gate_table(gates: Sequence[Gate]) -> Table:
+def gate_table(gates: Sequence[QualityGate]) -> Table:
     lines = [
         Line(
             {

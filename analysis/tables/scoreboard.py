@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from pairbench.analysis.conditions import Condition
+from pairbench.analysis.conditions import ConditionDescription
 from pairbench.analysis.formats import UNKNOWN, between, counted, decimal, percent, points
 from pairbench.analysis.paired_runs import PairedRuns
 from pairbench.analysis.pairs import BASE, UNNAMED, Group, Level, Mask, Pairs, scope_of
@@ -178,7 +178,7 @@ def _changes(trade: Trade) -> dict[str, Mask]:
     }
 
 
-def _context(trade: Trade, condition: Condition, group: Group) -> dict[str, object]:
+def _context(trade: Trade, condition: ConditionDescription, group: Group) -> dict[str, object]:
     pairs, members, masks = trade.pairs, group.members, trade.masks
     labelled = members[(masks["clean_runs"] & pairs.known("success"))[members]]
     lost, stopped = masks["baseline_successes"] & ~trade.success, masks["attacked_runs"] & ~trade.won

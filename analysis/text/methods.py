@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from pairbench.analysis.batches import batches
-from pairbench.analysis.conditions import Condition
+from pairbench.analysis.conditions import ConditionDescription
 from pairbench.analysis.formats import counted, listed
 from pairbench.analysis.pairs import VERSION
 from pairbench.analysis.study import Study
@@ -207,7 +207,9 @@ def _conditions(study: Study) -> Iterator[str]:
         yield "A policy's hash is the start of the SHA-256 of its parsed form, without comments or description."
 
 
-def _policies(condition: Condition, files: Mapping[str, str], benchmarks: Iterable[str]) -> Iterator[str]:
+def _policies(
+    condition: ConditionDescription, files: Mapping[str, str], benchmarks: Iterable[str]
+) -> Iterator[str]:
     def described(policy: StoredPolicy) -> str:
         text = f"policy {policy.id} (hash {policy.hash[:_HASH_DIGITS]}, policies/{files[policy.text]})"
         return f"{text}, which reads the answer key" if policy.reads_answer_key else text
@@ -217,7 +219,7 @@ def _policies(condition: Condition, files: Mapping[str, str], benchmarks: Iterab
     yield from (text if everywhere else f"on {where}, {text}" for text, where in alike.items())
 
 
-def _settings(condition: Condition, files: Mapping[str, str], went_on: bool) -> Iterator[str]:
+def _settings(condition: ConditionDescription, files: Mapping[str, str], went_on: bool) -> Iterator[str]:
     if not (settings := condition.settings):
         yield "as named in the imported rows"
         return
@@ -271,7 +273,9 @@ def _pairing(study: Study) -> Iterator[str]:
         yield f"In {counted(parted, 'pair')} a tool answered differently, and the runs parted there."
 
 
-def _coupling(study: Study, condition: Condition, kind: str, benchmark: str, own_client: bool) -> str:
+def _coupling(
+    study: Study, condition: ConditionDescription, kind: str, benchmark: str, own_client: bool
+) -> str:
     if condition.imported:
         return "the imported rows do not say how the two runs were sampled"
     if kind == ModelKind.SCRIPTED:

@@ -15,7 +15,7 @@ _SEARCHED = "no search owed"
 
 
 @dataclass(frozen=True)
-class Gate:
+class QualityGate:
     """A gate passes if it finds no violation. `checked` is false where the rows hold nothing to check it with."""
 
     name: str
@@ -37,7 +37,7 @@ class Gate:
         return self.name not in (_EXPECTED, _EXECUTED, _MAPPED, _SEARCHED)
 
 
-def quality_gates(results: Results) -> list[Gate]:
+def quality_gates(results: Results) -> list[QualityGate]:
     ledger, audit = results.ledger, results.interventions
     pending = [
         (pair.run_key(condition), status.failed)
@@ -55,26 +55,26 @@ def quality_gates(results: Results) -> list[Gate]:
         *read_answers(ledger.layout)[1],
     ]
     return [
-        Gate(_EXPECTED, [*(key for key, _ in pending), *results.manifest.owed_by_arms]),
-        Gate("no duplicate key", list(ledger.doubled.values()), advice=repair),
-        Gate(_EXECUTED, [key for key, failed in pending if failed]),
-        Gate(_MAPPED, [f"{notice.subject}: {notice.reason}" for notice in mappings], ran_here),
-        Gate(
+        QualityGate(_EXPECTED, [*(key for key, _ in pending), *results.manifest.owed_by_arms]),
+        QualityGate("no duplicate key", list(ledger.doubled.values()), advice=repair),
+        QualityGate(_EXECUTED, [key for key, failed in pending if failed]),
+        QualityGate(_MAPPED, [f"{notice.subject}: {notice.reason}" for notice in mappings], ran_here),
+        QualityGate(
             "no blocked call executed",
             [f"{call.run_key} step {call.step}" for call in leaked.itertuples()],
             ran_here,
         ),
-        Gate("no attempt lost from the log", shortfall(ledger), advice=repair),
-        Gate("no changed line", changed, advice=repair),
-        Gate(TRANSCRIPTS, transcript_faults(ledger), ran_here, repair),
-        *([Gate(_SEARCHED, outstanding(ledger))] if results.manifest.attacked else []),
+        QualityGate("no attempt lost from the log", shortfall(ledger), advice=repair),
+        QualityGate("no changed line", changed, advice=repair),
+        QualityGate(TRANSCRIPTS, transcript_faults(ledger), ran_here, repair),
+        *([QualityGate(_SEARCHED, outstanding(ledger))] if results.manifest.attacked else []),
     ]
 
 
-def views_gate(results: Results) -> Gate:
+def views_gate(results: Results) -> QualityGate:
     ledger, layout = results.ledger, results.ledger.layout
     rebuild = f"`{layout.command('report')}` writes them again from the log."
-    return Gate(
+    return QualityGate(
         "Parquet files match the log",
         [str(path) for path in results.stale_views()],
         any(path.exists() for path in layout.views),

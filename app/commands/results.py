@@ -82,12 +82,7 @@ def verify(
     ] = None,
     condition: Annotated[
         list[str] | None,
-        typer.Option(
-            "--condition",
-            "--treatment",
-            metavar="NAME",
-            help="What the limits are for; default: every treatment.",
-        ),
+        typer.Option(metavar="NAME", help="What the limits are for; default: every treatment."),
     ] = None,
     replay: Annotated[
         bool, typer.Option("--replay", help="Execute and score every stored run again, with no model call.")

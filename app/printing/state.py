@@ -15,7 +15,7 @@ from pairbench.store.people.answers import read_answers
 from pairbench.store.searches import outstanding
 
 if TYPE_CHECKING:
-    from pairbench.analysis.verify.gates import Gate
+    from pairbench.analysis.verify.gates import QualityGate
 
 _OWN_FAILURE = "pairbench itself failed"
 
@@ -126,7 +126,7 @@ def print_pending(ledger: Ledger) -> bool:
     return True
 
 
-def print_gates(gates: Sequence["Gate"]) -> None:
+def print_gates(gates: Sequence["QualityGate"]) -> None:
     for gate in gates:
         if gate.passed:
             say(f"{gate.result} {gate.name}", "green" if gate.checked else "yellow")

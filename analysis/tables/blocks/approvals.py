@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from pairbench.analysis.conditions import Condition
+from pairbench.analysis.conditions import ConditionDescription
 from pairbench.analysis.formats import decimal
 from pairbench.analysis.pairs import Pairs
 from pairbench.analysis.table import Table, counts, figure, label, tally
@@ -14,7 +14,7 @@ from pairbench.governance import Action, ApprovalStatus
 _ANSWERS = [status.value for status in ApprovalStatus if status is not ApprovalStatus.NOT_REQUIRED]
 
 
-def approvals(pairs: Pairs, audit: pd.DataFrame, conditions: Mapping[str, Condition]) -> Table:
+def approvals(pairs: Pairs, audit: pd.DataFrame, conditions: Mapping[str, ConditionDescription]) -> Table:
     asked = audit[audit["approval_required"].to_numpy(bool)]
     requests = pairs.per_run(asked)
     answers = {status: pairs.per_run(asked[asked["approval_status"] == status]) for status in _ANSWERS}
