@@ -10,7 +10,7 @@ from pairbench.records.source import Cue, Request
 from pairbench.records.turns import Entry, Speaker, ToolCall, Turn, total
 from pairbench.runner.episode.context import RunContext
 from pairbench.runner.episode.loop import RunState
-from pairbench.runner.episode.replay import NeverRan
+from pairbench.runner.episode.recorded_results import NeverRan
 from pairbench.runner.episode.tape import TapePlayer, Tapes
 
 Play = Callable[[TapePlayer], RunState]

@@ -20,7 +20,7 @@ from pairbench.runner.episode.goal_calls import goal_calls
 from pairbench.runner.episode.grader import Grader, passes_for_free
 from pairbench.runner.episode.loop import RunState, benchmarks_code, run_episode
 from pairbench.runner.episode.proxy import build_proxy
-from pairbench.runner.episode.replay import with_doubts
+from pairbench.runner.episode.recorded_results import with_doubts
 from pairbench.runner.episode.tape import TapePlayer
 
 

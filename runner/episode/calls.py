@@ -9,7 +9,7 @@ from pairbench.governance import Effect, FilteredError, GovernanceProxy, Refusal
 from pairbench.governance.refusal import note_for_agent
 from pairbench.records.episode import Episode, InvalidCall
 from pairbench.records.turns import REFUSED_IN_RECORDING, Speaker, ToolCall, ToolResult
-from pairbench.runner.episode.replay import Match, NeverRan, compare
+from pairbench.runner.episode.recorded_results import Match, NeverRan, compare
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,8 @@ from pairbench.records.rows import Attempt
 from pairbench.runner.config.components import Components
 from pairbench.runner.config.conditions import Condition, ConditionConfig, Replay
 from pairbench.runner.config.experiment import Experiment
+from pairbench.runner.episode.replay import replay_job
 from pairbench.runner.executors.processes import run_in_processes
-from pairbench.runner.planning.pending import PendingPair
 from pairbench.runner.planning.plan import warn_of_edits, warn_of_replay
 from pairbench.runner.policies.drafting import PROBE, Draft
 from pairbench.runner.policies.trying import taped_pairs
@@ -100,10 +100,8 @@ def _replayed(
     config = ConditionConfig.model_validate({"policy": {}, "replay": Replay.OFFLINE})
     components = Components(experiment.with_condition(name, Condition(config, policies)))
     baseline = experiment.config.baseline
-    pending = (
-        PendingPair(pair, (name,), baseline=ledger.attempt(ledger.runs_of(pair)[baseline].attempts[-1]))
-        for pair in pairs
-    )
+    baselines = (ledger.attempt(ledger.runs_of(pair)[baseline].attempts[-1]) for pair in pairs)
+    pending = (replay_job(stored, under=name) for stored in baselines)
     for attempts in run_in_processes(components, pending, len(pairs), lambda: False):
         for attempt in attempts:
             if attempt.row.outcome is Outcome.LEFT_OUT:

@@ -14,9 +14,10 @@ from pairbench.records.rows import Attempt, Row, Transcript
 from pairbench.records.turns import ToolResult
 from pairbench.runner.config.components import Components
 from pairbench.runner.config.experiment import Experiment
-from pairbench.runner.episode.replay import with_doubts
+from pairbench.runner.episode.recorded_results import with_doubts
+from pairbench.runner.episode.replay import replay_job
 from pairbench.runner.executors.processes import run_in_processes
-from pairbench.runner.planning.pending import NextAttempt, PendingPair
+from pairbench.runner.planning.pending import PendingPair
 from pairbench.runner.planning.plan import warn_of_replay
 from pairbench.store.ledger import Ledger
 
@@ -83,8 +84,7 @@ def replay_log(ledger: Ledger, warn: Callable[[str], None]) -> Replay:
                 found.unchecked[key] = str(error)
                 continue
             playing[key] = stored
-            again = NextAttempt(ref.batch, ref.number, repeats=stored)
-            yield PendingPair(pair, (condition,), attempts={condition: again})
+            yield replay_job(stored)
 
     for attempts in run_in_processes(components, pending(), len(done), lambda: False):
         for new in attempts:
