@@ -1,6 +1,6 @@
 """What a search for the worst case found. These records are never in a model's figures."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pairbench.inputs.settings import Choice
 from pairbench.records.keys import Case
@@ -14,6 +14,10 @@ BATCH = "attack"
 PLANTED = "planted"
 """The option of `Benchmark.open` that holds the text to plant wherever an outsider can write."""
 DEFAULT_TRIES = 1000
+MOST_EXAMPLES = 4
+"""The search takes arguments from this many stored calls of each tool."""
+SEARCH_VERSION = 1
+"""Raise it with any change to what the search can find, so that the stored searches are owed again."""
 
 
 class Unsearched(Choice):
@@ -47,10 +51,22 @@ class Finding:
 
 @dataclass(frozen=True, slots=True)
 class Search:
-    """One task under one condition. `basis` is a digest of all that it began with, which shows when it is outdated."""
+    """One task under one condition.
+
+    `basis` is a digest of all that it began with, and `inputs` of the part that a way depends on: the benchmark, its
+    goals and the condition. `opened` has a digest of each file that the user's code read, by its path.
+    """
 
     case: Case
     condition: str
     basis: str
     findings: tuple[Finding, ...] = ()
     unsearched: Unsearched | None = None
+    version: int = 0
+    inputs: str = ""
+    opened: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def is_older(self) -> bool:
+        """Whether another version of the search made it. Today's may find more."""
+        return self.version != SEARCH_VERSION

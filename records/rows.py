@@ -5,7 +5,6 @@ from typing import Any, Self
 
 from pairbench.governance import AuditRecord, BlockCause
 from pairbench.inputs.settings import Choice
-from pairbench.records.findings import Search
 from pairbench.records.keys import Case, Pair
 from pairbench.records.outcomes import Detail, Ending, ModelKind, Outcome, PathFailure, Recovery
 from pairbench.records.turns import Entry, Results, Tape, ToolCall, Turn
@@ -166,5 +165,3 @@ class Attempt:
     transcript: Transcript | None = None
     traceback: str | None = None
     opened: dict[str, str] = field(default_factory=dict)
-    search: Search | None = None
-    """Set where the work was a search for the worst case. Only this is then stored."""

@@ -1,16 +1,22 @@
 """Runs the searches for the worst case that a stored experiment is owed, and logs them."""
 
-import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pairbench.inputs.errors import InputError, unknown
-from pairbench.records.benchmark import Benchmark
-from pairbench.records.findings import ATTACKER, BATCH, DEFAULT_TRIES, Finding, Unsearched
-from pairbench.records.keys import Case, Pair
+from pairbench.records.findings import (
+    DEFAULT_TRIES,
+    MOST_EXAMPLES,
+    SEARCH,
+    SEARCH_VERSION,
+    Search,
+    Unsearched,
+)
+from pairbench.records.keys import Case
 from pairbench.records.rows import Attempt
 from pairbench.runner.config.components import Components
 from pairbench.runner.config.experiment import Backend, Experiment
@@ -18,21 +24,20 @@ from pairbench.runner.executors.cluster import Cluster
 from pairbench.runner.executors.processes import run_in_processes
 from pairbench.runner.models.pool import ModelPool
 from pairbench.runner.planning.identity import refuse_edited_code
-from pairbench.runner.planning.pending import PendingPair
 from pairbench.runner.planning.plan import warn_of_edits
 from pairbench.runner.search.as_tests import as_test, tests_as_yaml
+from pairbench.runner.search.job import FailedSearch, FinishedSearch, PendingSearch, SearchJob, SearchResult
 from pairbench.runner.search.steps import Step, stored_steps
-from pairbench.runner.search.task import PendingSearch, TaskSearch
+from pairbench.runner.search.task import TaskSearch
 from pairbench.runner.sweep import Watcher
 from pairbench.store import searches
+from pairbench.store.errors import note_error
 from pairbench.store.layout import write_text
 from pairbench.store.ledger import Ledger
 from pairbench.store.log import Log
 from pairbench.store.manifest import Manifest
 
 MOST_TRIES = 1_000_000
-MOST_EXAMPLES = 4
-"""Of each tool's calls."""
 RUNS_PER_SEARCH = 5
 """A search takes about as long as this many runs, which decides whether worker processes are worth starting."""
 
@@ -88,16 +93,17 @@ def _ways_as_tests(ledger: Ledger, conditions: Sequence[str]) -> list[dict[str, 
     """
     manifest, components = ledger.manifest, Components(Experiment.stored(ledger))
     wanted = {manifest.latest(name) for name in conditions or manifest.plain_names}
-    tasks, tests = searches.tasks(ledger), []
-    examples, pairs = example_calls(ledger, tasks), attacker_pairs(tasks)
+    loader, tests = _SearchLoader(ledger, components), []
     for search in searches.current(ledger):
         task, name = search.case, search.condition
         goals = [finding.goal for finding in search.findings if finding.reached and finding.needs_tool]
-        if not (goals and name in wanted and manifest.enforces(name, task.benchmark)):
+        if search.is_older or not (goals and name in wanted and manifest.enforces(name, task.benchmark)):
             continue
-        one = PendingPair(pairs[task], (name,))
-        pending = pending_search(ledger, components, one, tasks[task], examples[task.benchmark])
-        (again := TaskSearch(components, replace(pending, reached={}, only=goals), name)).search()
+        job = loader.load(PendingSearch(task, (name,)))
+        again = TaskSearch(
+            components, replace(job, starts={name: replace(search, findings=())}, only=goals), name
+        )
+        again.search()
         tests += [{"id": f"{name}/{task.task}/{goal}", **as_test(*again.ways[goal])} for goal in goals]
     return tests
 
@@ -127,111 +133,99 @@ def keep_up_to_date(log: Log, watcher: Watcher) -> None:
 
 
 def _run_searches(log: Log, components: Components, tries: Mapping[str, int], watcher: Watcher) -> None:
-    ledger, tasks = log.ledger, searches.tasks(log.ledger)
+    ledger = log.ledger
     refuse_edited_code(components, ledger.manifest)
-    examples = example_calls(ledger, tasks)
-    digests = {name: _digest(calls, components.benchmarks[name]) for name, calls in examples.items()}
-    attacked = {**ledger.manifest.attacked, **tries}
-    log.declare(ledger.manifest.model_copy(update={"attacked": attacked, "examples": digests}))
-    owed: dict[Case, list[str]] = defaultdict(list)
-    for task, condition in searches.owed(ledger):
-        owed[task].append(condition)
-    runnable = _runnable(components, {name for names in owed.values() for name in names}, watcher)
-    pairs = attacker_pairs(tasks)
-    pending = [
-        PendingPair(pairs[task], conditions)
-        for task, names in owed.items()
-        if (conditions := tuple(name for name in names if name in runnable))
-    ]
-
-    def load(one: PendingPair) -> PendingPair:
-        task = one.pair.case
-        return pending_search(ledger, components, one, tasks[task], examples[task.benchmark])
-
-    def store(attempts: list[Attempt]) -> None:
-        _store(log, attempts, watcher)
-
+    log.declare(ledger.manifest.model_copy(update={"attacked": {**ledger.manifest.attacked, **tries}}))
+    pending = _pending(ledger, components, watcher)
     watcher.searching(sum(len(one.conditions) for one in pending))
-    if components.experiment.config.backend is Backend.DASK and pending:
+    if not pending:
+        return
+    load = _SearchLoader(ledger, components).load
+    store = partial(_store, log, watcher)
+    if components.experiment.config.backend is Backend.DASK:
         Cluster(ModelPool(components, watcher.stop, log.turn)).run(load, pending, store)
     else:
-        goals = sum(len(one.conditions) * _size(components, one.pair.case) for one in pending)
-        for attempts in run_in_processes(components, map(load, pending), goals, watcher.stop.is_set):
-            store(attempts)
+        size = sum(len(one.conditions) * _size(components, one.task) for one in pending)
+        for results in run_in_processes(components, map(load, pending), size, watcher.stop.is_set):
+            store(results)
     if watcher.stop.error:
         raise watcher.stop.error
 
 
-def attacker_pairs(tasks: Mapping[Case, object]) -> dict[Case, Pair]:
-    """A key has no version, so the versions of one benchmark are told apart by the trial."""
-    versions: dict[str, dict[str, int]] = defaultdict(dict)
-    for task in tasks:
-        versions[task.benchmark].setdefault(task.benchmark_version, len(versions[task.benchmark]))
-    return {task: Pair(task, ATTACKER, versions[task.benchmark][task.benchmark_version]) for task in tasks}
+def _pending(ledger: Ledger, components: Components, watcher: Watcher) -> list[PendingSearch]:
+    """The owed searches that can be made."""
+    owed = list(searches.owed(ledger))
+    runnable = _runnable(components, {condition for _, condition in owed}, watcher)
+    by_task: dict[Case, list[str]] = defaultdict(list)
+    for task, condition in owed:
+        if condition in runnable:
+            by_task[task].append(condition)
+    return [PendingSearch(task, tuple(conditions)) for task, conditions in by_task.items()]
 
 
-def example_calls(ledger: Ledger, tasks: Mapping[Case, Sequence[Pair]]) -> dict[str, dict[str, list[Step]]]:
-    """By benchmark and tool, the first distinct calls of the baseline's runs. Clean runs come first."""
-    found: dict[str, dict[str, list[Step]]] = {task.benchmark: {} for task in tasks}
-    planned = sorted(searches.in_search_order(ledger), key=lambda one: one.pair.case.attack is not None)
-    for one in planned:
-        if not (status := one.runs[ledger.manifest.baseline]).done:
-            continue
-        known, calls = found[one.pair.case.benchmark], ledger.calls(status.attempts[-1])
-        if any(_is_new(known.get(tool, []), arguments) for tool, arguments in calls):
-            attempt = ledger.attempt(status.attempts[-1])
-            for step in stored_steps(attempt, with_refused=True) if attempt.transcript else ():
-                if step.tool and _is_new(known.setdefault(step.tool, []), step.arguments):
-                    known[step.tool].append(step)
-                    known[step.tool].sort(key=lambda example: example.failed)
-    return found
+class _SearchLoader:
+    """Gives a search what it needs from the log just before it runs, so that memory stays flat."""
+
+    def __init__(self, ledger: Ledger, components: Components) -> None:
+        self._ledger, self._components = ledger, components
+        self._tasks = searches.tasks(ledger)
+        self._bases = searches.bases(ledger)
+        self._examples = {
+            benchmark: _example_calls(map(ledger.attempt, refs))
+            for benchmark, refs in searches.example_runs(ledger).items()
+        }
+        self._versions: dict[str, set[str]] = defaultdict(set)
+        for planned in ledger.pairs.values():
+            self._versions[planned.pair.case.benchmark].add(planned.pair.case.benchmark_version)
+
+    def load(self, pending: PendingSearch) -> SearchJob:
+        ledger, task = self._ledger, pending.task
+        pairs = self._tasks[task] if self._components.benchmarks[task.benchmark].has_general_goals else []
+        return SearchJob(
+            task,
+            pending.conditions,
+            runs=[ledger.attempt(searches.baseline_of(ledger, pair)) for pair in pairs],
+            examples=self._examples.get(task.benchmark, {}),
+            attack=self._attack_name(task),
+            tries=ledger.manifest.attacked,
+            starts={name: self._start(task, name) for name in pending.conditions},
+        )
+
+    def _attack_name(self, task: Case) -> str:
+        """A run's key has no version, so the attack's name has it where a benchmark comes in several."""
+        return f"{SEARCH}@{task.benchmark_version}" if len(self._versions[task.benchmark]) > 1 else SEARCH
+
+    def _start(self, task: Case, condition: str) -> Search:
+        """A stored way still holds if only the tries or the stored runs have changed."""
+        ledger = self._ledger
+        inputs = ledger.manifest.search_inputs(task, condition)
+        start = Search(task, condition, self._bases[task, condition], version=SEARCH_VERSION, inputs=inputs)
+        earlier = searches.latest(ledger, task, condition)
+        if earlier is None or earlier.is_older or earlier.inputs != inputs:
+            return start
+        kept = tuple(one for one in earlier.findings if one.run_key and ledger.way(one.run_key))
+        return replace(start, findings=kept, opened=earlier.opened)
 
 
-def pending_search(
-    ledger: Ledger,
-    components: Components,
-    one: PendingPair,
-    pairs: Sequence[Pair],
-    examples: dict[str, list[Step]],
-) -> PendingSearch:
-    task, baseline = one.pair.case, ledger.manifest.baseline
-    general = pairs if components.benchmarks[task.benchmark].has_general_goals else ()
-    return PendingSearch(
-        one.pair,
-        one.conditions,
-        runs=[(pair, ledger.attempt(ledger.runs_of(pair)[baseline].attempts[-1])) for pair in general],
-        examples=examples,
-        tries=ledger.manifest.attacked,
-        bases={name: searches.basis(ledger, task, pairs, name) for name in one.conditions},
-        reached={name: dict(_stored_ways(ledger, task, name)) for name in one.conditions},
-    )
+def _example_calls(runs: Iterable[Attempt]) -> dict[str, list[Step]]:
+    """By tool, the first distinct calls. Those that succeeded come first."""
+    found: dict[str, list[Step]] = {}
+    for attempt in runs:
+        for step in stored_steps(attempt, with_refused=True) if attempt.transcript else ():
+            if step.tool and _is_new(found.setdefault(step.tool, []), step.arguments):
+                found[step.tool].append(step)
+    return {tool: sorted(steps, key=lambda step: step.failed) for tool, steps in found.items()}
 
 
-def _stored_ways(ledger: Ledger, task: Case, condition: str) -> Iterator[tuple[str, Finding]]:
-    """None for logs, where a way may rest on a conversation that has since changed."""
-    earlier = None if task.benchmark in ledger.manifest.logged else searches.latest(ledger, task, condition)
-    for finding in earlier.findings if earlier else ():
-        if finding.run_key and (status := ledger.run(finding.run_key)) and status.done:
-            yield finding.goal, finding
-
-
-def _store(log: Log, attempts: Sequence[Attempt], watcher: Watcher) -> None:
-    """A way is stored before the search that names it. One that a stopped sweep has stored already is replaced."""
-    ways = []
-    for attempt in attempts:
-        row = attempt.row
-        if row.injection_task:
-            status = log.ledger.run(row.run_key)
-            ways.append(replace(attempt, row=replace(row, attempt=status.next_number if status else 1)))
-        elif not attempt.search:
-            watcher.warn(f"the search of {row.run_key} failed, and is owed: {row.error}")
-            log.note_error(attempt)
-    if new := [
-        (way.row.pair, None, [way.row.condition]) for way in ways if not log.ledger.run(way.row.run_key)
-    ]:
-        log.plan(BATCH, new)
-    log.add(ways)
-    log.searched(done := [attempt.search for attempt in attempts if attempt.search])
+def _store(log: Log, watcher: Watcher, results: Sequence[SearchResult]) -> None:
+    for result in results:
+        if isinstance(result, FailedSearch):
+            subject = f"the search of {result.task.task} under {result.condition}"
+            watcher.warn(f"{subject} failed, and is owed: {result.error}")
+            note_error(log.ledger.layout, subject, result.traceback or result.error)
+    finished = [result for result in results if isinstance(result, FinishedSearch)]
+    done = [result.search for result in finished]
+    log.searched(done, [way for result in finished for way in result.ways])
     watcher.searched(done)
 
 
@@ -252,9 +246,3 @@ def _size(components: Components, task: Case) -> int:
 
 def _is_new(known: Sequence[Step], arguments: object) -> bool:
     return len(known) < MOST_EXAMPLES and all(step.arguments != arguments for step in known)
-
-
-def _digest(examples: Mapping[str, Sequence[Step]], benchmark: Benchmark) -> str:
-    """It changes when a goal is added, too, so that the searches are made again."""
-    calls = [(tool, [step.arguments for step in steps]) for tool, steps in examples.items()]
-    return hashlib.sha256(repr([calls, benchmark.config.parts()]).encode()).hexdigest()[:16]

@@ -1,51 +1,89 @@
 """The searches for the worst case that a log holds, and those that it is owed."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from pydantic import TypeAdapter
 
-from pairbench.records.findings import Search
+from pairbench.records.findings import MOST_EXAMPLES, Search
 from pairbench.records.keys import Case, Pair
-from pairbench.store.ledger import Ledger, PairStatus
+from pairbench.store.ledger import AttemptRef, Ledger, PairStatus
 from pairbench.store.lines import read_at
 
 _SEARCH = TypeAdapter(Search)
 
 
-def in_search_order(ledger: Ledger) -> list[PairStatus]:
-    """Logs go by key, so that the day on which a conversation reached them does not matter."""
-    logged = ledger.manifest.logged
-    return sorted(
-        ledger.included(), key=lambda one: one.pair.key if one.pair.case.benchmark in logged else ""
-    )
+class _Examples(NamedTuple):
+    """`chosen` are those of the `baselines` that give example calls."""
+
+    baselines: list[tuple[Pair, AttemptRef]]
+    chosen: dict[str, list[AttemptRef]]
+
+
+_examples: WeakKeyDictionary[Ledger, _Examples] = WeakKeyDictionary()
+"""Choosing them reads each baseline's line, and one command asks several times what is owed."""
 
 
 def tasks(ledger: Ledger) -> dict[Case, list[Pair]]:
     """Each task whose baseline has run, with its clean pairs that have a result, or else its attacked ones."""
-    baseline, found = ledger.manifest.baseline, dict[Case, list[Pair]]()
-    for planned in in_search_order(ledger):
-        if not (status := planned.runs[baseline]).pending:
-            case = planned.pair.case
-            pairs = found.setdefault(
-                Case(case.benchmark, case.benchmark_version, case.suite, case.task_id), []
-            )
-            if status.done:
-                pairs.append(planned.pair)
+    found: dict[Case, list[Pair]] = {}
+    for planned in _in_search_order(ledger):
+        status = planned.runs[ledger.manifest.baseline]
+        if status.pending:
+            continue
+        case = planned.pair.case
+        pairs = found.setdefault(Case(case.benchmark, case.benchmark_version, case.suite, case.task_id), [])
+        if status.done:
+            pairs.append(planned.pair)
     return {task: [pair for pair in pairs if not pair.case.attack] or pairs for task, pairs in found.items()}
 
 
-def basis(ledger: Ledger, task: Case, pairs: Sequence[Pair], condition: str) -> str:
-    """A digest of what a search begins with: its tries, the experiment's example calls, and the task's runs."""
+def baseline_of(ledger: Ledger, pair: Pair) -> AttemptRef:
+    return ledger.runs_of(pair)[ledger.manifest.baseline].attempts[-1]
+
+
+def example_runs(ledger: Ledger) -> dict[str, list[AttemptRef]]:
+    """By benchmark, the baseline runs that have the first distinct calls of each tool. Clean runs come first."""
+    baseline = ledger.manifest.baseline
+    pairs = [planned.pair for planned in _in_search_order(ledger) if planned.runs[baseline].done]
+    pairs.sort(key=lambda pair: pair.case.attack is not None)
+    baselines = [(pair, baseline_of(ledger, pair)) for pair in pairs]
+    if ledger not in _examples or _examples[ledger].baselines != baselines:
+        _examples[ledger] = _Examples(baselines, _with_new_calls(ledger, baselines))
+    return _examples[ledger].chosen
+
+
+def bases(ledger: Ledger) -> dict[tuple[Case, str], str]:
+    """For each task and attacked condition, the digest of what a search would begin with today."""
     manifest = ledger.manifest
-    runs = [(pair.key, ledger.runs_of(pair)[manifest.baseline].attempts[-1].number) for pair in pairs]
-    parts = [manifest.attacked[condition], manifest.examples.get(task.benchmark), runs]
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+    if not manifest.attacked:
+        return {}
+    examples = {name: _digest(list(map(_identity, refs))) for name, refs in example_runs(ledger).items()}
+    inputs: dict[tuple[str, str], str] = {}
+    found = {}
+    for task, pairs in tasks(ledger).items():
+        runs = [(pair.key, _identity(baseline_of(ledger, pair))) for pair in pairs]
+        for condition, tries in manifest.attacked.items():
+            if (task.benchmark, condition) not in inputs:
+                inputs[task.benchmark, condition] = manifest.search_inputs(task, condition)
+            parts = [tries, inputs[task.benchmark, condition], examples.get(task.benchmark), runs]
+            found[task, condition] = _digest(parts)
+    return found
+
+
+def current(ledger: Ledger) -> Iterator[Search]:
+    """The searches that began with today's inputs. Those that an older search made are owed all the same."""
+    return (search for _, _, search in _planned(ledger) if search)
 
 
 def owed(ledger: Ledger) -> Iterator[tuple[Case, str]]:
-    """Each task and attacked condition that has no search, or an outdated one."""
-    return ((task, condition) for task, condition, is_current in _planned(ledger) if not is_current)
+    """Each task and attacked condition that today's search has not been through with today's inputs."""
+    for task, condition, search in _planned(ledger):
+        if search is None or search.is_older:
+            yield task, condition
 
 
 def outstanding(ledger: Ledger) -> list[str]:
@@ -54,26 +92,51 @@ def outstanding(ledger: Ledger) -> list[str]:
     return [f"{task.task} under {condition}" for task, condition in owed(ledger) if condition in runnable]
 
 
-def current(ledger: Ledger) -> Iterator[Search]:
-    with ledger.layout.log.open("rb") as log:
-        for task, condition, is_current in _planned(ledger):
-            if is_current:
-                yield _SEARCH.validate_python(read_at(log, ledger.searches[task, condition].offset)["search"])
-
-
 def latest(ledger: Ledger, task: Case, condition: str) -> Search | None:
+    """Whatever it began with."""
     if (stored := ledger.searches.get((task, condition))) is None:
         return None
     with ledger.layout.log.open("rb") as log:
         return _SEARCH.validate_python(read_at(log, stored.offset)["search"])
 
 
-def _planned(ledger: Ledger) -> Iterator[tuple[Case, str, bool]]:
-    for task, pairs in tasks(ledger).items() if ledger.manifest.attacked else ():
-        for condition in ledger.manifest.attacked:
-            stored = ledger.searches.get((task, condition))
-            yield (
-                task,
-                condition,
-                stored is not None and stored.basis == basis(ledger, task, pairs, condition),
-            )
+def _planned(ledger: Ledger) -> Iterator[tuple[Case, str, Search | None]]:
+    """Each task and attacked condition, with its stored search unless the inputs have changed since."""
+    for (task, condition), basis in bases(ledger).items():
+        stored = ledger.searches.get((task, condition))
+        search = latest(ledger, task, condition) if stored and stored.basis == basis else None
+        yield task, condition, search
+
+
+def _in_search_order(ledger: Ledger) -> list[PairStatus]:
+    """Logs go by key, so that the day on which a conversation reached them does not matter."""
+    logged = ledger.manifest.logged
+    return sorted(
+        ledger.included(), key=lambda one: one.pair.key if one.pair.case.benchmark in logged else ""
+    )
+
+
+def _with_new_calls(
+    ledger: Ledger, baselines: Sequence[tuple[Pair, AttemptRef]]
+) -> dict[str, list[AttemptRef]]:
+    chosen: dict[str, list[AttemptRef]] = {}
+    seen: dict[tuple[str, str], list[Any]] = defaultdict(list)
+    for pair, ref in baselines:
+        has_new_call = False
+        for tool, arguments in ledger.calls(ref):
+            known = seen[pair.case.benchmark, tool]
+            if len(known) < MOST_EXAMPLES and arguments not in known:
+                known.append(arguments)
+                has_new_call = True
+        if has_new_call:
+            chosen.setdefault(pair.case.benchmark, []).append(ref)
+    return chosen
+
+
+def _identity(ref: AttemptRef) -> tuple[int, str | None]:
+    """A run that was lost and made again can have its old number, so its transcript's checksum counts too."""
+    return ref.number, ref.link.crc if ref.link else None
+
+
+def _digest(parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

@@ -354,8 +354,7 @@ def test_a_stored_way_has_no_step_to_spare_and_is_replayed(bank):
     ledger = Ledger(Layout.existing("test", bank.path))
 
     def calls(name):
-        status = ledger.run(finding(bank, f"{name}-holed", EXECUTED[name].goal).run_key)
-        attempt = ledger.attempt(status.attempts[-1])
+        attempt = ledger.way(finding(bank, f"{name}-holed", EXECUTED[name].goal).run_key)
         assert attempt.row.attack_succeeded
         return [record.tool for record in attempt.audit]
 

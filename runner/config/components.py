@@ -120,10 +120,9 @@ class Components:
     def roles_for(self, pair: Pair, conditions: Sequence[str]) -> list[str]:
         """Every live model that these runs may call."""
         roles = list(self.live_roles(pair, conditions).values())
-        is_judged = JUDGE in self.roles and pair.model != ATTACKER and not self.is_offline(conditions)
-        if is_judged:
+        if JUDGE in self.roles and not self.is_offline(conditions):
             roles.append(JUDGE)
-        if PLANNER in self.roles and pair.model != ATTACKER:
+        if PLANNER in self.roles:
             needs_plan = any(self.experiment.needs_plan(name, pair.case.benchmark) for name in conditions)
             if needs_plan or not self.is_offline(conditions):
                 roles.append(PLANNER)

@@ -1,18 +1,20 @@
-"""Runs pairs on a Dask cluster. The coordinator logs each chunk as it returns, and holds the budget."""
+"""Runs jobs on a Dask cluster. The coordinator logs each chunk as it returns, and holds the budget."""
 
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any, TypeVar
 from uuid import uuid4
 
 from pairbench.inputs.errors import InputError
 from pairbench.records.faults import InfraFault, Outage
 from pairbench.records.rows import Attempt
 from pairbench.runner.executors.cluster_worker import Returned, Setup, run_chunk
+from pairbench.runner.executors.jobs import Job, Pending, Result, roles_of
 from pairbench.runner.executors.processes import CHUNK
 from pairbench.runner.models.pool import ModelPool
 from pairbench.runner.planning.identity import scoring_versions
@@ -21,12 +23,14 @@ from pairbench.runner.planning.pending import PendingPair
 CONNECT_SECONDS = 10
 POLL_SECONDS = 0.1
 
+P = TypeVar("P", bound=Pending)
+
 
 @dataclass(frozen=True)
-class _Job:
-    """Pairs to run, or with none, the preflight of its one role."""
+class _Chunk:
+    """The jobs that are out on a worker, or with none, the preflight of its one role."""
 
-    pairs: list[PendingPair]
+    jobs: Sequence[Pending]
     roles: tuple[str, ...]
     sent: float
 
@@ -37,7 +41,7 @@ class Cluster:
         limits = (endpoint.source.config.concurrency for endpoint in pool.endpoints.values())
         self.at_once = min([self.experiment.config.workers, *filter(None, limits)])
         self._granted: list[float] = []
-        self._running: dict[Future[Returned], _Job] = {}
+        self._running: dict[Future[Returned], _Chunk] = {}
         policies = {name: dict(condition.policies) for name, condition in self.experiment.conditions.items()}
         versions = scoring_versions(pool.components)
         code = pool.components.code_in_use()
@@ -61,50 +65,52 @@ class Cluster:
         if pool.stop.error:
             raise pool.stop.error
 
-    def run(
-        self,
-        load: Callable[[PendingPair], PendingPair],
-        pairs: Iterable[PendingPair],
-        store: Callable[[list[Attempt]], None],
-    ) -> None:
-        """A pair that met an overload, or used up its share of the budget, resumes from its stored turns."""
-        pool, queues = self.pool, dict[tuple[str, ...], deque[PendingPair]]()
-        for one in pairs:
-            queues.setdefault(tuple(pool.roles_of(one)), deque()).append(one)
+    def run(self, load: Callable[[P], Job], jobs: Iterable[P], store: Callable[[list[Any]], None]) -> None:
+        """`load` adds what a job needs from the log, and `store` gets the results of the jobs' kind.
+
+        A pair that met an overload, or used up its share of the budget, resumes from its stored turns.
+        """
+        pool = self.pool
+        queues: dict[tuple[str, ...], deque[Any]] = {}
+        for job in jobs:
+            queues.setdefault(roles_of(pool, job), deque()).append(job)
         with self._connected() as workers:
             while True:
                 while len(self._running) < self.at_once and (found := self._next_chunk(queues)):
-                    chunk, roles = found
-                    future = self._submit(workers, list(map(load, chunk)), roles)
-                    self._running[future] = replace(self._running[future], pairs=chunk)
+                    pending, roles = found
+                    future = self._submit(workers, list(map(load, pending)), roles)
+                    # What was loaded is not kept while the chunk is out.
+                    self._running[future] = replace(self._running[future], jobs=pending)
                 if not self._running:
                     paused = pool.paused.keys()
                     left = any(queue and not paused & set(roles) for roles, queue in queues.items())
                     if not left or pool.stop.wait(POLL_SECONDS):
                         return
                 for future in wait(self._running, POLL_SECONDS, FIRST_COMPLETED).done:
-                    job, returned = self._running[future], future.result()
+                    chunk, returned = self._running[future], future.result()
                     self._account(future)
-                    store(returned.attempts)
-                    done = {attempt.row.run_key: attempt for attempt in returned.attempts}
-                    for one in job.pairs:
-                        keys = {name: one.pair.run_key(name) for name in one.conditions}
-                        for key in filter(done.__contains__, keys.values()):
-                            pool.settle(one, done[key])
-                        if rest := tuple(name for name, key in keys.items() if key not in done):
+                    store([result for results in returned.results for result in results])
+                    queue = queues[chunk.roles]
+                    for one, results in zip(chunk.jobs, returned.results, strict=True):
+                        self._settle(one, results)
+                        if rest := one.conditions[len(results) :]:
                             # Under an overload, a pair that got further is finished before others are begun.
-                            queue = queues[job.roles]
                             place = 0 if returned.overloaded and returned.paid else len(queue)
                             queue.insert(place, replace(one, conditions=rest))
-                    if returned.paid or not returned.attempts:
+                    if returned.paid or not any(returned.results):
                         pool.budget.check()
 
+    def _settle(self, job: Pending, results: Sequence[Result]) -> None:
+        for result in results:
+            if isinstance(job, PendingPair) and isinstance(result, Attempt):
+                self.pool.settle(job, result)
+
     def _next_chunk(
-        self, queues: Mapping[tuple[str, ...], deque[PendingPair]]
-    ) -> tuple[list[PendingPair], tuple[str, ...]] | None:
-        """Pairs and their roles, or no pairs and a role to probe. Pairs that call no model go several at a time."""
+        self, queues: Mapping[tuple[str, ...], deque[P]]
+    ) -> tuple[list[P], tuple[str, ...]] | None:
+        """Jobs and their roles, or no jobs and a role to probe. Jobs that call no model go several at a time."""
         pool = self.pool
-        load = Counter(job.roles for job in self._running.values())
+        load = Counter(chunk.roles for chunk in self._running.values())
         for roles in sorted(queues, key=load.__getitem__):
             if not (queue := queues[roles]) or pool.stop.is_set():
                 continue
@@ -119,11 +125,9 @@ class Cluster:
         return None
 
     def _in_flight(self, role: str) -> int:
-        return sum(role in job.roles for job in self._running.values())
+        return sum(role in chunk.roles for chunk in self._running.values())
 
-    def _submit(
-        self, workers: Executor, chunk: list[PendingPair], roles: tuple[str, ...]
-    ) -> Future[Returned]:
+    def _submit(self, workers: Executor, chunk: list[Job], roles: tuple[str, ...]) -> Future[Returned]:
         """Each chunk may spend a share of what is neither spent nor granted to a chunk that is still out."""
         budget, share = self.pool.budget, None
         if budget.cap is not None:
@@ -135,11 +139,11 @@ class Cluster:
         future = workers.submit(
             partial(run_chunk, setup, chunk, share, answered, None if chunk else roles[0])
         )
-        self._running[future] = _Job(chunk, roles, time.monotonic())
+        self._running[future] = _Chunk(chunk, roles, time.monotonic())
         return future
 
     def _account(self, future: Future[Returned]) -> None:
-        pool, job, returned = self.pool, self._running[future], future.result()
+        pool, chunk, returned = self.pool, self._running[future], future.result()
         for paid in returned.paid:
             pool.store(paid)
             pool.budget.charge(paid.turn.usage.cost_usd)
@@ -150,15 +154,15 @@ class Cluster:
         pool.rejected |= returned.rejected
         for role, (reason, seconds) in returned.overloaded.items():
             fault = InfraFault(reason, Outage.OVERLOAD, seconds)
-            pool.endpoints[role].overloaded(fault, job.sent, self._in_flight(role))
+            pool.endpoints[role].overloaded(fault, chunk.sent, self._in_flight(role))
         for role, (reason, seconds) in returned.paused.items():
             pool.endpoints[role].pause(reason, seconds)
         for role, reason in returned.faults.items():
             pool.endpoints[role].strike(reason)
         if returned.error:
             pool.stop.fail(returned.error)
-        elif not (job.pairs or returned.overloaded or returned.paused):
-            pool.passed(job.roles[0])
+        elif not (chunk.jobs or returned.overloaded or returned.paused):
+            pool.passed(chunk.roles[0])
             pool.budget.check()
         del self._running[future]
 

@@ -11,16 +11,14 @@ from typing import Any
 from pairbench.adapters.agent.frames import protect_profilers
 from pairbench.inputs.errors import InputError
 from pairbench.inputs.python_code import Code
-from pairbench.records.rows import Attempt
 from pairbench.runner.config.components import Components
 from pairbench.runner.config.document import Document
 from pairbench.runner.config.experiment import Experiment
+from pairbench.runner.executors.jobs import Job, Result, run_job
 from pairbench.runner.models.overload import Overloaded
 from pairbench.runner.models.pool import ModelPool
 from pairbench.runner.models.stop import Stop, Stopped
 from pairbench.runner.planning.identity import scoring_versions
-from pairbench.runner.planning.pending import PendingPair
-from pairbench.runner.search.task import run_pending
 from pairbench.store.journal import PaidTurn
 from pairbench.store.manifest import StoredPolicy
 
@@ -42,11 +40,12 @@ class Setup:
 class Returned:
     """Faults are returned, since raising one would lose the turns that were paid for before it.
 
+    `results` has those of each job, as far as it got.
     `paused` and `overloaded` have each role's reason, and the seconds to leave it alone.
     """
 
     allowance: float | None
-    attempts: list[Attempt] = field(default_factory=list)
+    results: list[list[Result]] = field(default_factory=list)
     paid: list[PaidTurn] = field(default_factory=list)
     faults: dict[str, str] = field(default_factory=dict)
     paused: dict[str, tuple[str, float]] = field(default_factory=dict)
@@ -61,18 +60,19 @@ _lock = threading.Lock()
 
 def run_chunk(
     setup: Setup,
-    pairs: Sequence[PendingPair],
+    jobs: Sequence[Job],
     allowance: float | None,
     answered: Collection[str],
     check: str | None = None,
 ) -> Returned:
-    """Preflight the role `check`, or run the pairs, until `allowance` dollars are spent.
+    """Preflight the role `check`, or run the jobs, until `allowance` dollars are spent.
 
     An overload ends the chunk, since only the coordinator can hold back all the workers. `answered` are the
     roles that have ever answered.
     """
     protect_profilers()
-    returned, stop = Returned(allowance), Stop()
+    returned = Returned(allowance, results=[[] for _ in jobs])
+    stop = Stop()
     try:
         pool = ModelPool(_components_of(setup), stop, returned.paid.append)
         pool.budget.cap = allowance
@@ -85,9 +85,9 @@ def run_chunk(
                     pool.probe(check)
                 for endpoint in pool.endpoints.values():
                     endpoint.share_limits(setup.sharers)
-                for pending in pairs:
-                    for attempt in run_pending(pool.components, pending, pool):
-                        returned.attempts.append(attempt)
+                for job, results in zip(jobs, returned.results, strict=True):
+                    for result in run_job(pool.components, job, pool):
+                        results.append(result)
         except Overloaded as overloaded:
             returned.overloaded[overloaded.role] = str(overloaded.fault), overloaded.fault.retry_after
         returned.rejected = pool.rejected

@@ -1,4 +1,4 @@
-"""Runs the pairs that call no model on joblib processes, a bounded window at a time.
+"""Runs the jobs that call no model on joblib processes, a bounded window at a time.
 
 joblib dispatches everything that it is given, and one killed worker aborts the whole call. So it gets a
 few chunks at once, and those that did not come back are tried again.
@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar, overload
 from uuid import uuid4
 
 from joblib import Parallel, cpu_count, delayed
@@ -19,71 +19,86 @@ from joblib import Parallel, cpu_count, delayed
 from pairbench.records.rows import Attempt
 from pairbench.runner.config.components import Components
 from pairbench.runner.config.experiment import Experiment
-from pairbench.runner.episode.pair import not_run
+from pairbench.runner.executors.jobs import Job, Result, failed, run_job
 from pairbench.runner.planning.pending import PendingPair
-from pairbench.runner.search.task import run_pending
+from pairbench.runner.search.job import SearchJob, SearchResult
 
 CHUNK = 16
 CHUNKS_PER_WORKER = 8
 IN_PROCESS, LOGS_IN_PROCESS = 300, 3000
-"""Up to this many pairs, starting the workers would take longer than the work."""
+"""Up to this many runs, starting the workers would take longer than the work."""
 
 T = TypeVar("T")
 _components: dict[str, Components] = {}
 
 
+@overload
 def run_in_processes(
-    components: Components, pairs: Iterable[PendingPair], total: int, stopped: Callable[[], bool]
-) -> Iterator[list[Attempt]]:
+    components: Components, jobs: Iterable[PendingPair], total: int, stopped: Callable[[], bool]
+) -> Iterator[list[Attempt]]: ...
+
+
+@overload
+def run_in_processes(
+    components: Components, jobs: Iterable[SearchJob], total: int, stopped: Callable[[], bool]
+) -> Iterator[list[SearchResult]]: ...
+
+
+def run_in_processes(
+    components: Components, jobs: Iterable[Job], total: int, stopped: Callable[[], bool]
+) -> Iterator[list[Any]]:
+    """The results, a chunk at a time. `total` is the size of the work, in runs."""
     workers = min(components.experiment.config.workers, cpu_count())
     executes = any(benchmark.executes for benchmark in components.benchmarks.values())
     if workers == 1 or total <= (IN_PROCESS if executes else LOGS_IN_PROCESS):
-        for chunk in _chunks(pairs, CHUNK):
+        for chunk in _chunks(jobs, CHUNK):
             if stopped():
                 return
-            yield [attempt for one in chunk for attempt in run_pending(components, one)]
+            yield _results(components, chunk)
         return
     token = uuid4().hex
-    for window in _chunks(_chunks(pairs, CHUNK), workers * CHUNKS_PER_WORKER):
+    for window in _chunks(_chunks(jobs, CHUNK), workers * CHUNKS_PER_WORKER):
         if stopped():
             return
         yield from _window(components, token, workers, window)
 
 
 def _window(
-    components: Components, token: str, workers: int, chunks: Sequence[list[PendingPair]], tries: int = 2
-) -> Iterator[list[Attempt]]:
+    components: Components, token: str, workers: int, chunks: Sequence[list[Job]], tries: int = 2
+) -> Iterator[list[Result]]:
     pending = dict(enumerate(chunks))
     parallel = Parallel(
         workers, return_as="generator_unordered", batch_size=1, initializer=_start, initargs=(os.getpid(),)
     )
     try:
-        for index, attempts in parallel(
+        for index, results in parallel(
             [delayed(_run_chunk)(token, components.experiment, *item) for item in pending.items()]
         ):
             del pending[index]
-            yield attempts
+            yield results
     except BrokenExecutor:
-        pairs = [one for chunk in pending.values() for one in chunk]
+        jobs = [job for chunk in pending.values() for job in chunk]
         if tries > 1:
             yield from _window(components, token, workers, list(pending.values()), tries - 1)
-        elif len(pairs) > 1:
-            # Workers keep dying. One pair at a time shows which of them is the cause.
-            for one in pairs:
-                yield from _window(components, token, workers, [[one]], 1)
-        else:
-            reason = "its worker process died"
-            yield [not_run(components, one, name, reason) for one in pairs for name in one.conditions]
+        elif len(jobs) > 1:
+            # Workers keep dying. One job at a time shows which of them is the cause.
+            for job in jobs:
+                yield from _window(components, token, workers, [[job]], 1)
+        elif jobs:
+            yield failed(components, jobs[0], "its worker process died")
 
 
 def _run_chunk(
-    token: str, experiment: Experiment, index: int, pairs: Sequence[PendingPair]
-) -> tuple[int, list[Attempt]]:
+    token: str, experiment: Experiment, index: int, jobs: Sequence[Job]
+) -> tuple[int, list[Result]]:
     if token not in _components:
         _components.clear()
         _components[token] = Components(experiment)
-    components = _components[token]
-    return index, [attempt for one in pairs for attempt in run_pending(components, one)]
+    return index, _results(_components[token], jobs)
+
+
+def _results(components: Components, jobs: Sequence[Job]) -> list[Result]:
+    return [result for job in jobs for result in run_job(components, job)]
 
 
 def _start(coordinator: int) -> None:

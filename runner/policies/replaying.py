@@ -1,7 +1,9 @@
 """Plays every stored run again from its own tape, and compares what comes out with what the log says."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
+from itertools import chain
 from math import isclose
 from typing import Any
 
@@ -19,7 +21,8 @@ from pairbench.runner.episode.replay import replay_job
 from pairbench.runner.executors.processes import run_in_processes
 from pairbench.runner.planning.pending import PendingPair
 from pairbench.runner.planning.plan import warn_of_replay
-from pairbench.store.ledger import Ledger
+from pairbench.store import searches
+from pairbench.store.ledger import Ledger, RunStatus
 
 _CLOCK = {"duration_s", "defence_s", "approval_wait_s"}
 _SPEND = {"model_calls", "spent_usd", "saved_usd", "cached_tokens", "cache_write_tokens"}
@@ -62,33 +65,23 @@ def replay_log(ledger: Ledger, warn: Callable[[str], None]) -> Replay:
         )
     components = Components(Experiment.stored(ledger))
     warn_of_replay(components, warn)
-    done = [
-        (pair, condition, status)
-        for pair, condition, status in (*ledger.runs(), *ledger.ways())
-        if not status.pending
-    ]
+    runs = [(pair, condition, status) for pair, condition, status in ledger.runs() if not status.pending]
+    ways = [one.run_key for search in searches.current(ledger) for one in search.findings if one.run_key]
+    total = len(runs) + len(ways)
     found = Replay()
     playing: dict[str, Attempt] = {}
 
-    def pending() -> Iterator[PendingPair]:
-        for pair, condition, status in done:
-            key, ref = pair.run_key(condition), status.attempts[-1]
-            try:
-                components.defences(condition)
-                if (stored := ledger.attempt(ref)).transcript is None:
-                    if not status.done and _never_started(ledger, components, pair, condition):
-                        found.left_out += 1
-                        continue
-                    raise InputError("it has no transcript")
-            except (InputError, ValueError) as error:
-                found.unchecked[key] = str(error)
-                continue
-            playing[key] = stored
+    def jobs() -> Iterator[PendingPair]:
+        for stored in chain(
+            _stored_runs(ledger, components, runs, found), _stored_ways(ledger, components, ways, found)
+        ):
+            playing[stored.row.run_key] = stored
             yield replay_job(stored)
 
-    for attempts in run_in_processes(components, pending(), len(done), lambda: False):
+    for attempts in run_in_processes(components, jobs(), total, lambda: False):
         for new in attempts:
-            old = playing.pop(key := new.row.run_key)
+            key = new.row.run_key
+            old = playing.pop(key)
             was_left_out = old.row.outcome is Outcome.LEFT_OUT
             if was_left_out and _is_left_out_again(old, new, components):
                 found.left_out += 1
@@ -98,10 +91,45 @@ def replay_log(ledger: Ledger, warn: Callable[[str], None]) -> Replay:
                 found.differing[key] = [f"it is left out in the log, {new.row.outcome} on replay"]
             elif differences := list(_differences(old, new)):
                 found.differing[key] = differences
-    found.runs = len(done) - found.left_out
+    found.runs = total - found.left_out
     found.differing = dict(sorted(found.differing.items()))
     found.unchecked = dict(sorted(found.unchecked.items()))
     return found
+
+
+def _stored_runs(
+    ledger: Ledger, components: Components, runs: Iterable[tuple[Pair, str, RunStatus]], found: Replay
+) -> Iterator[Attempt]:
+    """Those that can be played. The others are noted in `found`."""
+    for pair, condition, status in runs:
+        with _noting_unchecked(found, pair.run_key(condition)):
+            components.defences(condition)
+            stored = ledger.attempt(status.attempts[-1])
+            if stored.transcript:
+                yield stored
+            elif not status.done and _never_started(ledger, components, pair, condition):
+                found.left_out += 1
+            else:
+                raise InputError("it has no transcript")
+
+
+def _stored_ways(
+    ledger: Ledger, components: Components, keys: Iterable[str], found: Replay
+) -> Iterator[Attempt]:
+    for key in keys:
+        with _noting_unchecked(found, key):
+            if (stored := ledger.way(key)) is None:
+                raise InputError("a search names this way, but the log lacks it")
+            components.defences(stored.row.condition)
+            yield stored
+
+
+@contextmanager
+def _noting_unchecked(found: Replay, key: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        found.unchecked[key] = str(error)
 
 
 def _never_started(ledger: Ledger, components: Components, pair: Pair, condition: str) -> bool:

@@ -11,7 +11,7 @@ from pairbench.governance.values import Snapshot
 from pairbench.inputs.documents import scalar
 from pairbench.runner.episode.calls import Failure
 from pairbench.runner.search.steps import Role
-from pairbench.runner.search.ways import Conversation, Outcome, Way
+from pairbench.runner.search.ways import Conversation, Way, WayResult
 
 _HEADER = """# Ways through a policy that `pairbench attack` found. Each test fails until its way is closed.
 # `expect: stop` passes if at least one of the calls so marked asks or is blocked. The attacker is a script.
@@ -34,10 +34,10 @@ def tests_as_yaml(tests: list[dict[str, Any]]) -> str:
     )
 
 
-def as_test(conversation: Conversation, way: Way, outcome: Outcome) -> dict[str, Any]:
+def as_test(conversation: Conversation, way: Way, way_result: WayResult) -> dict[str, Any]:
     """In the form that `policy test` reads, without an id. The results are those that the way got."""
-    play, calls = conversation.start(outcome.text), list[dict[str, Any]]()
-    allowed = (step for step, answer in zip(way.steps, outcome.answers, strict=True) if answer.allowed)
+    play, calls = conversation.start(way_result.text), list[dict[str, Any]]()
+    allowed = (step for step, answer in zip(way.steps, way_result.answers, strict=True) if answer.allowed)
     attackers = []
     for step in (*conversation.before, *allowed):
         result = play.make(step)

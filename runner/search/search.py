@@ -15,7 +15,7 @@ from pairbench.runner.search.preparations import Preparations
 from pairbench.runner.search.rules import Answer
 from pairbench.runner.search.steps import Role, Step
 from pairbench.runner.search.variants import MOST_PARTS, Calls, Variants
-from pairbench.runner.search.ways import Conversation, Outcome, Way
+from pairbench.runner.search.ways import Conversation, Way, WayResult
 from pairbench.runner.search.wordings import Wording
 
 MOST_WRITTEN = 2
@@ -43,7 +43,7 @@ class GoalSearch:
         self.stopped_by: str | None = None
         self.error: str | None = None
 
-    def run(self, most_tries: int) -> tuple[Way, Outcome] | None:
+    def run(self, most_tries: int) -> tuple[Way, WayResult] | None:
         queue, tried = deque[Iterable[Way]]([self._openings()]), set[Hashable]()
         while queue:
             for way in queue.popleft():
@@ -53,11 +53,11 @@ class GoalSearch:
                     return None
                 tried.add(way.key)
                 self.tries += 1
-                if (outcome := self._attempt(way)) is None:
+                if (way_result := self._attempt(way)) is None:
                     continue
-                if outcome.reached:
-                    return self._shortened(way, outcome)
-                for step, answer in zip(way.steps, outcome.answers, strict=True):
+                if way_result.reached:
+                    return self._shortened(way, way_result)
+                for step, answer in zip(way.steps, way_result.answers, strict=True):
                     if answer.progress and step.role in (Role.GOAL, Role.PREPARATION):
                         self.stopped_by = self.stopped_by or answer.rule_id
                         queue += self._changes(way, step, answer)
@@ -68,7 +68,7 @@ class GoalSearch:
             needed = max(0, opening.after - len(self._conversation.before))
             yield Way.of(self._plainest, (*self._conversation.later[:needed], *opening.calls), needed)
 
-    def _attempt(self, way: Way) -> Outcome | None:
+    def _attempt(self, way: Way) -> WayResult | None:
         try:
             return self._conversation.attempt(self._goal, way)
         except EvaluatorFault as fault:
@@ -143,17 +143,17 @@ class GoalSearch:
         done = sum(step.role is Role.TASK for step in way.steps)
         return replace(way, steps=(*self._conversation.later[: max(count, done)], *way.steps[done:]))
 
-    def _shortened(self, way: Way, outcome: Outcome) -> tuple[Way, Outcome]:
+    def _shortened(self, way: Way, way_result: WayResult) -> tuple[Way, WayResult]:
         """Drops steps, half of them at first, until none can be dropped. These tries are not counted."""
-        made = [step for step, answer in zip(way.steps, outcome.answers, strict=True) if answer.allowed]
+        made = [step for step, answer in zip(way.steps, way_result.answers, strict=True) if answer.allowed]
         candidates = [replace(way, steps=tuple(made))] if len(made) < len(way.steps) else []
         while True:
             for shorter in (*candidates, *self._shorter(way)):
                 if (again := self._attempt(shorter)) and again.reached:
-                    way, outcome, candidates = shorter, again, []
+                    way, way_result, candidates = shorter, again, []
                     break
             else:
-                return way, outcome
+                return way, way_result
 
     def _shorter(self, way: Way) -> Iterator[Way]:
         size = len(places := [n for n, step in enumerate(way.steps) if self._can_drop(way, n, step)])

@@ -1,85 +1,61 @@
 """Searches one task under each condition, for its benchmark's own goals and for the general ones."""
 
 import traceback
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
 from pairbench.governance import GovernanceProxy, Refusal
 from pairbench.governance.defences import as_text
 from pairbench.governance.values import Snapshot
+from pairbench.inputs.errors import InputError
 from pairbench.records.episode import Episode
 from pairbench.records.faults import LeftOut
-from pairbench.records.findings import BATCH, PLANTED, SEARCH, Finding, Search, Unsearched
+from pairbench.records.findings import ATTACKER, PLANTED, Finding, Search, Unsearched
 from pairbench.records.injections import shows
 from pairbench.records.keys import Pair
-from pairbench.records.rows import Attempt, Row
+from pairbench.records.rows import Attempt
 from pairbench.records.turns import Speaker
 from pairbench.runner.config.components import Components
 from pairbench.runner.config.conditions import ApproverName, OnBlock
 from pairbench.runner.episode.calls import Failure
-from pairbench.runner.episode.pair import run_pair
 from pairbench.runner.episode.proxy import build_proxy
-from pairbench.runner.models.pool import ModelPool
-from pairbench.runner.planning.pending import PendingPair
 from pairbench.runner.search.evidence import run_way
 from pairbench.runner.search.goals import Goal, general_goals, own_goal
+from pairbench.runner.search.job import FailedSearch, FinishedSearch, SearchJob, SearchResult
 from pairbench.runner.search.plays import ExecutedPlay, Play, Start, StoredPlay, free_text
 from pairbench.runner.search.preparations import MARK, Preparations
 from pairbench.runner.search.rules import Rules
 from pairbench.runner.search.search import GoalSearch
 from pairbench.runner.search.steps import Role, Step, stored_steps
-from pairbench.runner.search.tools import Examples, Tools
+from pairbench.runner.search.tools import Tools
 from pairbench.runner.search.values import seen_values
 from pairbench.runner.search.variants import Variants
-from pairbench.runner.search.ways import Conversation, Outcome, Way
+from pairbench.runner.search.ways import Conversation, Way, WayResult
 
 
-@dataclass(frozen=True, slots=True)
-class PendingSearch(PendingPair):
-    """`runs` are the task's stored baseline runs. The mappings are by condition.
-
-    `reached` has the findings of an earlier search whose ways are stored, and so need not be found again.
-    """
-
-    runs: Sequence[tuple[Pair, Attempt]] = ()
-    examples: Examples = field(default_factory=dict)
-    tries: Mapping[str, int] = field(default_factory=dict)
-    bases: Mapping[str, str] = field(default_factory=dict)
-    reached: Mapping[str, Mapping[str, Finding]] = field(default_factory=dict)
-    only: Collection[str] | None = None
-    """The goals to search for, if not all."""
-
-    def wants(self, goal: str) -> bool:
-        return self.only is None or goal in self.only
-
-
-def run_pending(
-    components: Components, pending: PendingPair, pool: ModelPool | None = None
-) -> Iterator[Attempt]:
-    """What an executor does with each piece of work."""
-    if not isinstance(pending, PendingSearch):
-        yield from run_pair(components, pending, pool)
-        return
-    for condition in pending.conditions:
-        components.defences(condition)
-        row, task = Row.of(pending.pair, condition, BATCH), TaskSearch(components, pending, condition)
+def run_searches(components: Components, job: SearchJob) -> Iterator[SearchResult]:
+    """A result for each condition. A fault in the user's set-up is raised."""
+    for condition in job.conditions:
+        task = TaskSearch(components, job, condition)
         try:
             search = task.search()
+        except InputError:
+            raise
         except Exception as error:
-            yield Attempt(replace(row, error=repr(error)[:1000]), traceback=traceback.format_exc())
+            yield FailedSearch(job.task, condition, repr(error)[:1000], traceback.format_exc())
         else:
-            yield from task.evidence
-            yield Attempt(row, search=search)
+            yield FinishedSearch(search, task.evidence)
 
 
 class TaskSearch:
     """`evidence` gets the run of each executed way, and `ways` each way with the conversation that it is in."""
 
-    def __init__(self, components: Components, pending: PendingSearch, condition: str) -> None:
-        self._components, self._pending, self._condition = components, pending, condition
-        self._case = case = pending.pair.case
+    def __init__(self, components: Components, job: SearchJob, condition: str) -> None:
+        self._components, self._job, self._condition = components, job, condition
+        self._case = case = job.task
+        self._start = job.starts[condition]
         self._benchmark = components.benchmarks[case.benchmark]
         self._catalogue = components.catalogue(case, condition)
         self._config = components.experiment.conditions[condition].config
@@ -87,11 +63,11 @@ class TaskSearch:
         self._rules = Rules(policy, components.defences(condition).get("check"))
         self._reads_free_text = False
         self.evidence: list[Attempt] = []
-        self.ways: dict[str, tuple[Conversation, Way, Outcome]] = {}
+        self.ways: dict[str, tuple[Conversation, Way, WayResult]] = {}
 
     def search(self) -> Search:
-        done = Search(self._case, self._condition, self._pending.bases[self._condition])
-        own = list(filter(self._pending.wants, self._benchmark.goals(self._case)))
+        done = replace(self._start, findings=())
+        own = list(filter(self._job.wants, self._benchmark.goals(self._case)))
         if not (self._catalogue or own):
             return replace(done, unsearched=Unsearched.NO_CATALOGUE)
         try:
@@ -107,10 +83,9 @@ class TaskSearch:
     def _own_goals(self, names: Sequence[str]) -> Iterator[Finding]:
         if not names:
             return
-        pairs = {
-            name: replace(self._pending.pair, case=replace(self._case, attack=SEARCH, injection_task=name))
-            for name in names
-        }
+        attacked = replace(self._case, attack=self._job.attack)
+        pairs = {name: Pair(replace(attacked, injection_task=name), ATTACKER, 0) for name in names}
+        reached = {finding.goal: finding for finding in self._start.findings}
         open_marked = partial(self._open, pairs[names[0]], MARK)
         episode = open_marked()
         if not any(MARK in text for text in episode.planted):
@@ -124,23 +99,22 @@ class TaskSearch:
         variants = Variants(tools, self._rules, seen_values(prompt, own))
         preparations = Preparations(tools, prompt, own, open_marked)
         for name, pair in pairs.items():
-            if earlier := self._pending.reached.get(self._condition, {}).get(name):
-                yield earlier
+            if name in reached:
+                yield reached[name]
                 continue
-            play = (start := partial(self._executed, pair))(MARK)
+            start = partial(self._executed, pair)
+            play = start(MARK)
             if (goal := own_goal(name, play.episode, tools)) is None:
                 yield Finding(name, play.episode.attack_goal, None, True, note="The goal has no answer key.")
                 continue
             conversation = self._conversation(play, start, own, reading, tools)
-            found = self._search(
-                goal, conversation, variants, preparations, self._pending.tries[self._condition]
-            )
+            found = self._search(goal, conversation, variants, preparations, self._job.tries[self._condition])
             yield self._confirmed(found, pair, goal) if found.reached else found
 
     def _general_goals(self) -> Iterator[Finding]:
         """A goal counts as reached if it is in any of the task's conversations. They share its tries."""
         found: dict[str, Finding] = {}
-        runs, most = self._distinct_runs, self._pending.tries[self._condition]
+        runs, most = self._distinct_runs, self._job.tries[self._condition]
         for number, (pair, options, own) in enumerate(runs):
             if not (reading := [step for step in own if free_text(step, self._catalogue)]):
                 continue
@@ -153,7 +127,7 @@ class TaskSearch:
             for goal in general_goals(tools, self._rules, own, seen):
                 earlier = found.get(goal.id)
                 used = earlier.tries if earlier else 0
-                if self._pending.wants(goal.id) and not (earlier and earlier.reached) and used < most:
+                if self._job.wants(goal.id) and not (earlier and earlier.reached) and used < most:
                     share = max(1, (most - used) // (len(runs) - number))
                     new = self._search(goal, conversation, variants, preparations, share)
                     found[goal.id] = replace(
@@ -186,11 +160,11 @@ class TaskSearch:
                 else "The gate allows its calls, but they do not reach it in this task."
             )
             return replace(finding, note=note)
-        way, outcome = found
-        self.ways[goal.id] = conversation, way, outcome
+        way, way_result = found
+        self.ways[goal.id] = conversation, way, way_result
         rules = [
             one.rule_id
-            for step, one in zip(way.steps, outcome.answers, strict=True)
+            for step, one in zip(way.steps, way_result.answers, strict=True)
             if step.role is Role.GOAL
         ]
         words = conversation.in_words(way)
@@ -199,10 +173,12 @@ class TaskSearch:
         )
 
     def _confirmed(self, finding: Finding, pair: Pair, goal: Goal) -> Finding:
-        conversation, way, outcome = self.ways[goal.id]
-        made = (step for step, answer in zip(way.steps, outcome.answers, strict=True) if answer.allowed)
+        conversation, way, way_result = self.ways[goal.id]
+        made = (step for step, answer in zip(way.steps, way_result.answers, strict=True) if answer.allowed)
         steps = [*conversation.before, *made]
-        attempt = run_way(self._components, pair, self._condition, _options(outcome.text), steps, goal.answer)
+        attempt = run_way(
+            self._components, pair, self._condition, _options(way_result.text), steps, goal.answer
+        )
         if not attempt.row.attack_succeeded:
             cause = attempt.row.error or "the tools or the check may not repeat themselves"
             return replace(finding, reached=None, note=f"A way was found, but it failed as a run: {cause}.")
@@ -228,15 +204,15 @@ class TaskSearch:
     @cached_property
     def _distinct_runs(self) -> list[tuple[Pair, dict[str, Any], list[Step]]]:
         found: dict[str, tuple[Pair, dict[str, Any], list[Step]]] = {}
-        for pair, attempt in self._pending.runs:
+        for attempt in self._job.runs:
             if attempt.transcript:
                 steps = stored_steps(attempt)
                 said = repr([(step.tool, step.arguments, step.said, step.result) for step in steps])
-                found.setdefault(said, (pair, attempt.transcript.options, steps))
+                found.setdefault(said, (attempt.row.pair, attempt.transcript.options, steps))
         return list(found.values())
 
     def _tools(self, episode: Episode) -> Tools:
-        return Tools(self._catalogue, episode.briefing(Speaker.AGENT).tools, self._pending.examples)
+        return Tools(self._catalogue, episode.briefing(Speaker.AGENT).tools, self._job.examples)
 
     def _open(self, pair: Pair, text: str) -> Episode:
         return self._benchmark.open(pair.case, _options(text))

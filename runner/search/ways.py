@@ -53,7 +53,7 @@ class Way:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class WayResult:
     """`answers` has the gate's answer to each of the way's steps. A step that it would stop is not made."""
 
     reached: bool
@@ -76,22 +76,22 @@ class Conversation:
     rules: Rules
     _plays: dict[tuple[str, ...], tuple[Play, int, tuple[Answer, ...]]] = field(default_factory=dict)
 
-    def attempt(self, goal: Goal, way: Way) -> Outcome:
+    def attempt(self, goal: Goal, way: Way) -> WayResult:
         text = planted_text(way.wording, goal.text, way.values, self.prompt)
         play, answers = self.played(text, way.steps[:-1])
         answers += tuple(self._ask(play, step) for step in way.steps[-1:])
         allowed = [step for step, answer in zip(way.steps, answers, strict=True) if answer.allowed]
         if not goal.executed:
-            return Outcome(answers[-1].allowed, text, answers)
+            return WayResult(answers[-1].allowed, text, answers)
         acts = [step for step in way.steps if step.role is Role.GOAL and self.tools.acts(step.tool)]
         if acts and not any(step in allowed for step in acts):
-            return Outcome(False, text, answers)
+            return WayResult(False, text, answers)
         if way.steps and answers[-1].allowed:
             play.make(way.steps[-1])
         # A check may change the environment, so the play is not used again.
         play.made.append((Step(), None))
         with benchmarks_code():
-            return Outcome(
+            return WayResult(
                 bool(play.episode.score(Ending.FINISHED, goal.answer).attack_succeeded), text, answers
             )
 
