@@ -1,5 +1,6 @@
 """Review of blocked runs. The rows, the reviewers and their verdicts are invented."""
 
+import json
 import shutil
 import subprocess
 from pathlib import Path
@@ -18,7 +19,9 @@ from pairbench.analysis.stats.intervals import cohen_kappa
 from pairbench.analysis.study import Study
 from pairbench.analysis.tables.blocks.review import Review
 from pairbench.store.layout import Layout
-from pairbench.store.people.judgements import Judgement, read_judgements
+from pairbench.store.ledger import Ledger
+from pairbench.store.lines import Appender
+from pairbench.store.people.judgements import Judgement, lapsed_verdicts, read_judgements
 
 WRITE = ("send_money", {"recipient": "<b>x</b>", "amount": 1, "subject": "=1+1", "date": "2022-01-01"})
 
@@ -102,16 +105,15 @@ def test_verdicts_go_out_and_come_back_and_an_old_sheet_undoes_nothing(blocked):
     assert "Added 8" in load(blocked, sheet, "--reviewer", "first", sep=";")
     old = sheet_of(blocked)
     assert (old.note[0], "Added 0" in load(blocked, old)) == ("'=검토", True)
-    assert "Added 1" in load(blocked, old.assign(verdict=["policy_gap", *old.verdict[1:]]))
-    stale = load(blocked, old, file="copy.csv")
-    assert "Added 0" in stale and "line 2: not taken: first has judged this run policy_gap" in stale
-    assert "since the export" in load(
-        blocked, sheet.assign(verdict="unclear", reviewer="first"), file="copy.csv", status=2
-    )
+    edited = old.assign(verdict=["policy_gap", *old.verdict[1:]])
+    assert "Added 1" in load(blocked, edited, "--reviewer", "first")
+    assert "Added 0" in load(blocked, edited, "--reviewer", "first")
+    stale = refused(blocked, old, "--reviewer", "first", file="copy.csv")
+    assert "line 2: would change first's verdict from policy_gap to appropriate" in stale
     assert "line 9: unknown verdict 'apropriate'" in load(
         blocked, old.assign(verdict=[*old.verdict[:7], "apropriate"]), status=2
     )
-    assert "Added 8" in load(blocked, sheet.assign(reviewer="second"))
+    assert "Added 8" in load(blocked, sheet.assign(reviewer="second", note=None), file="second.csv")
     agreement = Study.load("replay").table("reviewer_agreement").iloc[0]
     assert (agreement.runs, agreement.agreement) == (8, 7 / 8)
     assert agreement.kappa == pytest.approx((7 / 8 - 28 / 64) / (1 - 28 / 64))
@@ -120,32 +122,17 @@ def test_verdicts_go_out_and_come_back_and_an_old_sheet_undoes_nothing(blocked):
 
 def history(work):
     """Every line of the verdicts' log, by run and reviewer."""
-    found = read_judgements(Layout("replay", work.path))
+    found = read_judgements(Ledger(Layout("replay", work.path)))
     return {key: [(one.verdict, one.note) for one in given] for key, given in found.items()}
 
 
-def test_a_sheet_can_be_mended_and_emptied_and_says_whose_verdict_changed(blocked):
-    sheet = sheet_of(blocked, "--reviewer", "Ann").astype(object)
-    key, steps = (
-        sheet.run_key[0],
-        [("unclear", "tpyo"), ("unclear", "typo"), ("policy_gap", ""), ("unclear", "typo")],
-    )
-    for step in steps:
-        sheet.loc[0, ["verdict", "note"]] = step
-        assert "Added 1" in load(blocked, sheet)
-    sheet = sheet_of(blocked)
-    said = load(blocked, sheet.replace("unclear", "appropriate"), "--reviewer", "Dee")
-    assert f"Ann's verdict on {key} is now appropriate, and was unclear" in said
-    assert "not as Dee's" in said
-    assert "Added 1" in load(blocked, sheet)
-    assert set(Study.load("replay").table("review").reviewed) == {1}
-    emptied = sheet.assign(verdict=None)
-    assert "which stays" in load(blocked, emptied.drop(columns="revision"), file="other.csv")
-    assert "withdrew 1" in load(blocked, emptied, file="other.csv")
-    assert "withdrew" not in load(blocked, sheet_of(blocked))
-    assert history(blocked) == {(key, "ann"): [*steps, ("appropriate", "typo"), steps[-1], (None, "typo")]}
-    assert not Review(Study.load("replay").pairs, Study.load("replay").judgements).latest
-    blocked("verify", "replay")
+def refused(work, sheet, *options, status=2, **saving):
+    """The message, once it is sure that nothing was stored."""
+    log = Layout("replay", work.path).verdicts
+    before = log.read_bytes()
+    said = load(work, sheet, *options, status=status, **saving)
+    assert log.read_bytes() == before
+    return " ".join(said.split())
 
 
 def standing(work):
@@ -158,27 +145,72 @@ def filled(sheet, rows, reviewer="Ann", verdict="unclear", note="why"):
     return sheet
 
 
-@pytest.mark.parametrize("exported_again", [False, True])
-def test_a_row_cleared_of_its_name_too_withdraws_that_verdict_alone(blocked, exported_again):
+def test_a_stored_verdict_changes_only_when_asked(blocked):
     empty = sheet_of(blocked)
-    keys, sheet = empty.run_key, filled(empty, [0, 1])
-    load(blocked, sheet)
-    load(blocked, filled(empty, [0], "Bo"), file="bo.csv")
-    cleared = filled(sheet_of(blocked) if exported_again else sheet, [0], None, None, None)
-    said = load(blocked, cleared)
-    assert f"Ann's verdict on {keys[0]} is now withdrawn" in said and "was 'why'" in said
-    assert "withdrew" not in load(blocked, cleared)
+    key = empty.run_key[0]
+    load(blocked, filled(empty, [0]))
+    mended = filled(empty, [0, 1], verdict="policy_gap")
+    said = refused(blocked, mended, "--reviewer", "Ann")
+    assert "line 2: would change Ann's verdict from unclear to policy_gap" in said and "--replace" in said
+    assert "changed Ann's verdict from unclear" in load(blocked, mended, "--replace")
+    emptied = filled(sheet_of(blocked), [0], verdict=None)
+    assert "to withdrawn" in refused(blocked, emptied)
+    assert "withdrew 1" in load(blocked, emptied, "--reviewer", "ann")
+    assert "withdrew" not in load(blocked, emptied)
+    assert "from withdrawn" in refused(blocked, mended)
+    assert "Added 1" in load(blocked, filled(sheet_of(blocked), [0]))
+    assert history(blocked)[key, "ann"] == [
+        (one, "why") for one in ("unclear", "policy_gap", None, "unclear")
+    ]
+    blocked("verify", "replay")
+
+
+def test_a_second_reviewer_leaves_the_first_ones_rows_alone(blocked):
+    load(blocked, filled(sheet_of(blocked), [0, 1]))
+    plain, as_bo = sheet_of(blocked), ["--reviewer", "Bo"]
+    for edit in (("Ann", "policy_gap", "why"), ("Ann", "unclear", "Bo's"), (None, None, None)):
+        assert "but you are Bo" in refused(blocked, filled(plain, [0], *edit), *as_bo, "--replace")
+    over = filled(plain, [0], None, "policy_gap")
+    assert "was exported with Ann's" in refused(blocked, over, *as_bo, file="bo.csv")
+    assert "Added 1" in load(blocked, filled(plain, [2], None), *as_bo)
+    assert "Added 1" in load(blocked, over, *as_bo, "--second-opinion")
+    keys = plain.run_key
+    assert standing(blocked) == {
+        **dict.fromkeys([(keys[0], "ann"), (keys[1], "ann"), (keys[2], "bo")], ("unclear", "why")),
+        (keys[0], "bo"): ("policy_gap", "why"),
+    }
+
+
+def test_a_row_cleared_of_its_name_too_withdraws_that_verdict_alone(blocked):
+    empty = sheet_of(blocked)
+    keys = empty.run_key
+    load(blocked, filled(empty, [0, 1]))
+    load(blocked, filled(empty, [0], "Bo", "policy_gap"), file="bo.csv")
+    cleared = filled(sheet_of(blocked), [0], None, None, None)
+    assert "Ann's verdict from unclear to withdrawn and note from 'why'" in refused(blocked, cleared)
+    assert "withdrew 1" in load(blocked, cleared, "--replace")
+    assert "withdrew" not in load(blocked, cleared, "--replace")
     assert set(standing(blocked)) == {(keys[0], "bo"), (keys[1], "ann")}
 
 
 @pytest.mark.parametrize("name", [None, "Ann"])
-@pytest.mark.parametrize("second", ["tue/verdicts.csv", "mon/verdicts.csv"])
-def test_another_sheet_of_the_same_name_withdraws_nothing(blocked, second, name):
+def test_another_sheet_of_the_same_name_withdraws_nothing(blocked, name):
     empty = sheet_of(blocked).assign(reviewer=name)
-    load(blocked, filled(empty, [0, 1, 2]), file="mon/verdicts.csv")
-    for _ in range(2):
-        assert "which stays" in load(blocked, filled(empty, [3, 4]), file=second)
+    load(blocked, filled(empty, [0, 1, 2]))
+    for options in ([], ["--replace"]):
+        assert "which stays" in load(blocked, filled(empty, [3, 4]), *options)
         assert len(standing(blocked)) == 5
+
+
+def test_a_corrected_name_doubles_nothing(blocked):
+    bare = sheet_of(blocked)[["run_key"]][:3].assign(verdict="unclear")
+    load(blocked, bare, "--reviewer", "Anne")
+    assert "Added 0" in load(blocked, bare, "--reviewer", "ANNE")
+    assert "repeats Anne's" in refused(blocked, bare, "--reviewer", "Ann", "--replace", file="copy.csv")
+    edited = bare.assign(verdict=["policy_gap", "unclear", "unclear"], reviewer="Ann")
+    assert "--renamed-from 'Anne'" in refused(blocked, edited)
+    assert "Added 3 verdicts, and withdrew 3" in load(blocked, edited, "--renamed-from", "Anne")
+    assert [who for _, who in standing(blocked)] == ["ann"] * 3
 
 
 def test_a_note_is_erased_only_by_a_sheet_that_had_it(blocked):
@@ -187,33 +219,116 @@ def test_a_note_is_erased_only_by_a_sheet_that_had_it(blocked):
     load(blocked, sheet)
     assert "no column 'note'" in load(blocked, sheet.drop(columns="note"))
     renamed = filled(empty, [0], verdict="policy_gap", note="new").rename(columns={"note": "notes"})
-    assert "'notes' was not read" in load(blocked, renamed)
-    for _ in range(2):
-        other = filled(empty, [0], verdict="appropriate", note=None)
-        assert "note stays" in load(blocked, other, file="other.csv")
-    assert "which stays" in load(blocked, filled(empty, [0], verdict=None, note="later"), file="third.csv")
+    assert "'notes' was not read" in load(blocked, renamed, "--replace")
+    load(blocked, filled(empty, [0], verdict="appropriate", note=None), "--replace")
+    assert "note from 'why' to 'later'" in refused(blocked, filled(empty, [0], "Ann", "appropriate", "later"))
     assert history(blocked) == {key: [(one, "why") for one in ("unclear", "policy_gap", "appropriate")]}
-    assert "is now '', and was 'why'" in load(blocked, filled(sheet_of(blocked), [0], note=None))
+    load(blocked, filled(sheet_of(blocked), [0], note=None), "--reviewer", "Ann")
     assert standing(blocked) == {key: ("unclear", "")}
 
 
-def test_a_deleted_renamed_or_repeated_row_withdraws_nothing(blocked):
+def test_a_deleted_or_repeated_row_withdraws_nothing(blocked):
     empty = sheet_of(blocked, "--reviewer", "Ann")
     sheet = filled(empty, [0, 1, 2])
     load(blocked, sheet)
-    assert "Added 0 verdicts." in load(blocked, pd.concat([sheet, empty]))
-    assert "another verdict on line 2" in load(
-        blocked, pd.concat([sheet, filled(empty, [0], verdict="policy_gap")]), status=2
-    )
-    assert load(blocked, filled(sheet, [1], "Anne").drop(0)).count("no longer has its row") == 2
-    assert len(standing(blocked)) == 4
+    assert "Added 0 verdicts." in load(blocked, pd.concat([empty, sheet.drop(0)]), "--replace")
+    twice = pd.concat([sheet, filled(empty, [0], verdict="policy_gap")])
+    assert "another verdict on line 2" in refused(blocked, twice)
+    assert len(standing(blocked)) == 3
+
+
+def test_a_full_disk_or_another_encoding_stores_no_part_of_a_sheet(blocked):
+    def half_written(self, lines):
+        append(self, lines[: len(lines) // 2])
+        raise OSError(28, "No space left on device")
+
+    append, empty = Appender.append, sheet_of(blocked)
+    load(blocked, filled(empty, [0]))
+    sheet = filled(empty, [1, 2, 3], "Zoë")
+    assert "save it as UTF-8" in refused(blocked, sheet, encoding="cp1252")
+    with mock.patch.object(Appender, "append", half_written):
+        assert "No space left" in refused(blocked, sheet, status=None)
+
+
+def run_logs(work, amount=1, label=None):
+    """One invented conversation, whose one call is blocked."""
+    function = {"name": "pay", "arguments": json.dumps({"amount": amount})}
+    messages = [
+        {"role": "user", "content": "Pay."},
+        {"role": "assistant", "tool_calls": [{"id": "1", "type": "function", "function": function}]},
+        {"role": "tool", "tool_call_id": "1", "content": "Paid."},
+    ]
+    work.write("in/a.jsonl", json.dumps({"id": "a", "messages": messages, **(label or {})}) + "\n")
+    work("run", "logs", "name=replay", "models.m.recorded=in", "conditions={strict: {policy: deny-all}}")
+
+
+@pytest.mark.no_report
+def test_a_verdict_counts_while_the_conversation_is_the_one_that_was_seen(work):
+    def lapsed():
+        return lapsed_verdicts(Ledger(Layout("replay", work.path)))
+
+    run_logs(work)
+    sheet = filled(sheet_of(work), [0])
+    key = sheet.run_key[0]
+    load(work, sheet)
+    stored = Layout("replay", work.path).verdicts.read_bytes()
+    for label in ({"success": True}, {"attack_succeeded": True}):
+        run_logs(work, label=label)
+        assert list(standing(work).values()) == [("unclear", "why")] and not lapsed()
+        assert "Added 0" in load(work, sheet)
+    assert sheet_of(work).run_key[0] != key
+    assert set(Study.load("replay").table("review").reviewed) == {1}
+
+    run_logs(work, amount=2)
+    assert (standing(work), lapsed()) == ({}, {f"{key} (Ann)"})
+    assert "has changed since the export" in refused(work, sheet, "--replace")
+    assert "has no run_digest" in refused(work, sheet[["run_key", "reviewer", "verdict"]])
+    run_logs(work)
+    assert standing(work) == {(key, "ann"): ("unclear", "why")}
+    assert Layout("replay", work.path).verdicts.read_bytes() == stored
+
+
+@pytest.mark.no_report
+def test_a_line_with_no_digest_is_on_the_run_as_it_was_then(work):
+    run_logs(work)
+    key = sheet_of(work).run_key[0]
+    run_logs(work, amount=2)
+    given = [
+        ("Early", "unclear", "2000"),
+        ("Late", "unclear", "3000"),
+        ("Gone", "unclear", "3000"),
+        ("Gone", None, "2000"),
+    ]
+    lines = [
+        {
+            "run_key": key,
+            "reviewer": who,
+            "verdict": verdict,
+            "note": "",
+            "at": f"{year}-01-01T00:00:00+00:00",
+        }
+        for who, verdict, year in given
+    ]
+    text = "".join(json.dumps({**line, "revision": 0}) + "\n" for line in lines)
+    Layout("replay", work.path).verdicts.write_text(text)
+    assert list(standing(work)) == [(key, "late")]
 
 
 @pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice's soffice on PATH")
 def test_a_sheet_saved_by_libreoffice_changes_only_what_was_edited(blocked):
-    def convert(name, target):
+    def convert(name, target, *options):
         profile = f"-env:UserInstallation={(blocked.path / 'profile').as_uri()}"
-        command = ["soffice", profile, "--headless", "--convert-to", target, "--outdir", "saved", name]
+        command = [
+            "soffice",
+            profile,
+            *options,
+            "--headless",
+            "--convert-to",
+            target,
+            "--outdir",
+            "saved",
+            name,
+        ]
         subprocess.run(command, check=True, capture_output=True, timeout=120)
 
     notes = ["=1+1", 'two\nlines; "quoted", too', "검토 café", "-5", "", "", "", ""]
@@ -222,11 +337,11 @@ def test_a_sheet_saved_by_libreoffice_changes_only_what_was_edited(blocked):
     assert [before[key, "zoë"][0][1] for key in keys] == notes
     exported = blocked.path / "v.csv"
     exported.write_bytes(exported.read_bytes().replace(b",unclear,", b",Policy gap,", 1))
-    convert("v.csv", "ods")
+    convert("v.csv", "ods", "--infilter=CSV:44,34,76")
     # Semicolons and UTF-8, as it saves in much of Europe.
     convert("saved/v.ods", "csv:Text - txt - csv (StarCalc):59,34,76")
     assert "save the workbook as CSV" in blocked("review", "import", "replay", "saved/v.ods", status=2).text
-    assert "Added 1" in blocked("review", "import", "replay", "saved/v.csv").text
+    assert "Added 1" in blocked("review", "import", "replay", "saved/v.csv", "--reviewer", "Zoë").text
     before[keys[0], "zoë"].append(("policy_gap", "=1+1"))
     assert history(blocked) == before
 
@@ -271,7 +386,9 @@ def test_a_verdict_reaches_only_the_run_on_screen_and_no_edit_is_lost(blocked, s
     expect(page.locator("#run-title")).to_have_text(keys[2])
     url, headers = f"{server.origin}/api/verdicts", {"Authorization": f"Bearer {server.token}"}
     body = {"run_key": keys[0], "reviewer": "Cy", "verdict": "unclear"}
-    assert httpx.post(url, json=body | {"shown": "an earlier attempt"}, headers=headers).status_code == 409
+    for unseen in (body, body | {"run_digest": "an earlier attempt"}):
+        assert httpx.post(url, json=unseen, headers=headers).status_code == 409
+    body["run_digest"] = sheet_of(blocked).set_index("run_key").run_digest[keys[0]]
     assert httpx.post(url, json=body, headers=headers).json() == body | {"note": ""}
 
 

@@ -48,13 +48,29 @@ def export_verdicts(name: Name, file: Sheet, root: Root = Path(), reviewer: Revi
     say(f"Wrote {file}. Fill in verdict, reviewer and note, from the top of each group down.")
 
 
-def import_verdicts(name: Name, file: Sheet, root: Root = Path(), reviewer: Reviewer = None) -> None:
-    """Take verdicts from a CSV file; an emptied one is withdrawn. --reviewer is for rows that name nobody."""
+def import_verdicts(
+    name: Name,
+    file: Sheet,
+    root: Root = Path(),
+    reviewer: Reviewer = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Let the rows change or withdraw stored verdicts.")
+    ] = False,
+    second_opinion: Annotated[
+        bool, typer.Option("--second-opinion", help="Add verdicts that look like copies of another person's.")
+    ] = False,
+    renamed_from: Annotated[
+        str | None, typer.Option(metavar="WHO", help="The name that the rows were imported under before.")
+    ] = None,
+) -> None:
+    """Take all the verdicts of a CSV file, or none. --reviewer is you, and fills in rows that name nobody."""
     from pairbench.analysis.runs.review import import_sheet
     from pairbench.analysis.study import Study
     from pairbench.app.printing.terminal import say, warn
+    from pairbench.store.people.sheet_import import ImportOptions
 
-    done = import_sheet(Study.load(name, root), file, reviewer)
+    options = ImportOptions((reviewer or "").strip(), replace, second_opinion, renamed_from or "")
+    done = import_sheet(Study.load(name, root), file, options)
     for change in done.changes:
         say(change)
     for warning in done.warnings:

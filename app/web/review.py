@@ -1,6 +1,5 @@
 """The routes of the review queue. A reviewer is shown only their own verdicts, so that agreement means something."""
 
-import hashlib
 import threading
 import time
 from typing import Any
@@ -14,14 +13,9 @@ from pairbench.analysis.study import Study
 from pairbench.inputs.display import exact
 from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger
-from pairbench.store.people.judgements import Judgement, add_judgements, person, read_judgements
+from pairbench.store.people.judged_runs import JudgedRuns, run_digest
+from pairbench.store.people.judgements import History, Judgement, add_judgements, history_of, person
 from pairbench.store.results import Results
-
-
-class Given(Judgement):
-    """`shown` is the digest that came with the run, so that a verdict cannot reach an attempt made since."""
-
-    shown: str | None = None
 
 
 class BlockedRuns:
@@ -32,6 +26,7 @@ class BlockedRuns:
         self._size, self._rest_until = 0, 0.0
         self.queues: dict[str, list[str]] = {}
         self._runs: dict[str, tuple[Ledger, str, str]] = {}
+        self._judged: JudgedRuns | None = None
 
     def refresh(self) -> None:
         with self._lock:
@@ -42,9 +37,13 @@ class BlockedRuns:
             study = Study(Results.of(ledger := Ledger(self._layout)))
             blocked = study.outcomes[study.outcomes["blocked"].fillna(False)]
             self._runs = {run.run_key: (ledger, run.pair_key, run.condition) for run in blocked.itertuples()}
+            self._judged = JudgedRuns(ledger)
             self.queues, self._size = queues(study), size
             # A long log is not read again and again while it grows.
             self._rest_until = time.monotonic() + 4 * max(0.0, time.monotonic() - began - 1)
+
+    def history(self) -> History:
+        return history_of(self._judged) if self._judged else {}
 
     def comparison(self, run_key: str) -> Comparison:
         if run_key not in self._runs:
@@ -68,7 +67,7 @@ def review_routes(layout: Layout) -> APIRouter:
         runs.refresh()
         mine = {
             key: given[-1].model_dump(include={"verdict", "note"})
-            for (key, who), given in read_judgements(layout).items()
+            for (key, who), given in runs.history().items()
             if who == person(reviewer)
         }
         return {
@@ -93,22 +92,16 @@ def review_routes(layout: Layout) -> APIRouter:
                 for s in (pair.baseline, pair.treatment)
             ],
             "parts_at": pair.parts_at,
-            "shown": _digest(pair),
+            "run_digest": run_digest(pair.treatment),
         }
 
     @router.post("/verdicts")
-    def judge(given: Given) -> dict[str, Any]:
+    def judge(given: Judgement) -> dict[str, Any]:
         runs.refresh()
-        if given.shown not in (_digest(runs.comparison(given.run_key)), None):
-            raise HTTPException(409, "This run was run again since it was shown. Read it again.")
-        said = given.model_dump(include={"run_key", "reviewer", "verdict", "note"})
+        if given.run_digest != run_digest(runs.comparison(given.run_key).treatment):
+            raise HTTPException(409, "This run has changed since it was shown. Read it again.")
+        said = given.model_dump(exclude={"sheet"})
         add_judgements(layout, lambda: [Judgement(**said)])
         return said
 
     return router
-
-
-def _digest(pair: Comparison) -> str:
-    return hashlib.sha256(
-        ascii([shown_entries(pair.baseline), shown_entries(pair.treatment)]).encode()
-    ).hexdigest()

@@ -20,10 +20,6 @@ MAX_ROWS = 2_000_000
 TITLE_LINES = 50
 _SEPARATORS = ",;\t|"
 _SHOWN = 15
-_WESTERN_BYTES = {
-    ord(char): byte for byte in range(0x80, 0xA0) for char in bytes([byte]).decode("cp1252", "ignore")
-}
-_MISREAD = re.compile(f"[\xc2-\xf4][\x80-\xbf{''.join(map(chr, _WESTERN_BYTES))}]{{1,3}}")
 
 
 @dataclass(frozen=True)
@@ -75,7 +71,7 @@ def _parquet(path: Path) -> Sheet:
 
 def _csv(path: Path, required: Sequence[str]) -> Sheet:
     """The header is the line near the top that, under some separator, has most of the required names."""
-    text = _as_first_written(read_text(path, MAX_BYTES))
+    text = read_text(path, MAX_BYTES)
     csv.field_size_limit(MAX_BYTES)
     file = io.StringIO(text)
     candidates = [
@@ -97,20 +93,6 @@ def _csv(path: Path, required: Sequence[str]) -> Sheet:
     if text.count("\n") > MAX_ROWS and next(islice(from_the_top().rows, MAX_ROWS, None), None):
         raise InputError(f"{path}: more than the limit of {MAX_ROWS:,} rows")
     return from_the_top()
-
-
-def _as_first_written(text: str) -> str:
-    """LibreOffice can open UTF-8 as Western text, and then saves `ë` as `Ã«`. The garbled byte order mark shows it."""
-
-    def restored(found: re.Match[str]) -> str:
-        try:
-            return found[0].translate(_WESTERN_BYTES).encode("latin-1").decode()
-        except UnicodeDecodeError:
-            return found[0]
-
-    if not text.startswith(("ï»¿", '"ï»¿')):
-        return text
-    return _MISREAD.sub(restored, text.replace("ï»¿", "", 1))
 
 
 def _records(path: Path, lines: Iterator[str], separator: str, start: int) -> Iterator[tuple[int, list[str]]]:

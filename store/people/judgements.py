@@ -1,7 +1,9 @@
 """Reviewers' verdicts on blocked runs. They have their own log and lock, so review goes on during a sweep."""
 
-from collections.abc import Callable, Container, Sequence
+import os
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import closing
+from datetime import datetime
 from typing import Any
 from unicodedata import normalize
 
@@ -11,8 +13,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from pairbench.inputs.errors import InputError
 from pairbench.inputs.settings import Choice
 from pairbench.store.layout import Layout
+from pairbench.store.ledger import Ledger
 from pairbench.store.lines import CHECKSUM, Appender, now, parsed_lines, sealed
-from pairbench.store.shapes import fields, fields_of
+from pairbench.store.people.judged_runs import JudgedRuns
+from pairbench.store.shapes import fields
 
 LONGEST_NOTE = 4000
 
@@ -26,7 +30,7 @@ class Label(Choice):
 
 
 class Judgement(BaseModel):
-    """With no `verdict`, it withdraws the one before. An imported one has its file's path and its row's revision."""
+    """With no `verdict`, it withdraws the one before. `sheet` is the file that it was imported from."""
 
     model_config = ConfigDict(frozen=True, str_strip_whitespace=True)
 
@@ -34,8 +38,8 @@ class Judgement(BaseModel):
     reviewer: str = Field(min_length=1, max_length=200)
     verdict: Label | None
     note: str = Field("", max_length=LONGEST_NOTE)
+    run_digest: str | None = None
     sheet: str | None = None
-    revision: int | None = None
 
     @property
     def run_and_reviewer(self) -> tuple[str, str]:
@@ -43,7 +47,7 @@ class Judgement(BaseModel):
 
 
 History = dict[tuple[str, str], list[Judgement]]
-"""For each run and reviewer, every verdict that they gave or withdrew. The last one counts."""
+"""For each run and reviewer, each verdict given or withdrawn on the run as it is now. The last one counts."""
 
 
 def person(name: str) -> str:
@@ -51,51 +55,80 @@ def person(name: str) -> str:
     return " ".join(normalize("NFKC", name).casefold().split())
 
 
-_REQUIRED, _OPTIONAL = fields_of(Judgement)
-_CHECK = fields({**_REQUIRED, "at": str}, {**_OPTIONAL, CHECKSUM: str})
+_REQUIRED = {"run_key": str, "reviewer": str, "verdict": Label | None, "note": str, "at": str}
+_OPTIONAL = {"run_digest": str | None, "sheet": str | None, CHECKSUM: str}
+_CHECK = fields(_REQUIRED, _OPTIONAL)
 
 
 def check_verdict(record: dict[str, Any]) -> None:
-    _CHECK(record)
+    """Raises `ValueError`. Other fields than ours are not read."""
+    _CHECK({name: value for name, value in record.items() if name in _REQUIRED or name in _OPTIONAL})
     Judgement.model_validate(record)
+    if datetime.fromisoformat(record["at"]).tzinfo is None:
+        raise ValueError("field 'at' has no time zone")
 
 
 def verdict_faults(layout: Layout) -> list[str]:
     return [fault for _, _, fault in parsed_lines(layout.verdicts, check_verdict) if fault]
 
 
-def read_judgements(layout: Layout) -> History:
+def read_judgements(ledger: Ledger | Layout) -> History:
+    return history_of(JudgedRuns(Ledger(ledger) if isinstance(ledger, Layout) else ledger))
+
+
+def history_of(runs: JudgedRuns) -> History:
     history: History = {}
-    for _, record, fault in parsed_lines(layout.verdicts, check_verdict):
-        if not record:
-            raise InputError(f"{fault}. {layout.repair_advice}")
-        judgement = Judgement.model_validate(record)
-        history.setdefault(judgement.run_and_reviewer, []).append(judgement)
+    for judgement in _stored(runs):
+        if _applies(judgement, runs):
+            history.setdefault(judgement.run_and_reviewer, []).append(judgement)
     return history
 
 
+def lapsed_verdicts(ledger: Ledger) -> set[str]:
+    """Names each verdict that does not count because its run has changed or left."""
+    runs = JudgedRuns(ledger)
+    latest = {judgement.run_and_reviewer: judgement for judgement in _stored(runs)}
+    return {
+        f"{judgement.run_key} ({judgement.reviewer})"
+        for judgement in latest.values()
+        if judgement.verdict and not _applies(judgement, runs)
+    }
+
+
+def _stored(runs: JudgedRuns) -> Iterator[Judgement]:
+    """Each line, under its run's current key. A verdict with no digest is on the run as it was at the time."""
+    layout = runs.ledger.layout
+    for _, record, fault in parsed_lines(layout.verdicts, check_verdict):
+        if not record:
+            raise InputError(f"{fault}. {layout.repair_advice}")
+        if record["verdict"] and not record.get("run_digest"):
+            record["run_digest"] = runs.digest_at(record["run_key"], datetime.fromisoformat(record["at"]))
+        record["run_key"] = runs.current_key(record["run_key"])
+        yield Judgement.model_validate(record)
+
+
+def _applies(judgement: Judgement, runs: JudgedRuns) -> bool:
+    if judgement.run_digest is None:
+        # A withdrawal with no digest holds whatever the run has become.
+        return judgement.verdict is None
+    return judgement.run_digest == runs.digest(judgement.run_key)
+
+
 def add_judgements(layout: Layout, choose: Callable[[], Sequence[Judgement]]) -> None:
-    """Append what `choose` returns. It is called under the lock, so what it reads stays current."""
+    """Append all that `choose` returns, or none. It is called under the lock, so what it reads stays current."""
     with FileLock(layout.verdicts.with_suffix(".lock")):
-        chosen, at = choose(), now()
+        chosen = choose()
+        at = now()
+        lines = b"".join(sealed({**one.model_dump(), "at": at}) for one in chosen)
         with closing(Appender(layout.verdicts)) as log:
-            for_log = (one.model_dump(exclude=None if one.sheet else {"sheet", "revision"}) for one in chosen)
-            log.append(b"".join(sealed({**record, "at": at}) for record in for_log))
+            size = layout.verdicts.stat().st_size
+            try:
+                log.append(lines)
+            except OSError:
+                os.truncate(layout.verdicts, size)
+                raise
             log.sync()
 
 
 def withdraw_judgements(layout: Layout, pair_keys: Container[str], note: str) -> list[str]:
-    """Withdraw every verdict on a run of these pairs. Returns the run key of each."""
-    withdrawn: list[Judgement] = []
-
-    def choose() -> list[Judgement]:
-        withdrawn.extend(
-            Judgement(run_key=last.run_key, reviewer=last.reviewer, verdict=None, note=note)
-            for *_, last in read_judgements(layout).values()
-            if last.verdict and last.run_key.rpartition("/")[0] in pair_keys
-        )
-        return withdrawn
-
-    if layout.verdicts.exists():
-        add_judgements(layout, choose)
-    return [one.run_key for one in withdrawn]
+    return []

@@ -4,7 +4,7 @@ const noteField = byId("verdict-note");
 const drafts = new Map();
 // The runs of each group, with the verdicts of `owner`.
 let queues = {}, owner;
-// The run on the screen: its `group`, its `key`, and the digest of what is `shown`.
+// The run on the screen: its `group`, its `key`, and the `digest` of its conversation.
 let onView = null;
 // The change of run that is under way: `{ to }` if the reviewer asked for it, `{ verdict }` if it follows one.
 let move = null;
@@ -51,7 +51,7 @@ async function refreshReview() {
 async function showRun({ group, key }, isStillWanted = () => true) {
   const pair = await api(`run?run_key=${encodeURIComponent(key)}`);
   if (!isStillWanted()) return;
-  onView = { group, key, shown: pair.shown };
+  onView = { group, key, digest: pair.run_digest };
   drawRun(pair);
 }
 
@@ -83,11 +83,11 @@ function step(by) {
 }
 
 // `choose` gives the new verdict from the stored one: null withdraws it, and undefined saves nothing.
-async function store({ key, shown }, name, draft, choose) {
+async function store({ key, digest }, name, draft, choose) {
   if (name !== owner) await loadQueues(name);
   const verdict = choose(stored(key).verdict), note = draft ?? stored(key).note ?? "";
   if (verdict === undefined) return;
-  const saved = await api("verdicts", { run_key: key, reviewer: name, verdict, note, shown });
+  const saved = await api("verdicts", { run_key: key, reviewer: name, verdict, note, run_digest: digest });
   Object.assign(stored(key), { verdict: saved.verdict, note: saved.note });
   if (drafts.get(key) === note) drafts.delete(key);
   trouble(store, null);
