@@ -11,7 +11,8 @@ from support import stable
 from pairbench.adapters.logs.conversation import Conversation
 from pairbench.adapters.logs.readers.files import read_logs
 from pairbench.store.layout import Layout
-from pairbench.store.people.judgements import Judgement, add_judgements, read_judgements
+from pairbench.store.ledger import Ledger
+from pairbench.store.people.judgements import lapsed_verdicts, read_judgements
 
 pytestmark = pytest.mark.no_report
 
@@ -100,17 +101,16 @@ def test_changes_are_counted_and_the_past_is_kept(work):
     run(work)
     layout, rows = Layout("daily", work.path), work.outcomes("daily")
     blocked = rows[rows["blocked"]].set_index("task_id")["run_key"]
-    given = [
-        Judgement(run_key=blocked[name], reviewer="model", verdict="appropriate") for name in ("ann", "di")
-    ]
-    add_judgements(layout, lambda: given)
+    sheet = f"run_key,verdict\n{blocked['ann']},appropriate\n{blocked['di']},appropriate\n"
+    work("review", "import", "daily", work.write("v.csv", sheet), "--reviewer", "model")
     before = layout.log.read_bytes()
 
     write(work, "a.jsonl", *(whole(name, id=name) for name in ("ann", "bo", "di", "ed")))
     write(work, "labels.jsonl", {"id": "bo", "attack_succeeded": True})
     text = run(work)
-    assert "1 new, 2 updated, 1 gone" in text and "no figure: cy" in text and "withdrawn" in text
-    assert [history[-1].verdict for history in read_judgements(layout).values()] == ["appropriate", None]
+    assert "1 new, 2 updated, 1 gone" in text and "no figure: cy" in text
+    assert list(read_judgements(Ledger(layout))) == [(blocked["ann"], "model")]
+    assert lapsed_verdicts(Ledger(layout)) == {f"{blocked['di']} (model)"}
     assert layout.log.read_bytes().startswith(before)
     assert set(work.attempts("daily").query("replaced_by == 'superseded'")["task_id"]) == {"di"}
     assert "0 new, 0 updated, 0 gone" in run(work)
