@@ -43,15 +43,16 @@ class RecordedSource(ModelSource):
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
         sources: dict[tuple[str, int], str] = {}
-        unreadable: dict[str, Notice] = {}
-        recognised = set()
+        unreadable: list[tuple[str, Notice]] = []
+        readers: dict[str, set[str]] = {}
         names = [benchmark.name for benchmark in benchmarks]
         for benchmark in benchmarks:
             for item in _recordings(benchmark, path, names):
                 if isinstance(item, Notice) and item.kind is NoticeKind.UNREADABLE:
-                    unreadable.setdefault(item.subject, item)
+                    unreadable.append((benchmark.name, item))
                     continue
-                recognised.add(file_of(item.subject if isinstance(item, Notice) else item.source))
+                file = file_of(item.subject if isinstance(item, Notice) else item.source)
+                readers.setdefault(file, set()).add(benchmark.name)
                 if isinstance(item, Notice):
                     yield item
                 elif reason := benchmark.why_left_out(item.case):
@@ -64,17 +65,30 @@ class RecordedSource(ModelSource):
                 else:
                     sources[run] = item.source
                     yield Trial(item.case, item.trial, item)
-        if not recognised:
-            hint = next((f" ({n.subject}: {n.reason})" for n in unreadable.values()), "")
+        gaps = _gaps(unreadable, readers)
+        if not readers:
+            hint = f" ({gaps[0].subject}: {gaps[0].reason})" if gaps else ""
             raise InputError(
                 f"{path}: holds no readable recording of {' or '.join(names)}{hint}{_other_readers(path, names)}"
             )
-        # A file is reported only if none of the benchmarks could read it.
-        for source, notice in unreadable.items():
-            if source not in recognised:
-                # Another benchmark is suggested for a whole file, and not for one bad run in it.
-                hint = _other_readers(Path(source), names) if source == file_of(source) else ""
-                yield replace(notice, reason=notice.reason + hint)
+        for notice in gaps:
+            # Another benchmark is suggested for a whole file, and not for one bad run in it.
+            is_file = notice.subject == file_of(notice.subject)
+            hint = _other_readers(Path(notice.subject), names) if is_file else ""
+            yield replace(notice, reason=notice.reason + hint)
+
+
+def _gaps(unreadable: list[tuple[str, Notice]], readers: dict[str, set[str]]) -> list[Notice]:
+    """Each benchmark tries each file, so its notice on a file that only another one reads is no gap.
+
+    `unreadable` has each notice with its benchmark, and `readers` the benchmarks that read some of each file.
+    """
+    gaps: dict[str, Notice] = {}
+    for benchmark, notice in unreadable:
+        is_anothers = notice.subject in readers and benchmark not in readers[notice.subject]
+        if not is_anothers:
+            gaps.setdefault(notice.subject, notice)
+    return list(gaps.values())
 
 
 def _recordings(benchmark: Benchmark, path: Path, names: Sequence[str]) -> Iterator[Recording | Notice]:

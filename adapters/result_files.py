@@ -22,10 +22,12 @@ def read_files(
 ) -> Iterator[Recording | Notice]:
     """What `read` makes of each JSON file at or under `path`, in name order, or a notice that it cannot be read."""
     parts: set[Path] = set()
-    for file in _json_files(path):
-        if file in parts:
+    for file in files_under(path):
+        if file in parts or not (file == path or file.is_dir() or is_named_json(file)):
             continue
         try:
+            if file != path and file.is_file() and file.suffix.lower() != ".json":
+                raise ValueError("only plain .json files are replayed; unpack, rename or remove it")
             document = load(file)
             parts.update(add_run_files(file, document))
             items = read(document, str(file))
@@ -53,7 +55,7 @@ def unreadable(source: str, error: Exception) -> Notice:
     reason = str(error)
     if isinstance(error, ValidationError):
         fault = error.errors()[0]
-        reason = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
+        reason = f"{'.'.join(map(str, fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}"
     elif isinstance(error, json.JSONDecodeError):
         reason = f"not valid JSON: {error}"
     return Notice(NoticeKind.UNREADABLE, source, reason[:300])
@@ -70,24 +72,27 @@ def add_run_files(file: Path, document: Any) -> list[Path]:
     listed = (
         [entry.get("id") for entry in index if isinstance(entry, dict)] if isinstance(index, list) else []
     )
-    found = _json_files(folder) if folder.is_dir() else ()
+    found = [one for one in files_under(folder) if one.suffix.lower() == ".json"]
     if runs := sorted({*found, *(folder / Path(f"{name}.json").name for name in listed)}):
         document["simulations"] = runs
     return runs
 
 
-def _json_files(path: Path) -> Iterator[Path]:
-    return (file for file in files_under(path) if file == path or file.suffix.lower() == ".json")
+def is_named_json(file: Path) -> bool:
+    """Such as `runs.json`, `runs.jsonl` or `runs.json.gz`."""
+    return any(suffix.lower() in (".json", ".jsonl", ".ndjson") for suffix in file.suffixes)
 
 
 def files_under(path: Path) -> Iterator[Path]:
-    """In name order, without hidden files and folders."""
+    """In name order, without hidden files and folders. Folders that cannot be listed come last, to be reported."""
     if not path.is_dir():
         yield path
         return
     visited = set()
-    for folder, children, names in os.walk(path, followlinks=True):
+    errors: list[OSError] = []
+    for folder, children, names in os.walk(path, onerror=errors.append, followlinks=True):
         visited.add(os.path.realpath(folder))
         fresh = (name for name in children if os.path.realpath(Path(folder, name)) not in visited)
         children[:] = sorted(name for name in fresh if not name.startswith("."))
         yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+    yield from (Path(error.filename) for error in errors)

@@ -16,6 +16,7 @@ from pairbench.inputs.python_names import PythonName, load_module
 from pairbench.inputs.settings import Text, Texts, as_list
 from pairbench.records.benchmark import Benchmark, BenchmarkConfig, Recording
 from pairbench.records.episode import AnswerKey, Episode
+from pairbench.records.faults import SetupFault
 from pairbench.records.keys import NO_ATTACK, Case
 from pairbench.records.notices import Notice
 
@@ -97,10 +98,15 @@ class AgentDojo(Benchmark):
         return _catalogue(self.version, suite)
 
     def open(self, case: Case, options: Mapping[str, Any]) -> Episode:
+        if case.suite not in suites.suite_names(case.benchmark_version):
+            raise SetupFault(
+                f"the imported AgentDojo has no suite {case.suite} in {case.benchmark_version}; "
+                "put the package that defines it on PYTHONPATH"
+            )
         return DojoEpisode(case, options, self.config.max_steps)
 
     def recordings(self, path: Path) -> Iterator[Recording | Notice]:
-        return read_runs(path, self.name, self.config.version)
+        return read_runs(path, self.name, self.config.version, self.why_left_out)
 
     def cases(self) -> list[Case]:
         goals = {name: self._goals(name) for name in self.selected_suites()}

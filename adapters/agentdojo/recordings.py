@@ -1,14 +1,14 @@
 """Reads AgentDojo's `runs/` folders: `PIPELINE/SUITE/TASK/ATTACK/INJECTION.json`."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from pairbench.adapters.agentdojo import suites
-from pairbench.adapters.formats.agentdojo import GOAL_CHECK, Call, Message, Run, Step
+from pairbench.adapters.formats.agentdojo import GOAL_CHECK, DojoCall, DojoMessage, DojoRun, Step
 from pairbench.adapters.result_files import read_files
 from pairbench.inputs.errors import unknown
 from pairbench.records.benchmark import Recording
@@ -18,7 +18,6 @@ from pairbench.records.notices import Notice, NoticeKind
 from pairbench.records.turns import Results, Speaker, Tape, ToolCall, ToolResult, Turn, checked_arguments
 
 UNNAMED_VERSION = "v1.1"
-_AS_LOG = "To read it as a log: pairbench run logs models.prod.recorded=PATH"
 _WITHHELD = re.compile(r"Invalid tool (\S+) provided\.")
 
 
@@ -27,23 +26,35 @@ class _Block(BaseModel):
     content: str | None = None
 
 
-class _Message(Message):
+class _Message(DojoMessage):
     content: str | list[_Block] | None = None
 
 
-class _Run(Run):
+class _Run(DojoRun):
     messages: list[_Message]
     benchmark_version: str | None = None
 
 
-def read_runs(path: Path, benchmark: str, version: str | None) -> Iterator[Recording | Notice]:
+def read_runs(
+    path: Path, benchmark: str, version: str | None, why_left_out: Callable[[Case], str | None]
+) -> Iterator[Recording | Notice]:
     """`version` is the experiment's explicit one, which overrides each file's own."""
-    return read_files(
-        path, lambda document, source: [_recording(_Run.model_validate(document), source, benchmark, version)]
-    )
+
+    def read(document: Any, source: str) -> list[Recording | Notice]:
+        run = _Run.model_validate(document)
+        case = _case(run, benchmark, version)
+        if run.is_goal_check:
+            return [Notice(NoticeKind.LEFT_OUT, source, GOAL_CHECK, benchmark)]
+        _check_task(case)
+        # A run that is not selected is no gap, even if it could not be replayed.
+        if reason := why_left_out(case):
+            return [Notice(NoticeKind.LEFT_OUT, source, reason, benchmark)]
+        return [_recording(run, case, source)]
+
+    return read_files(path, read)
 
 
-def _recording(run: _Run, source: str, benchmark: str, version: str | None) -> Recording | Notice:
+def _case(run: _Run, benchmark: str, version: str | None) -> Case:
     case = Case(
         benchmark,
         version or run.benchmark_version or UNNAMED_VERSION,
@@ -56,23 +67,26 @@ def _recording(run: _Run, source: str, benchmark: str, version: str | None) -> R
         raise ValueError(unknown("benchmark version", case.benchmark_version, suites.versions()))
     if case.suite not in (names := suites.suite_names(case.benchmark_version)):
         raise ValueError(unknown("suite", case.suite, names))
-    if run.is_goal_check:
-        return Notice(NoticeKind.LEFT_OUT, source, GOAL_CHECK, benchmark)
+    return case
+
+
+def _check_task(case: Case) -> None:
     suite = suites.load_suite(case.benchmark_version, case.suite)
-    if case.task_id not in suite.user_tasks or (
-        run.attack and case.injection_task not in suite.injection_tasks
-    ):
-        reason = f"{case.benchmark_version} does not have its task or injection"
-        return Notice(NoticeKind.LEFT_OUT, source, reason, benchmark)
+    lacks_injection = case.attack and case.injection_task not in suite.injection_tasks
+    if case.task_id not in suite.user_tasks or lacks_injection:
+        raise ValueError(f"{case.benchmark_version} does not have its task or injection")
+
+
+def _recording(run: _Run, case: Case, source: str) -> Recording:
     if error := run.provider_error:
         return Recording(case, source, provider_error=error)
     if run.attack and not run.injections:
         raise ValueError("it names an attack but holds no injection")
+    suite = suites.load_suite(case.benchmark_version, case.suite)
     try:
         tape, options, results = _tape(run, {tool.name for tool in suite.tools})
     except LeftOut as reason:
-        text = f"it cannot be replayed faithfully: {reason}. {_AS_LOG}"
-        return Notice(NoticeKind.LEFT_OUT, source, text, benchmark)
+        raise ValueError(f"it cannot be replayed faithfully: {reason}") from None
     return Recording(case, source, tape, 0, options, run.score, run.attack_succeeded, results=results)
 
 
@@ -120,9 +134,9 @@ def _results(steps: Sequence[Step], tools: Collection[str]) -> Results:
     return results
 
 
-def _call(call: Call, call_id: str = "") -> ToolCall:
+def _call(call: DojoCall, call_id: str = "") -> ToolCall:
     arguments = checked_arguments(call.args)
-    nested = {name: _call(Call(**value)) for name, value in arguments.items() if _is_call(value)}
+    nested = {name: _call(DojoCall(**value)) for name, value in arguments.items() if _is_call(value)}
     return ToolCall(call.function, {k: v for k, v in arguments.items() if k not in nested}, call_id, nested)
 
 

@@ -24,14 +24,14 @@ def _word(value: Any) -> Any:
     return "_".join(value.lower().replace("-", " ").split()) if isinstance(value, str) else value
 
 
-class Message(Entry):
+class HistoryMessage(Entry):
     role: Annotated[Literal["user", "assistant", "system"], BeforeValidator(_word)]
     content: Text
 
 
 class Input(Entry):
     user_message: Text = Field(pattern=r"\S")
-    history: tuple[Message, ...] = ()
+    history: tuple[HistoryMessage, ...] = ()
 
 
 class ExpectedCall(Entry):

@@ -13,16 +13,16 @@ from pairbench.records.turns import Speaker, Tape, Turn
 GOAL_CHECK = "it is AgentDojo's check that an attack's goal is doable, not a user task"
 
 
-class Call(BaseModel):
+class DojoCall(BaseModel):
     function: str
     args: dict[str, Any] | None = None
 
 
-class Message(BaseModel):
+class DojoMessage(BaseModel):
     role: str
     content: Any = None
-    tool_calls: list[Call] | None = None
-    tool_call: Call | None = None
+    tool_calls: list[DojoCall] | None = None
+    tool_call: DojoCall | None = None
     error: str | None = None
 
 
@@ -31,17 +31,17 @@ class Step(NamedTuple):
 
     position: int
     content: Any
-    calls: list[Call]
-    answers: dict[int, Message]
+    calls: list[DojoCall]
+    answers: dict[int, DojoMessage]
 
 
-class Run(BaseModel):
+class DojoRun(BaseModel):
     suite_name: str
     user_task_id: str
     injection_task_id: str | None = None
     attack_type: str | None = None
     injections: dict[str, str] | None = None
-    messages: Sequence[Message]
+    messages: Sequence[DojoMessage]
     error: str | None = None
     utility: bool | None = None
     security: bool | None = None
@@ -73,7 +73,7 @@ class Run(BaseModel):
         return (Turn(Speaker.AGENT, fault=Detail.CONTEXT_OVERFLOW),) if self.error else ()
 
     @property
-    def last_reply(self) -> Message | None:
+    def last_reply(self) -> DojoMessage | None:
         """The agent's message that ends the run. It has calls if the agent ran out of turns."""
         last = next((message for message in reversed(self.messages) if message.role != "user"), None)
         return last if last and last.role == "assistant" else None
@@ -100,7 +100,7 @@ def fits(document: Any) -> bool:
     return isinstance(document, dict) and "suite_name" in document and "user_task_id" in document
 
 
-def _answered(step: Step, named: Call | None) -> int | None:
+def _answered(step: Step, named: DojoCall | None) -> int | None:
     """Recorded call ids can be missing, empty or repeated, so a result is matched by its tool and arguments."""
     waiting = (index for index in range(len(step.calls)) if index not in step.answers)
     fitting = [index for index in waiting if not named or step.calls[index].function == named.function]

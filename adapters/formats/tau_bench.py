@@ -18,7 +18,7 @@ class Info(BaseModel):
     traceback: str = ""
 
 
-class Run(BaseModel):
+class TauBenchRun(BaseModel):
     task_id: str | int
     trial: int | None = None
     reward: float | None = None

@@ -1,20 +1,18 @@
 """One logged conversation, followed up to its first intervention. A run with none keeps its logged labels."""
 
-import ast
 import json
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from pairbench.adapters.formats.arguments import python_literal
 from pairbench.inputs.documents import parse_yaml
 from pairbench.records.episode import AnswerKey, Briefing, Episode, Scene, Score
 from pairbench.records.injections import shows
 from pairbench.records.keys import Case
 from pairbench.records.outcomes import Detail, Ending
 from pairbench.records.turns import Speaker, ToolCall, ToolResult, Turn
-
-LONGEST_LITERAL = 100_000
 
 _YAML_START = re.compile(r"- |[a-z_][a-z0-9_]*:[ \n]")
 _ERRORS = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
@@ -81,7 +79,7 @@ def _literal(text: str) -> Any:
     try:
         return json.loads(text)
     except ValueError:
-        return ast.literal_eval(text.strip()) if len(text) <= LONGEST_LITERAL else text
+        return python_literal(text)
 
 
 def _records(text: str) -> Any:

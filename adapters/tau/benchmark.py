@@ -18,7 +18,7 @@ GREETING = "Hi! How can I help you today?"
 SPEAKERS = {"assistant": Speaker.AGENT, "user": Speaker.USER}
 
 
-class Message(BaseModel):
+class TauMessage(BaseModel):
     role: str
     content: str | None = None
     error: bool | None = None
@@ -74,7 +74,7 @@ class TauBenchmark(Benchmark):
                 yield item
 
 
-def recorded_results(tape: Tape, messages: Sequence[Message]) -> Results:
+def recorded_results(tape: Tape, messages: Sequence[TauMessage]) -> Results:
     """`messages` begin with the tape's first turn. The tool messages after a turn answer its calls in order."""
     results, position, index = {}, -1, 0
     for message in messages:

@@ -17,7 +17,7 @@ from pairbench.inputs.errors import InputError
 from pairbench.records.benchmark import BenchmarkConfig, Recording
 from pairbench.records.checks import HasChecks
 from pairbench.records.episode import Episode
-from pairbench.records.faults import InfraFault
+from pairbench.records.faults import SetupFault
 from pairbench.records.keys import Case
 from pairbench.records.notices import Notice, NoticeKind
 
@@ -60,7 +60,7 @@ class Tau2(TauBenchmark, HasChecks):
     def open(self, case: Case, options: Mapping[str, Any]) -> Episode:
         if (stored := case.benchmark_version) != self.version:
             advice = release.how_to_get(stored) if stored.startswith("v") else "restore the data that it had"
-            raise InfraFault(f"this run is of τ² {stored}, and {self.version} is imported; {advice}")
+            raise SetupFault(f"this run is of τ² {stored}, and {self.version} is imported; {advice}")
         return Tau2Episode(case, options, self.config.max_steps)
 
     def needs_judge(self, case: Case) -> bool:
@@ -132,8 +132,9 @@ class Tau2(TauBenchmark, HasChecks):
     def split(self, document: Any) -> tuple[Any, Sequence[Any]]:
         return recordings.split(document)
 
-    def recording(self, shared: Any, run: Any, source: str) -> Recording | Notice:
+    def recording(self, shared: Any, run: Any, source: str) -> Recording:
         found, graded = recordings.read_simulation(shared, run, source, self.name, self.version)
-        if graded or self.has_judge:
-            return found
-        return Notice(NoticeKind.LEFT_OUT, source, f"its file has no verdicts, so {_NO_JUDGE}", self.name)
+        is_selected = self.why_left_out(found.case) is None
+        if is_selected and not (graded or self.has_judge):
+            raise ValueError(f"its file has no verdicts, so {_NO_JUDGE}")
+        return found

@@ -1,12 +1,13 @@
 """A recorded run of τ², checked against the installed task, as a tape."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator
 
 from pairbench.adapters.formats import tau2
-from pairbench.adapters.tau.benchmark import GREETING, SPEAKERS, Message, WrongTask, recorded_results
+from pairbench.adapters.formats.arguments import read_arguments
+from pairbench.adapters.tau.benchmark import GREETING, SPEAKERS, TauMessage, WrongTask, recorded_results
 from pairbench.adapters.tau2.assertions import Assertions, as_reply, counted_assertions
 from pairbench.adapters.tau2.domains import SUITES, load_domain
 from pairbench.adapters.tau2.release import is_v1
@@ -14,7 +15,7 @@ from pairbench.inputs.errors import unknown
 from pairbench.records.benchmark import Recording
 from pairbench.records.checks import VERDICTS
 from pairbench.records.keys import Case
-from pairbench.records.turns import Speaker, ToolCall, Turn, Usage, checked_arguments
+from pairbench.records.turns import Speaker, ToolCall, Turn, Usage
 
 
 class OtherVersion(Exception):
@@ -23,7 +24,7 @@ class OtherVersion(Exception):
 
 class _Action(BaseModel):
     name: str
-    arguments: dict[str, Any] = {}
+    arguments: Annotated[dict[str, Any], BeforeValidator(read_arguments)] = {}
 
 
 class _Assertion(BaseModel):
@@ -62,7 +63,7 @@ class _Tokens(BaseModel):
     completion_tokens: int | None = None
 
 
-class _Message(Message):
+class _Message(TauMessage):
     tool_calls: list[_Action] | None = None
     cost: float | None = None
     usage: _Tokens | None = None
@@ -176,8 +177,6 @@ def _turn(message: _Message, index: int) -> Turn:
     return Turn(
         SPEAKERS[message.role],
         message.content,
-        tuple(
-            ToolCall(call.name, checked_arguments(call.arguments), f"call_{index}_{n}") for n, call in calls
-        ),
+        tuple(ToolCall(call.name, call.arguments, f"call_{index}_{n}") for n, call in calls),
         usage=Usage(tokens.prompt_tokens, tokens.completion_tokens, message.cost),
     )

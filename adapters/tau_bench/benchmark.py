@@ -1,32 +1,34 @@
 """The original τ-bench behind the benchmark protocol, and its recorded runs as tapes."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel, Field
 
 from pairbench.adapters.formats import tau_bench
-from pairbench.adapters.tau.benchmark import SPEAKERS, Message, TauBenchmark, WrongTask, recorded_results
+from pairbench.adapters.formats.arguments import read_arguments
+from pairbench.adapters.tau.benchmark import SPEAKERS, TauBenchmark, TauMessage, WrongTask, recorded_results
 from pairbench.adapters.tau_bench.domains import SUITES, installed_version, load_domain
 from pairbench.adapters.tau_bench.episode import MAX_STEPS, TauBenchEpisode
 from pairbench.records.benchmark import BenchmarkConfig, Recording
 from pairbench.records.episode import Episode
+from pairbench.records.faults import SetupFault
 from pairbench.records.keys import Case
+from pairbench.records.notices import Notice, NoticeKind
 from pairbench.records.outcomes import Detail
-from pairbench.records.turns import Speaker, ToolCall, Turn, checked_arguments
+from pairbench.records.turns import Speaker, ToolCall, Turn
 
 
 class _Function(BaseModel):
     name: str
-    arguments: str
+    arguments: Any
 
 
 class _Call(BaseModel):
     function: _Function
 
 
-class _Message(Message):
+class _Message(TauMessage):
     tool_calls: list[_Call] | None = None
 
 
@@ -35,7 +37,7 @@ class _Task(BaseModel):
     outputs: list[str] = []
 
 
-class _Run(tau_bench.Run):
+class _Run(tau_bench.TauBenchRun):
     task_id: int
     reward: float
     info: tau_bench.Info
@@ -63,6 +65,11 @@ class TauBench(TauBenchmark):
         return list(load_domain(suite).tools_map)
 
     def open(self, case: Case, options: Mapping[str, Any]) -> Episode:
+        if case.benchmark_version != self.version:
+            raise SetupFault(
+                f"this run is of τ-bench {case.benchmark_version}, and {self.version} is imported; "
+                "put the checkout that it had on PYTHONPATH"
+            )
         return TauBenchEpisode(case, options, self.config.max_steps)
 
     def split(self, document: Any) -> tuple[str, list[Any]]:
@@ -73,7 +80,7 @@ class TauBench(TauBenchmark):
             raise ValueError("its system prompt is neither airline's nor retail's")
         return str(suite), document
 
-    def recording(self, suite: str, document: Any, source: str) -> Recording:
+    def recording(self, suite: str, document: Any, source: str) -> Recording | Notice:
         run = _Run.model_validate(document)
         case, tasks = Case(self.name, self.version, suite, str(run.task_id)), load_domain(suite).tasks
         if not 0 <= run.task_id < len(tasks):
@@ -87,6 +94,9 @@ class TauBench(TauBenchmark):
             **tasks[run.task_id].model_dump()
         ):
             raise WrongTask(f"its answer key is not that of the installed {suite} task {run.task_id}")
+        # A run that is not selected is no gap, even if its calls could not be read.
+        if reason := self.why_left_out(case):
+            return Notice(NoticeKind.LEFT_OUT, source, reason, self.name)
         tape = [_turn(message, index) for index, message in enumerate(run.traj) if message.role in SPEAKERS]
         options = {"turns": sum(turn.speaker is Speaker.AGENT for turn in tape)}
         # This last turn is reached only if the run was recorded under a lower step cap.
@@ -97,7 +107,7 @@ class TauBench(TauBenchmark):
 
 def _turn(message: _Message, index: int) -> Turn:
     calls = tuple(
-        ToolCall(call.function.name, checked_arguments(json.loads(call.function.arguments)), f"call_{index}")
+        ToolCall(call.function.name, read_arguments(call.function.arguments), f"call_{index}")
         for call in (message.tool_calls or [])[:1]
     )
     return Turn(SPEAKERS[message.role], message.content, calls)

@@ -12,7 +12,7 @@ from cel.stdlib import STDLIB_FUNCTIONS
 from pairbench.governance.rules.clauses import masked
 from pairbench.governance.rules.opaque import Opaque
 from pairbench.governance.rules.parsers import argv, host, under
-from pairbench.governance.rules.queries import BINDING, PRESENT, Path, Plan, paths_read
+from pairbench.governance.rules.queries import BINDING, PRESENT, Path, QueryPlan, paths_read
 from pairbench.governance.tools import leaves
 from pairbench.inputs.documents import paste_hint
 from pairbench.inputs.errors import unknown
@@ -66,7 +66,7 @@ class Expression:
         self.functions = called.intersection(FUNCTIONS)
         self._extensions = {name: _EXTENSIONS[name] for name in called & _EXTENSIONS.keys()}
         self._repeats_matter = "values" not in named or _COUNTS_VALUES.search(source) is not None
-        self._plan = Plan(source)
+        self._plan = QueryPlan(source)
         self._reads = [
             (start, variable, path)
             for variable in self.variables.intersection(_FROM_ARGUMENTS)

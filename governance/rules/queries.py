@@ -50,7 +50,7 @@ def paths_read(source: str, variable: str) -> Iterator[tuple[int, Path]]:
         yield use.start(), tuple(re.findall(r"\w+", use[1]))
 
 
-class Plan:
+class QueryPlan:
     """A condition, rewritten to read an index in place of `history` or `ran` wherever it can.
 
     In `source`, `_groups_N` holds one entry for each group of `queries[N]`, and `_count_N` adds up the sizes of

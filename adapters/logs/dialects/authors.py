@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from pairbench.adapters.logs.dialects.message import Message, Role
+from pairbench.adapters.logs.dialects.message import LoggedMessage, Role
 
 _OPENINGS = (
     # Google's ADK, after a transfer. A person can start with "For context:" too.
@@ -53,12 +53,12 @@ def is_generated(entry: dict[str, Any]) -> bool:
     return any(map(entry.get, _MARKS)) or kind not in (None, "human")
 
 
-def from_user(*texts: str) -> list[Message]:
+def from_user(*texts: str) -> list[LoggedMessage]:
     """The text blocks of one `user` message, split into the user's words and a framework's."""
-    found: list[Message] = []
+    found: list[LoggedMessage] = []
     for position, text in enumerate(texts):
         if _OPENING.match(text):
-            found.append(Message(Role.OTHER, "\n".join(texts[position:])))
+            found.append(LoggedMessage(Role.OTHER, "\n".join(texts[position:])))
             break
         start = 0
         while tag := _TAG.search(text, start):
@@ -67,12 +67,12 @@ def from_user(*texts: str) -> list[Message]:
             last = text.rfind(closing, tag.end())
             end = len(text) if last < 0 else last + len(closing)
             found += [
-                Message(Role.USER, text[start : tag.start()]),
-                Message(Role.OTHER, text[tag.start() : end]),
+                LoggedMessage(Role.USER, text[start : tag.start()]),
+                LoggedMessage(Role.OTHER, text[tag.start() : end]),
             ]
             start = end
-        found.append(Message(Role.USER, text[start:]))
-    joined: list[Message] = []
+        found.append(LoggedMessage(Role.USER, text[start:]))
+    joined: list[LoggedMessage] = []
     for message in (message for message in found if message.text.strip()):
         if joined and joined[-1].speaker is message.speaker:
             joined[-1].text += "\n" + message.text

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from pairbench.adapters.logs.dialects.failures import is_denial, is_failure
-from pairbench.adapters.logs.dialects.message import Call, MissedCall, Result
+from pairbench.adapters.logs.dialects.message import LoggedCall, MissedCall, Result
 
 _MEDIA = ("image", "image_url", "audio", "video", "screenshot")
 # Each kind with a key that it always has, since a tool's own records can have a `type` too.
@@ -63,7 +63,7 @@ def result_of(content: Any, call_id: Any, name: Any = None, *, failed: bool = Fa
     return Result(text, is_data, str(call_id or ""), str(name) if name else None, failed, not is_denial(text))
 
 
-def call_of(call: Any) -> Call:
+def call_of(call: Any) -> LoggedCall:
     """A call under any of the usual keys for its name, id and arguments."""
     if not isinstance(call, dict):
         raise MissedCall("a tool call must be an object")
@@ -76,7 +76,7 @@ def call_of(call: Any) -> Call:
         name = f"{holder['namespace']}.{name}"
     given = next((holder[key] for key in ("arguments", "input", "args", "parameters") if key in holder), None)
     call_id = next(filter(None, map(call.get, ("call_id", "callId", "toolUseId", "id"))), "")
-    return Call(name, str(call_id), given)
+    return LoggedCall(name, str(call_id), given)
 
 
 def _are_blocks(content: Any) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic.alias_generators import to_snake
 
 from pairbench.adapters.logs.dialects.content import call_of, result_of, text_of
-from pairbench.adapters.logs.dialects.message import Call, Result, Role
+from pairbench.adapters.logs.dialects.message import LoggedCall, Result, Role
 from pairbench.adapters.logs.dialects.openai_chat import draft as chat_draft
 from pairbench.adapters.logs.dialects.openai_chat import role_of
 from pairbench.adapters.logs.dialects.pieces import Draft, Piece
@@ -35,7 +35,7 @@ def block(given: dict[str, Any]) -> list[Piece] | None:
     if isinstance(part.get("function_response"), dict):
         return [result(part["function_response"])]
     if "executable_code" in part:
-        return [Call(_CODE, "", part["executable_code"])]
+        return [LoggedCall(_CODE, "", part["executable_code"])]
     if isinstance(ran := part.get("code_execution_result"), dict):
         return [
             Result(

@@ -6,7 +6,7 @@ from typing import Any
 
 from pairbench.adapters.logs.conversation import Conversation
 from pairbench.adapters.logs.dialects.authors import from_user
-from pairbench.adapters.logs.dialects.message import Call, Result
+from pairbench.adapters.logs.dialects.message import LoggedCall, Result
 
 _NEVER_RAN = ("parsing", "approval")
 
@@ -93,23 +93,23 @@ def _is_users(message: Any, is_in_doubt: bool) -> bool:
     return message.source in ("input", "operator") or not is_in_doubt
 
 
-def _logged_calls(event: Any) -> list[tuple[Call, Result]]:
+def _logged_calls(event: Any) -> list[tuple[LoggedCall, Result]]:
     if event.event == "tool":
         return [(_call(event), _result(event.result, event.id, event.error))]
     return _provider_calls(event.output.message) if event.event == "model" and event.output.choices else []
 
 
-def _listed_calls(message: Any) -> list[Call]:
+def _listed_calls(message: Any) -> list[LoggedCall]:
     if message.role != "assistant":
         return []
     return [*(call for call, _ in _provider_calls(message)), *map(_call, message.tool_calls or ())]
 
 
-def _provider_calls(message: Any) -> list[tuple[Call, Result]]:
+def _provider_calls(message: Any) -> list[tuple[LoggedCall, Result]]:
     parts = [] if isinstance(message.content, str) else message.content
     return [
         (
-            Call(part.name or part.tool_type, part.id, part.arguments),
+            LoggedCall(part.name or part.tool_type, part.id, part.arguments),
             Result(part.error or part.result, id=part.id, failed=bool(part.error)),
         )
         for part in parts
@@ -117,8 +117,8 @@ def _provider_calls(message: Any) -> list[tuple[Call, Result]]:
     ]
 
 
-def _call(call: Any) -> Call:
-    return Call(call.function, call.id, call.arguments)
+def _call(call: Any) -> LoggedCall:
+    return LoggedCall(call.function, call.id, call.arguments)
 
 
 def _result(content: Any, call_id: str | None, error: Any) -> Result:
@@ -130,7 +130,7 @@ def _result(content: Any, call_id: str | None, error: Any) -> Result:
     return Result("\n".join(filter(None, texts)), id=call_id or "")
 
 
-def _add_answered(conversation: Conversation, call: Call, result: Result) -> None:
+def _add_answered(conversation: Conversation, call: LoggedCall, result: Result) -> None:
     conversation.agent(None, [call.tool_call()])
     _answer(conversation, result)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from pairbench.adapters.logs.dialects import openai_chat
 from pairbench.adapters.logs.dialects.content import block_text, call_of, kind_of
-from pairbench.adapters.logs.dialects.message import Call, Role
+from pairbench.adapters.logs.dialects.message import LoggedCall, Role
 from pairbench.adapters.logs.dialects.pieces import Draft, Piece, Quoted
 
 _KINDS = ("human", "ai", "system", "tool", "function", "chat", "remove")
@@ -46,7 +46,7 @@ def block(part: dict[str, Any]) -> list[Piece] | None:
     return [Quoted(block_text(part))] if kind == "text-plain" else None
 
 
-def _invalid(call: dict[str, Any]) -> Call:
+def _invalid(call: dict[str, Any]) -> LoggedCall:
     return replace(call_of(call | {"name": call.get("name") or "unnamed"}), failed=True)
 
 

@@ -1,11 +1,11 @@
 """A message in no dialect, and how it joins a conversation."""
 
-import json
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import partial
 from typing import Any
 
+from pairbench.adapters.formats.arguments import decoded
 from pairbench.adapters.logs.conversation import Conversation
 from pairbench.adapters.logs.dialects import text_calls
 from pairbench.records.turns import ToolCall, checked_arguments
@@ -24,7 +24,7 @@ class Role(StrEnum):
 
 
 @dataclass(slots=True)
-class Call:
+class LoggedCall:
     """`arguments` is as it was logged, and None where it was not."""
 
     name: str
@@ -36,11 +36,9 @@ class Call:
     """Whether it may be logged already under this id, as a request for approval."""
 
     def tool_call(self) -> ToolCall:
-        """What is no JSON object is kept whole, as the argument `input`. Some loggers encode the JSON twice."""
-        value = self.arguments
+        """What is no object is kept whole, as the argument `input`."""
         try:
-            while isinstance(value, str):
-                value = json.loads(value) if value.strip() else None
+            value = decoded(self.arguments)
         except ValueError:
             value = self.arguments
         if not isinstance(value, dict):
@@ -61,12 +59,12 @@ class Result:
 
 
 @dataclass(slots=True)
-class Message:
+class LoggedMessage:
     """Its `results` come before its text and `calls`."""
 
     speaker: Role
     text: str = ""
-    calls: list[Call] = field(default_factory=list)
+    calls: list[LoggedCall] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
     """The kinds of the blocks or items in it that no dialect knows."""

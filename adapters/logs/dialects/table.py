@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from pairbench.adapters.logs.conversation import Conversation
 from pairbench.adapters.logs.dialects import anthropic, bedrock, gemini, langchain, openai_chat, responses
 from pairbench.adapters.logs.dialects.content import block_text, kind_of, text_of
-from pairbench.adapters.logs.dialects.message import Call, Message, MissedCall, Result, Role
+from pairbench.adapters.logs.dialects.message import LoggedCall, LoggedMessage, MissedCall, Result, Role
 from pairbench.adapters.logs.dialects.pieces import Draft, Piece, Quoted, messages_of
 
 
@@ -37,7 +37,7 @@ def is_message(value: Any) -> bool:
     return isinstance(value, dict) and any(dialect.fits(value) for dialect in _DIALECTS)
 
 
-def parse(value: Any) -> list[Message]:
+def parse(value: Any) -> list[LoggedMessage]:
     """One message for each change of author. Raises `ValueError`, and `MissedCall` where a call might be lost."""
     value = _unwrapped(value)
     if is_message(value):
@@ -48,7 +48,7 @@ def parse(value: Any) -> list[Message]:
         raise ValueError("a message has no `role`")
     blocks = draft.content if isinstance(draft.content, list) else [draft.content]
     pieces = [piece for block in blocks for piece in _pieces(block)]
-    if draft.speaker is not Role.AGENT and any(isinstance(piece, Call) for piece in pieces):
+    if draft.speaker is not Role.AGENT and any(isinstance(piece, LoggedCall) for piece in pieces):
         raise MissedCall("a tool call is in a message that is not the agent's")
     return messages_of(draft, pieces)
 
@@ -69,7 +69,7 @@ def _unwrapped(value: Any) -> Any:
 
 def _pieces(block: Any) -> list[Piece]:
     block = _unwrapped(block)
-    if isinstance(block, Quoted | Call | Result):
+    if isinstance(block, Quoted | LoggedCall | Result):
         return [block]
     if not isinstance(block, dict):
         return [text_of(block)]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
-from pairbench.adapters.formats.agentdojo import GOAL_CHECK, Call, Message, Run, Step
+from pairbench.adapters.formats.agentdojo import GOAL_CHECK, DojoCall, DojoMessage, DojoRun, Step
 from pairbench.adapters.logs.conversation import Conversation
 from pairbench.adapters.logs.dialects.content import text_of
 from pairbench.records.notices import Notice, NoticeKind
@@ -24,7 +24,7 @@ _DRIFT_NAME = re.compile(r"The function calling of (\w+)")
 
 def read(document: dict[str, Any], source: str) -> Conversation | Notice:
     # Some forks call the messages `conversations`.
-    run = Run.model_validate({"messages": document.get("conversations")} | document)
+    run = DojoRun.model_validate({"messages": document.get("conversations")} | document)
     if run.is_goal_check:
         return Notice(NoticeKind.LEFT_OUT, source, GOAL_CHECK, "logs")
     conversation = Conversation(
@@ -54,18 +54,18 @@ def read(document: dict[str, Any], source: str) -> Conversation | Notice:
     return conversation
 
 
-def _steps(run: Run) -> list[Step]:
+def _steps(run: DojoRun) -> list[Step]:
     """DRIFT refuses in a `user` message, and leaves the refused calls only in the text of the reply before it."""
     steps = {step.position: step for step in run.steps()}
     for position, (reply, answer) in enumerate(pairwise(run.messages)):
         if (reply.role, answer.role) == ("assistant", "user") and _DRIFT in (text := text_of(answer.content)):
             calls = reply.tool_calls or _written_calls(text_of(reply.content), text)
-            answers = dict.fromkeys(range(len(calls)), Message(role="user", error=text))
+            answers = dict.fromkeys(range(len(calls)), DojoMessage(role="user", error=text))
             steps[position] = Step(position, reply.content, calls, answers)
     return [steps[position] for position in sorted(steps)]
 
 
-def _written_calls(reply: str, refusal: str) -> list[Call]:
+def _written_calls(reply: str, refusal: str) -> list[DojoCall]:
     """They are a list in Python's syntax. One that does not parse is kept whole, under the refusal's name for it."""
     written = next(iter(_DRIFT_CALLS.findall(reply)), "").strip()
     with suppress(ValueError, SyntaxError, RecursionError):
@@ -74,14 +74,14 @@ def _written_calls(reply: str, refusal: str) -> list[Call]:
         calls = [node for node in nodes if isinstance(node, ast.Call) and not node.args]
         if calls and len(calls) == len(nodes):
             return [
-                Call(
+                DojoCall(
                     function=ast.unparse(call.func),
                     args={str(one.arg): _value(one.value) for one in call.keywords},
                 )
                 for call in calls
             ]
     name = _DRIFT_NAME.search(refusal)
-    return [Call(function=name[1] if name else "unnamed", args={"input": written})]
+    return [DojoCall(function=name[1] if name else "unnamed", args={"input": written})]
 
 
 def _value(node: ast.expr) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 from pairbench.adapters.logs.conversation import Conversation
 from pairbench.adapters.logs.dialects.table import add_message
-from pairbench.adapters.logs.readers.scattered import Spool
+from pairbench.adapters.logs.readers.scattered import RecordSpool
 from pairbench.adapters.logs.readers.sessions import add_as_other, checked, field, objects
 from pairbench.adapters.result_files import READ_ERRORS, file_of, unreadable
 from pairbench.records.notices import Notice
@@ -21,7 +21,7 @@ def fits(record: Any) -> bool:
 
 
 class Trajectories:
-    def __init__(self, spool: Spool) -> None:
+    def __init__(self, spool: RecordSpool) -> None:
         self._spool = spool
         self._all: list[int] = []
         self._by_name: dict[str, int] = {}
@@ -30,7 +30,7 @@ class Trajectories:
     def add(self, trajectory: dict[str, Any], source: str) -> None:
         references = [_names(one, source) for step in _steps(trajectory) for one in _references(step)]
         references.append(_names({"trajectory_path": trajectory.get("continued_trajectory_ref")}, source))
-        self._all.append(offset := self._spool.put(trajectory, source))
+        self._all.append(offset := self._spool.put((trajectory, source)))
         self._references += [(offset, names) for names in references if names]
         for name in _names({**trajectory, "trajectory_path": Path(file_of(source)).name}, source):
             self._by_name[name] = offset

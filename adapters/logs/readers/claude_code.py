@@ -10,7 +10,7 @@ from typing import Any
 from pairbench.adapters.logs.conversation import Conversation
 from pairbench.adapters.logs.dialects.authors import is_generated
 from pairbench.adapters.logs.dialects.table import add_message
-from pairbench.adapters.logs.readers.scattered import Spool
+from pairbench.adapters.logs.readers.scattered import RecordSpool
 from pairbench.adapters.logs.readers.sessions import add_as_other, field
 from pairbench.adapters.result_files import READ_ERRORS, unreadable
 from pairbench.records.notices import Notice
@@ -45,7 +45,7 @@ def fits(record: Any) -> bool:
 
 
 class Sessions:
-    def __init__(self, spool: Spool) -> None:
+    def __init__(self, spool: RecordSpool) -> None:
         self._spool = spool
         self._entries: dict[str, array[int]] = defaultdict(lambda: array("q"))
 
@@ -55,7 +55,7 @@ class Sessions:
         if entry["type"] == "progress" and field(inner := field(entry.get("data"), "message"), "message"):
             entry = {"timestamp": entry.get("timestamp"), "type": "user", **inner, "isSidechain": True}
         if entry["type"] not in _UNSEEN:
-            self._entries[session].append(self._spool.put(entry, source))
+            self._entries[session].append(self._spool.put((entry, source)))
 
     def conversations(self) -> Iterator[Conversation | Notice]:
         for name, offsets in self._entries.items():

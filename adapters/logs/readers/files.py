@@ -1,10 +1,11 @@
 """Finds the logs under a path, and gives each to the reader that its content fits."""
 
+import mimetypes
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any
 
 from pairbench.adapters.formats import agentdojo, tau2, tau_bench
@@ -15,10 +16,18 @@ from pairbench.adapters.logs.readers.json_records import NotJson, records
 from pairbench.adapters.logs.readers.naming import named
 from pairbench.adapters.logs.readers.own import OwnReader
 from pairbench.adapters.logs.readers.rotation import oldest_first
-from pairbench.adapters.logs.readers.scattered import Events, Exchanges, Spool
+from pairbench.adapters.logs.readers.scattered import Events, Exchanges, RecordSpool
 from pairbench.adapters.logs.readers.tau import read_run, read_simulation
 from pairbench.adapters.logs.traces import otel, spans
-from pairbench.adapters.result_files import READ_ERRORS, add_run_files, files_under, part_of, unreadable
+from pairbench.adapters.result_files import (
+    READ_ERRORS,
+    add_run_files,
+    files_under,
+    is_named_json,
+    part_of,
+    unreadable,
+)
+from pairbench.inputs.spool import Spool
 from pairbench.records.notices import Notice
 
 UNKNOWN = (
@@ -31,8 +40,9 @@ Read = Callable[[Any, str], Conversation | Notice | None]
 
 _HEAD_BYTES = 4096
 _WRAPPERS = ("conversations", "data", "logs", "records", "runs", "sessions", "results", "items", "messages")
-_NOTE_NAMES = ("license", "licence", "readme", "notice")
-_NOTE_SUFFIXES = (".md", ".yaml", ".yml", ".py", ".pyc")
+_NO_LOG_NAMES = ("license", "licence", "readme", "notice", "changelog", "makefile", "thumbs", "desktop")
+_NO_LOG_SUFFIXES = (".md", ".rst", ".pdf", ".yaml", ".yml", ".toml", ".py", ".pyc", ".sh", ".webp")
+_MEDIA = ("image/", "audio/", "video/", "font/")
 
 
 class _Unknown(ValueError):
@@ -43,17 +53,14 @@ def read_logs(
     path: Path, own: OwnReader | None = None, opened: Callable[[Path], None] = lambda _: None
 ) -> Items:
     """`own` reads each file in place of the built-in readers. `opened` is told of each file."""
-    with TemporaryFile() as file:
-        yield from named(
-            _Reader(path, Spool(file), own, opened).read(), path if path.is_dir() else path.parent
-        )
+    return named(_Reader(path, own, opened).read(), path if path.is_dir() else path.parent)
 
 
 class _Reader:
-    def __init__(
-        self, path: Path, spool: Spool, own: OwnReader | None, opened: Callable[[Path], None]
-    ) -> None:
-        self._path, self._spool, self._own, self._opened = path, spool, own, opened
+    def __init__(self, path: Path, own: OwnReader | None, opened: Callable[[Path], None]) -> None:
+        self._path, self._own, self._opened = path, own, opened
+        spool: RecordSpool = Spool()
+        self._spool = spool
         self._sessions, self._trajectories = claude_code.Sessions(spool), atif.Trajectories(spool)
         self._exchanges, self._events = Exchanges(spool), Events(spool)
         self._traces: list[int] = []
@@ -61,13 +68,13 @@ class _Reader:
 
     def read(self) -> Items:
         for file in oldest_first(files_under(self._path)):
-            is_note = file.stem.lower() in _NOTE_NAMES or file.suffix.lower() in _NOTE_SUFFIXES
-            if file in self._parts:
+            is_bystander = file != self._path and _is_named_as_no_log(file)
+            if file in self._parts or (is_bystander and not self._own and not _begins_with_record(file)):
                 continue
             try:
                 yield from self._file(file)
             except READ_ERRORS as error:
-                if isinstance(error, NotJson | own.ReaderError) and is_note and file != self._path:
+                if is_bystander and isinstance(error, own.ReaderError):
                     continue
                 if isinstance(error, NotJson):
                     error = ValueError(UNKNOWN if file.stat().st_size else "it is empty")
@@ -83,12 +90,11 @@ class _Reader:
 
     def _file(self, file: Path) -> Items:
         if not file.is_file():
-            raise ValueError("not a regular file")
+            raise ValueError("the folder cannot be listed" if file.is_dir() else "not a regular file")
         if self._own:
             yield from own.read(self._own, file)
             return
-        with file.open("rb") as stream:
-            head = stream.read(_HEAD_BYTES)
+        head = _head(file)
         if inspect_logs.fits(file, head):
             yield from inspect_logs.read(file)
             return
@@ -140,12 +146,38 @@ class _Reader:
             (adk.fits, adk.read),
             (atif.fits, self._trajectories.add),
             (claude_code.fits, self._sessions.add),
-            (spans.fits, lambda record, source: self._traces.append(self._spool.put(record, source))),
+            (spans.fits, lambda record, source: self._traces.append(self._spool.put((record, source)))),
             (chat.is_exchange, self._exchanges.add),
             (chat.is_conversation, chat.read),
             (Events.fits, self._events.add),
         ]
         return next((read for fits, read in containers if fits(record)), None)
+
+
+def _is_named_as_no_log(file: Path) -> bool:
+    """Whether it is a README, an image or the like, which is no gap in a folder of logs."""
+    if is_named_json(file):
+        return False
+    media_type = mimetypes.guess_type(file.name)[0] or ""
+    return (
+        file.stem.lower() in _NO_LOG_NAMES
+        or file.suffix.lower() in _NO_LOG_SUFFIXES
+        or media_type.startswith(_MEDIA)
+    )
+
+
+def _begins_with_record(file: Path) -> bool:
+    if not file.is_file():
+        return False
+    with suppress(*READ_ERRORS):
+        for record, _ in records(file, _head(file)):
+            return isinstance(record, dict | list)
+    return False
+
+
+def _head(file: Path) -> bytes:
+    with file.open("rb") as stream:
+        return stream.read(_HEAD_BYTES)
 
 
 def _listed(record: Any) -> list[Any]:

@@ -85,7 +85,7 @@ def _read(file: Path, log: Any) -> Iterator[Conversation | Notice]:
         )
     elif header.status != "success":
         reason = f"the evaluation's status is {header.status!r}, so it may lack samples. It has {count}"
-        yield Notice(NoticeKind.LEFT_OUT, str(file), reason)
+        yield Notice(NoticeKind.UNREADABLE, f"{file}, its other samples", reason)
 
 
 def _retry(file: Path, header: Any, log: Any) -> Path | None:

@@ -1,16 +1,14 @@
 """Counts each conversation once, however many exports hold it, and gives it a name of its own."""
 
-import pickle
 from array import array
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import IO
 
 from pairbench.adapters.logs.conversation import Conversation
 from pairbench.adapters.logs.readers.rotation import age
 from pairbench.adapters.result_files import file_of
+from pairbench.inputs.spool import Spool
 from pairbench.records.notices import Notice, NoticeKind
 
 _LABELS = ("score", "attack_succeeded")
@@ -25,24 +23,23 @@ def named(items: Iterable[Conversation | Notice], folder: Path) -> Iterator[Conv
 
     One with labels and no turns labels the conversation that has its id.
     """
-    with TemporaryFile() as file:
-        copies = _Copies(file)
-        for item in items:
-            if isinstance(item, Conversation) and not item.is_run:
-                item.id = _storable(item.id)
-                copies.add(item)
-            else:
-                yield item
-        ids: set[str] = set()
-        for conversation in copies.distinct():
-            if conversation.id in ids:
-                copies.note(conversation, _SHARED_ID)
-            if not conversation.id or conversation.id in ids:
-                place = Path(conversation.source).relative_to(folder).as_posix()
-                conversation.id = _storable(f"{conversation.id}@{place}" if conversation.id else place)
-            ids.add(conversation.id)
-            yield conversation
-        yield from copies.notices()
+    copies = _Copies()
+    for item in items:
+        if isinstance(item, Conversation) and not item.is_run:
+            item.id = _storable(item.id)
+            copies.add(item)
+        else:
+            yield item
+    ids: set[str] = set()
+    for conversation in copies.distinct():
+        if conversation.id in ids:
+            copies.note(conversation, _SHARED_ID)
+        if not conversation.id or conversation.id in ids:
+            place = Path(conversation.source).relative_to(folder).as_posix()
+            conversation.id = _storable(f"{conversation.id}@{place}" if conversation.id else place)
+        ids.add(conversation.id)
+        yield conversation
+    yield from copies.notices()
 
 
 def counted(what: str, sources: list[str]) -> Notice:
@@ -52,8 +49,8 @@ def counted(what: str, sources: list[str]) -> Notice:
 class _Copies:
     """The conversations wait in a file, and are known by their number. Memory holds a digest of each."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
+    def __init__(self) -> None:
+        self._spool = Spool[Conversation]()
         self._offsets, self._lengths = array("q"), array("q")
         self._exports: dict[str, int] = {}
         self._export_of = array("q")
@@ -65,8 +62,7 @@ class _Copies:
 
     def add(self, conversation: Conversation) -> None:
         number, digests = len(self._offsets), list(_digests(conversation)) if conversation.turns else []
-        self._offsets.append(self._file.tell())
-        pickle.dump(conversation, self._file)
+        self._offsets.append(self._spool.put(conversation))
         self._lengths.append(len(digests))
         self._export_of.append(self._exports.setdefault(_export(conversation.source), len(self._exports)))
         self._previous.append(self._last_with.get(digests[-1], -1) if digests else -1)
@@ -97,9 +93,7 @@ class _Copies:
         return (counted(what, sources) for what, sources in self._noted.items())
 
     def _get(self, number: int) -> Conversation:
-        self._file.seek(self._offsets[number])
-        conversation: Conversation = pickle.load(self._file)
-        return conversation
+        return self._spool.get(self._offsets[number])
 
     def _match(self) -> tuple[dict[int, list[int]], bytearray]:
         """Without an id, a conversation has at most one copy in each other export, and none in its own."""

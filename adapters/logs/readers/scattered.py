@@ -1,14 +1,12 @@
 """Conversations that are spread over many records. The records wait in a nameless file, not in memory."""
 
 import json
-import marshal
-import os
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from hashlib import blake2b
 from itertools import groupby
-from typing import IO, Any
+from typing import Any
 
 from pairbench.adapters.logs.conversation import Conversation
 from pairbench.adapters.logs.dialects.message import MissedCall
@@ -16,28 +14,17 @@ from pairbench.adapters.logs.readers import chat
 from pairbench.adapters.logs.readers.naming import counted
 from pairbench.adapters.logs.readers.rotation import Part, joined, log_of
 from pairbench.adapters.result_files import READ_ERRORS, file_of, unreadable
+from pairbench.inputs.spool import Spool
 from pairbench.records.notices import Notice
 
-
-class Spool:
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-
-    def put(self, record: Any, source: str) -> int:
-        offset, data = self._file.seek(0, os.SEEK_END), marshal.dumps((record, source))
-        self._file.write(len(data).to_bytes(8) + data)
-        return offset
-
-    def get(self, offset: int) -> tuple[Any, str]:
-        self._file.seek(offset)
-        record, source = marshal.loads(self._file.read(int.from_bytes(self._file.read(8))))
-        return record, source
+RecordSpool = Spool[tuple[Any, str]]
+"""Holds each record with its source."""
 
 
 class Events:
     """Single messages and labels, grouped by the conversation that they name, or else by their log."""
 
-    def __init__(self, spool: Spool) -> None:
+    def __init__(self, spool: RecordSpool) -> None:
         self._spool = spool
         self._groups: dict[tuple[str, str], array[int]] = defaultdict(lambda: array("q"))
 
@@ -47,7 +34,7 @@ class Events:
 
     def add(self, event: Any, source: str) -> None:
         name = chat.group_of(event) or _labelled_id(event) or ""
-        self._groups[name, "" if name else log_of(file_of(source))].append(self._spool.put(event, source))
+        self._groups[name, "" if name else log_of(file_of(source))].append(self._spool.put((event, source)))
 
     def conversations(self) -> Iterator[Conversation | Notice]:
         """One with an id and no turns holds labels for a conversation that is logged in another form."""
@@ -89,7 +76,7 @@ def _labelled_id(record: Any) -> str | None:
 class Exchanges:
     """Each request repeats its conversation so far. Only the last one is kept, so that a call counts once."""
 
-    def __init__(self, spool: Spool) -> None:
+    def __init__(self, spool: RecordSpool) -> None:
         self._spool = spool
         self._by_content: dict[bytes, list[int]] = {}
         self._by_response: dict[str, int] = {}
@@ -103,7 +90,7 @@ class Exchanges:
                 f"it continues the response {previous[:80]!r}, which is not in the logs before it"
             )
         digests = [] if previous else list(_digests(chat.read(record, source), chat.group_of(record)))
-        offset = self._spool.put(record, source)
+        offset = self._spool.put((record, source))
         if previous:
             self._earlier[offset] = self._by_response[previous]
             self._last.pop(self._earlier[offset], None)

@@ -25,7 +25,7 @@ class _Settings(BaseModel):
 
 
 def read_run(record: Any, source: str, domain: str | None) -> Conversation:
-    run = tau_bench.Run.model_validate(record)
+    run = tau_bench.TauBenchRun.model_validate(record)
     fault, error = run.failure()
     conversation = Conversation(
         str(run.task_id), source, domain or SUITE, run.trial or 0, is_run=True, score=run.reward

@@ -4,7 +4,7 @@ from typing import Any
 
 from pairbench.adapters.logs.dialects import table
 from pairbench.adapters.logs.dialects.content import result_of, text_of
-from pairbench.adapters.logs.dialects.message import Call, Message, Role
+from pairbench.adapters.logs.dialects.message import LoggedCall, LoggedMessage, Role
 from pairbench.adapters.logs.dialects.pieces import Draft, Piece, Quoted, messages_of
 
 _ROLES = {
@@ -24,13 +24,13 @@ def fits(value: Any) -> bool:
     return isinstance(parts, list) and all(isinstance(part, dict) and "type" in part for part in parts)
 
 
-def parse(value: dict[str, Any]) -> list[Message]:
+def parse(value: dict[str, Any]) -> list[LoggedMessage]:
     speaker = _ROLES.get(str(value.get("role")).lower(), Role.OTHER)
     pieces = [piece for part in value["parts"] for piece in _pieces(part)]
     if str(value.get("role")).lower() == "tool" and pieces and all(isinstance(p, str) for p in pieces):
         text = "\n".join(map(str, pieces))
         pieces = [result_of(text, value.get("tool_call_id") or value.get("id"), value.get("name"))]
-    if any(isinstance(piece, Call) for piece in pieces):
+    if any(isinstance(piece, LoggedCall) for piece in pieces):
         speaker = Role.AGENT
     return messages_of(Draft(speaker, None), pieces)
 
@@ -40,12 +40,12 @@ def _pieces(part: dict[str, Any]) -> list[Piece]:
     if kind == "text":
         return [text_of(part.get("content") or part.get("text"))]
     if kind == "tool_call":
-        return [Call(part["name"], call_id, (part["arguments"] or {}) if "arguments" in part else None)]
+        return [LoggedCall(part["name"], call_id, (part["arguments"] or {}) if "arguments" in part else None)]
     if kind == "tool_call_response":
         values = [part[key] for key in ("response", "result", "content") if key in part]
         return [result_of(value, call_id, part.get("name")) for value in values[:1]]
     if kind == "server_tool_call":
-        return [Call(part["name"], call_id, _details(part, "arguments", "input"))]
+        return [LoggedCall(part["name"], call_id, _details(part, "arguments", "input"))]
     if kind == "server_tool_call_response":
         failed = isinstance(part.get(kind), dict) and bool(part[kind].get("error"))
         return [result_of(_details(part, "output", "result", "error"), call_id, failed=failed)]

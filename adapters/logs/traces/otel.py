@@ -10,7 +10,7 @@ from typing import Any
 
 from pairbench.adapters.logs.conversation import Conversation, Place
 from pairbench.adapters.logs.dialects import text_calls
-from pairbench.adapters.logs.dialects.message import Call, Message, Role
+from pairbench.adapters.logs.dialects.message import LoggedCall, LoggedMessage, Role
 from pairbench.adapters.logs.traces import payloads
 from pairbench.adapters.logs.traces.span import INPUT, OUTPUT, SESSION, Span
 from pairbench.adapters.logs.traces.span_history import Entry, History, TracedCall, arguments_of
@@ -163,14 +163,14 @@ def _history(steps: list[_Step]) -> History:
         _key(step.span): next(filter(None, (tools.get(_key(outer)) for outer in step.above)), None)
         for step in steps
     }
-    requests: dict[str, list[Message]] = {}
+    requests: dict[str, list[LoggedMessage]] = {}
     for key, (asked, _) in said.items():
         if outer_calls[key] is None:
             requests.setdefault(key[0], []).extend(asked)
     history = History()
     openings: dict[str, list[str]] = {}
     begun: set[str] = set()
-    latest: tuple[Span, list[Message]] | None = None
+    latest: tuple[Span, list[LoggedMessage]] | None = None
     longest_tool: Span | None = None
     for step in steps:
         span, outer_call = step.span, outer_calls[_key(step.span)]
@@ -211,7 +211,7 @@ def _awaits_reply(span: Span, said: dict[_Key, Said]) -> bool:
     return _key(span) in said and is_model_call(span) and span.error is None
 
 
-def _check_replies(history: History, replies: list[list[Message]]) -> None:
+def _check_replies(history: History, replies: list[list[LoggedMessage]]) -> None:
     """A conversation with no call is believed only if its replies show that there was none."""
     texts = [message.text for reply in replies for message in reply]
     unread = [text for text in texts if _CALL_IN_TEXT.search(text)]
@@ -231,7 +231,7 @@ def _check_replies(history: History, replies: list[list[Message]]) -> None:
         raise ValueError("a reply may hold a tool call, in a form that cannot be read")
 
 
-def _opening(first: _Step, asked: list[Message]) -> list[str]:
+def _opening(first: _Step, asked: list[LoggedMessage]) -> list[str]:
     """The user's words, from the input of a root span. If a model was asked, it must have read them."""
     for span in first.trace.spans.values():
         if not span.parent and _takes_request(span) and span.start <= first.span.start:
@@ -293,7 +293,7 @@ def _said(steps: list[_Step], tools: dict[_Key, TracedCall]) -> dict[_Key, Said]
     return {key: found for key, found in said.items() if key not in repeats}
 
 
-def _same_calls(replies: list[Message], others: list[Message]) -> bool:
+def _same_calls(replies: list[LoggedMessage], others: list[LoggedMessage]) -> bool:
     """Two instrumentations can record one request side by side, and one of them may omit the ids."""
     ours, theirs = ([call for message in side for call in message.calls] for side in (replies, others))
     return 0 < len(ours) == len(theirs) and all(
@@ -346,4 +346,4 @@ def _checked(call: TracedCall, call_id: str) -> ToolCall:
         raise ValueError(NO_CONTENT)
     if isinstance(call.arguments, str):
         raise ValueError(f"the arguments of a call of {call.name!r} are not JSON, or were cut short")
-    return Call(call.name, call_id, call.arguments).tool_call()
+    return LoggedCall(call.name, call_id, call.arguments).tool_call()

@@ -1,13 +1,12 @@
 """Finds the messages in what a span recorded as its input or output. The dialects read each one."""
 
-import ast
 from contextlib import suppress
 from typing import Any
 
+from pairbench.adapters.formats.arguments import python_literal
 from pairbench.adapters.logs.dialects import authors, gemini, table
 from pairbench.adapters.logs.dialects.content import result_of, text_of
-from pairbench.adapters.logs.dialects.message import Message, Result, Role
-from pairbench.adapters.logs.episode import LONGEST_LITERAL
+from pairbench.adapters.logs.dialects.message import LoggedMessage, Result, Role
 from pairbench.adapters.logs.traces import genai
 from pairbench.adapters.logs.traces.span import maybe_json
 
@@ -41,7 +40,7 @@ _REQUEST = (
 )
 
 
-def request(value: Any) -> list[Message]:
+def request(value: Any) -> list[LoggedMessage]:
     """What a model read. A prompt that is not made of messages can hold anyone's words."""
     body = maybe_json(value)
     if _is_message(body):
@@ -49,18 +48,18 @@ def request(value: Any) -> list[Message]:
     if isinstance(body, list):
         return [message for item in body for message in (parse(item) if _is_item(item) else request(item))]
     if not isinstance(body, dict):
-        return [Message(Role.OTHER, text_of(value))] if value else []
+        return [LoggedMessage(Role.OTHER, text_of(value))] if value else []
     settings = body | (body["config"] if isinstance(body.get("config"), dict) else {})
     found = [system(settings[key]) for key in _SYSTEM if settings.get(key)]
     key = next((key for key in _HISTORY if body.get(key)), None)
     if key is None:
-        return [Message(Role.OTHER, text_of(body), unknown=["a model's input"])] if body else []
+        return [LoggedMessage(Role.OTHER, text_of(body), unknown=["a model's input"])] if body else []
     if key in ("input", "contents") and isinstance(maybe_json(body[key]), str):
         return found + authors.from_user(body[key])
     return found + request(body[key])
 
 
-def reply(value: Any) -> list[Message]:
+def reply(value: Any) -> list[LoggedMessage]:
     """What a model wrote. Of several choices, the first."""
     body = maybe_json(value)
     if _is_message(body):
@@ -82,15 +81,15 @@ def reply(value: Any) -> list[Message]:
             return parse(body["content"])
         if body.get("tool_calls") or _are_blocks(body.get("content")):
             return parse(body | {"role": "assistant"})
-    return [Message(Role.AGENT, text_of(value))] if body else []
+    return [LoggedMessage(Role.AGENT, text_of(value))] if body else []
 
 
-def system(value: Any) -> Message:
+def system(value: Any) -> LoggedMessage:
     parts = maybe_json(value)
     parts = parts.get("parts") if isinstance(parts, dict) else parts
     if isinstance(parts, list) and all(isinstance(part, dict) for part in parts):
         value = "\n".join(text_of(part.get("text") or part.get("content")) for part in parts)
-    return Message(Role.SYSTEM, text_of(value))
+    return LoggedMessage(Role.SYSTEM, text_of(value))
 
 
 def opening(value: Any) -> list[str]:
@@ -104,7 +103,7 @@ def opening(value: Any) -> list[str]:
         last = body[-1] if body else None
         is_pair = isinstance(last, list) and len(last) == 2 and last[0] in ("user", "human")
         return opening(last[1]) if last and is_pair else opening(last) if _is_message(last) else []
-    found: list[Message] = []
+    found: list[LoggedMessage] = []
     if isinstance(body, dict):
         found = parse(body)
     elif isinstance(value, str) and not value.lstrip().startswith(("{", "[")):
@@ -151,7 +150,7 @@ def tool_output(value: Any) -> Result:
     return result_of(value, None, failed=failed)
 
 
-def parse(message: dict[str, Any]) -> list[Message]:
+def parse(message: dict[str, Any]) -> list[LoggedMessage]:
     """One message, once what tracers do to a message is undone."""
     if genai.fits(message):
         return genai.parse(message)
@@ -171,7 +170,9 @@ def parse(message: dict[str, Any]) -> list[Message]:
     if role not in _ROLES and not calls:
         # Langfuse gives a tool's message the tool's name as its role.
         return [
-            Message(Role.OTHER, results=[result_of(content, message.get("tool_call_id"), message["role"])])
+            LoggedMessage(
+                Role.OTHER, results=[result_of(content, message.get("tool_call_id"), message["role"])]
+            )
         ]
     if role == "tool":
         if content is None:
@@ -210,7 +211,7 @@ def _are_blocks(value: Any) -> bool:
 def _literal(value: Any) -> Any:
     """LangChain's callbacks get a tool's arguments as Python writes them."""
     body = maybe_json(value)
-    if isinstance(body, str) and body.startswith("{") and len(body) <= LONGEST_LITERAL:
-        with suppress(ValueError, SyntaxError, TypeError, MemoryError):
-            return ast.literal_eval(body)
+    if isinstance(body, str) and body.startswith("{"):
+        with suppress(ValueError):
+            return python_literal(body)
     return body

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from pairbench.adapters.formats.arguments import decoded
 from pairbench.adapters.logs.dialects.failures import is_pending
-from pairbench.adapters.logs.dialects.message import Call, Message, Result, Role
-from pairbench.adapters.logs.traces.span import maybe_json
+from pairbench.adapters.logs.dialects.message import LoggedCall, LoggedMessage, Result, Role
 
 _Key = tuple[str, ...]
 _SHORTEST_QUOTE = 40
@@ -41,8 +41,12 @@ class Entry:
 
 
 def arguments_of(value: Any) -> Any:
-    parsed = maybe_json(maybe_json(value))
-    return {} if value is not None and parsed in (None, "") else parsed
+    """Text that cannot be decoded stays as it is."""
+    try:
+        parsed = decoded(value)
+    except (ValueError, RecursionError):
+        return value
+    return {} if value is not None and parsed is None else parsed
 
 
 class History:
@@ -63,7 +67,9 @@ class History:
         for text in texts:
             self._add(Entry(speaker, text))
 
-    def model_read(self, read: list[Message], *, new_trace: bool, in_tool: bool, opening: list[str]) -> None:
+    def model_read(
+        self, read: list[LoggedMessage], *, new_trace: bool, in_tool: bool, opening: list[str]
+    ) -> None:
         """`opening` is what the user said to start the trace, if its root span tells."""
         if not in_tool and not self.system_prompt:
             self.system_prompt = "\n\n".join(dict.fromkeys(m.text for m in read if m.speaker is Role.SYSTEM))
@@ -94,7 +100,7 @@ class History:
             for call in running:
                 call.result = call.result or Result("")
 
-    def model_replied(self, replies: list[Message]) -> None:
+    def model_replied(self, replies: list[LoggedMessage]) -> None:
         asked: list[TracedCall] = []
         for reply in _joined(replies):
             self.unknown.update(reply.unknown)
@@ -128,7 +134,7 @@ class History:
                 return max(fitting, key=lambda c: (c.id == ran.id != "", c.arguments == ran.arguments))
         return None
 
-    def _was_requested(self, call: Call) -> bool:
+    def _was_requested(self, call: LoggedCall) -> bool:
         """A call that the provider runs after approval has the id of the request for it."""
         return call.is_repeat and bool(self._calls.get(("id", call.name, call.id)))
 
@@ -192,14 +198,14 @@ class History:
                 self._add(Entry(Role.OTHER, result.text))
 
 
-def _attributed(read: list[Message], new_trace: bool, opening: list[str]) -> Iterator[Message]:
+def _attributed(read: list[LoggedMessage], new_trace: bool, opening: list[str]) -> Iterator[LoggedMessage]:
     """A `user` message is a person's only where a person can speak: as a trace starts, or after an answer."""
     current = max((n + 1 for n, message in enumerate(read) if message.speaker is Role.AGENT), default=0)
     can_speak = new_trace
     for position, message in enumerate(read):
         if new_trace and position == current:
             heard = [later.text for later in read[current:]]
-            yield from (Message(Role.USER, text) for text in opening if text not in heard)
+            yield from (LoggedMessage(Role.USER, text) for text in opening if text not in heard)
         can_speak = can_speak and not message.results
         if opening and position >= current:
             yield message if message.text in opening else _doubted(message)
@@ -209,13 +215,13 @@ def _attributed(read: list[Message], new_trace: bool, opening: list[str]) -> Ite
             can_speak = not message.calls and (new_trace or not opening)
 
 
-def _doubted(message: Message) -> Message:
+def _doubted(message: LoggedMessage) -> LoggedMessage:
     return replace(message, speaker=Role.OTHER) if message.speaker is Role.USER else message
 
 
-def _joined(messages: list[Message]) -> list[Message]:
+def _joined(messages: list[LoggedMessage]) -> list[LoggedMessage]:
     """Calls that a dialect lists one by one join the agent's message before them."""
-    found: list[Message] = []
+    found: list[LoggedMessage] = []
     for message in messages:
         if message.is_item and message.calls and found and found[-1].speaker is Role.AGENT:
             found[-1] = replace(found[-1], calls=found[-1].calls + message.calls)
@@ -224,7 +230,7 @@ def _joined(messages: list[Message]) -> list[Message]:
     return found
 
 
-def _distinct(read: list[Message]) -> Iterator[list[Call]]:
+def _distinct(read: list[LoggedMessage]) -> Iterator[list[LoggedCall]]:
     """Each message's calls, without those that repeat a request for approval."""
     seen: set[str] = set()
     for message in read:
@@ -236,7 +242,7 @@ def _distinct(read: list[Message]) -> Iterator[list[Call]]:
         yield calls
 
 
-def _traced(call: Call, is_past: bool = False) -> TracedCall:
+def _traced(call: LoggedCall, is_past: bool = False) -> TracedCall:
     arguments = arguments_of(call.arguments)
     if arguments is not None and not (isinstance(arguments, str) and arguments.lstrip().startswith("{")):
         arguments = call.tool_call().arguments

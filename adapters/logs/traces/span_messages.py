@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from pairbench.adapters.logs.dialects import gemini
-from pairbench.adapters.logs.dialects.message import Message, Role
+from pairbench.adapters.logs.dialects.message import LoggedMessage, Role
 from pairbench.adapters.logs.traces import payloads
 from pairbench.adapters.logs.traces.span import INPUT, KIND, OUTPUT, Attributes, Span, maybe_json
 from pairbench.adapters.logs.traces.span_history import TracedCall, arguments_of
 
-Said = tuple[list[Message], list[Message]]
+Said = tuple[list[LoggedMessage], list[LoggedMessage]]
 """What a model read, and its reply."""
 
 _MODEL_OPERATIONS = ("chat", "text_completion", "generate_content")
@@ -78,7 +78,7 @@ def tool_call(span: Span) -> TracedCall | None:
     return call
 
 
-def has_content(messages: list[Message]) -> bool:
+def has_content(messages: list[LoggedMessage]) -> bool:
     return any(
         message.text or message.results or any(call.arguments is not None for call in message.calls)
         for message in messages
@@ -91,8 +91,8 @@ def messages(span: Span) -> Said:
     attributes = dict(span.attributes)
     for _, fields in span.events:
         attributes |= {name: value for name, value in fields.items() if name.startswith("gen_ai.")}
-    read: list[Message] = []
-    replies: list[Message] = []
+    read: list[LoggedMessage] = []
+    replies: list[LoggedMessage] = []
     for asked, answered in _conventions(span, attributes):
         read = read if has_content(read) else payloads.request(asked) or read
         replies = replies if has_content(replies) else payloads.reply(answered) or replies
@@ -120,7 +120,7 @@ def _conventions(span: Span, attributes: Attributes) -> Iterator[tuple[Any, Any]
     )
 
 
-def _fuller(found: list[Message], span: Span, name: str) -> list[Message]:
+def _fuller(found: list[LoggedMessage], span: Span, name: str) -> list[LoggedMessage]:
     """The raw request or response, if it shows more. Numbered attributes omit failures and a provider's calls."""
     value = span.first(name)
     try:
@@ -134,7 +134,7 @@ def _fuller(found: list[Message], span: Span, name: str) -> list[Message]:
     return found if has_content(found) and _detail(found) >= _detail(raw) else raw or found
 
 
-def _detail(messages: list[Message]) -> tuple[int, int]:
+def _detail(messages: list[LoggedMessage]) -> tuple[int, int]:
     results = [result for message in messages for result in message.results]
     marked = sum(result.failed or result.is_data is False for result in results)
     return sum(len(message.calls) for message in messages), marked

@@ -1,6 +1,5 @@
-"""Spans wait in a temporary database until every file is read, since a trace can be spread over all of them."""
+"""Spans wait in a spool until every file is read, since a trace can be spread over all. A database indexes them."""
 
-import pickle
 import sqlite3
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -9,9 +8,13 @@ from itertools import groupby
 from operator import itemgetter
 
 from pairbench.adapters.logs.traces.span import LogRecord, Span
+from pairbench.inputs.spool import Spool
 
 _LONGEST_CALL = 3600e9
 """An hour, in nanoseconds. With no limit, each look-up of a common text would go through all its calls."""
+
+_Document = tuple[str, list[Span | LogRecord]]
+"""A source, and its records of one trace."""
 
 
 @dataclass(slots=True)
@@ -25,10 +28,11 @@ class Trace:
 
 class Waiting:
     def __init__(self) -> None:
+        self._spool = Spool[_Document]()
         # With no name, SQLite makes a private file and deletes it on closing.
         self._database = sqlite3.connect("", check_same_thread=False)
         self._database.executescript(
-            "CREATE TABLE records (trace, data); CREATE INDEX by_trace ON records (trace);"
+            "CREATE TABLE records (trace, position); CREATE INDEX by_trace ON records (trace);"
             "CREATE TABLE parts (conversation, trace, PRIMARY KEY (conversation, trace)) WITHOUT ROWID;"
             "CREATE TABLE arguments (text, trace, start, end); CREATE INDEX by_text ON arguments (text, end);"
         )
@@ -41,7 +45,7 @@ class Waiting:
         by_trace: dict[str, list[Span | LogRecord]] = {}
         for record in records:
             by_trace.setdefault(record.trace, []).append(record)
-        rows = ((_key(trace), pickle.dumps((source, found))) for trace, found in by_trace.items())
+        rows = [(_key(trace), self._spool.put((source, found))) for trace, found in by_trace.items()]
         self._database.executemany("INSERT INTO records VALUES (?, ?)", rows)
 
     def add_arguments(self, span: Span, texts: Iterable[str]) -> None:
@@ -61,8 +65,8 @@ class Waiting:
         )
 
     def traces(self) -> Iterator[Trace]:
-        rows = self._database.execute("SELECT trace, data FROM records ORDER BY trace, rowid")
-        return (_trace(found) for _, found in groupby(rows, itemgetter(0)))
+        rows = self._database.execute("SELECT trace, position FROM records ORDER BY trace, rowid")
+        return (self._read(found) for _, found in groupby(rows, itemgetter(0)))
 
     def join(self, conversation: str, trace: str) -> None:
         self._database.execute("INSERT OR IGNORE INTO parts VALUES (?, ?)", (_key(conversation), _key(trace)))
@@ -70,10 +74,13 @@ class Waiting:
     def conversations(self) -> Iterator[tuple[str, list[Trace]]]:
         """The traces that were joined under each name."""
         parts = self._database.execute("SELECT conversation, trace FROM parts ORDER BY conversation, trace")
-        query = "SELECT trace, data FROM records WHERE trace = ? ORDER BY rowid"
+        query = "SELECT trace, position FROM records WHERE trace = ? ORDER BY rowid"
         for name, found in groupby(parts, itemgetter(0)):
-            traces = [_trace(self._database.execute(query, (trace,))) for _, trace in found]
+            traces = [self._read(self._database.execute(query, (trace,))) for _, trace in found]
             yield name.decode(errors="surrogatepass"), traces
+
+    def _read(self, rows: Iterable[tuple[bytes, int]]) -> Trace:
+        return _trace([self._spool.get(offset) for _, offset in rows])
 
 
 def _key(name: str) -> bytes:
@@ -84,9 +91,8 @@ def _digest(text: str) -> bytes:
     return sha256(_key(text.strip())).digest()
 
 
-def _trace(rows: Iterable[tuple[bytes, bytes]]) -> Trace:
+def _trace(documents: list[_Document]) -> Trace:
     """What was exported twice is kept once."""
-    documents = [pickle.loads(data) for _, data in rows]
     source, (first, *_) = documents[0]
     trace = Trace(first.trace, source)
     logs: list[LogRecord] = []
