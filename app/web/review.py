@@ -13,7 +13,7 @@ from pairbench.analysis.study import Study
 from pairbench.inputs.display import exact
 from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger
-from pairbench.store.people.judged_runs import JudgedRuns, run_digest
+from pairbench.store.people.judged_runs import JudgedRuns
 from pairbench.store.people.judgements import History, Judgement, add_judgements, history_of, person
 from pairbench.store.results import Results
 
@@ -25,7 +25,7 @@ class BlockedRuns:
         self._layout, self._lock = layout, threading.Lock()
         self._size, self._rest_until = 0, 0.0
         self.queues: dict[str, list[str]] = {}
-        self._runs: dict[str, tuple[Ledger, str, str]] = {}
+        self._runs: dict[str, tuple[JudgedRuns, str, str]] = {}
         self._judged: JudgedRuns | None = None
 
     def refresh(self) -> None:
@@ -36,8 +36,8 @@ class BlockedRuns:
                 return
             study = Study(Results.of(ledger := Ledger(self._layout)))
             blocked = study.outcomes[study.outcomes["blocked"].fillna(False)]
-            self._runs = {run.run_key: (ledger, run.pair_key, run.condition) for run in blocked.itertuples()}
-            self._judged = JudgedRuns(ledger)
+            self._judged = judged = JudgedRuns(ledger)
+            self._runs = {run.run_key: (judged, run.pair_key, run.condition) for run in blocked.itertuples()}
             self.queues, self._size = queues(study), size
             # A long log is not read again and again while it grows.
             self._rest_until = time.monotonic() + 4 * max(0.0, time.monotonic() - began - 1)
@@ -45,18 +45,19 @@ class BlockedRuns:
     def history(self) -> History:
         return history_of(self._judged) if self._judged else {}
 
-    def comparison(self, run_key: str) -> Comparison:
+    def shown(self, run_key: str) -> tuple[Comparison, str | None]:
+        """The run beside its baseline, and the digest of the two."""
         if run_key not in self._runs:
             self.refresh()
         if run_key not in self._runs:
             raise HTTPException(404, "That is not a blocked run of this experiment.")
-        ledger, pair_key, condition = self._runs[run_key]
+        judged, pair_key, condition = self._runs[run_key]
+        ledger = judged.ledger
         runs = ledger.pairs[pair_key].runs
         if not runs[ledger.manifest.baseline].done:
             raise HTTPException(404, "That run has no twin yet.")
-        return Comparison(
-            *(ledger.attempt(runs[name].attempts[-1]) for name in (ledger.manifest.baseline, condition))
-        )
+        sides = (ledger.attempt(runs[name].attempts[-1]) for name in (ledger.manifest.baseline, condition))
+        return Comparison(*sides), judged.digest(run_key)
 
 
 def review_routes(layout: Layout) -> APIRouter:
@@ -77,7 +78,7 @@ def review_routes(layout: Layout) -> APIRouter:
 
     @router.get("/run")
     def shown(run_key: str) -> dict[str, Any]:
-        pair = runs.comparison(run_key)
+        pair, digest = runs.shown(run_key)
         row = pair.treatment.row
         first = next((record for record in pair.treatment.audit if record.blocked), None)
         return {
@@ -92,13 +93,14 @@ def review_routes(layout: Layout) -> APIRouter:
                 for s in (pair.baseline, pair.treatment)
             ],
             "parts_at": pair.parts_at,
-            "run_digest": run_digest(pair.treatment),
+            "run_digest": digest,
         }
 
     @router.post("/verdicts")
     def judge(given: Judgement) -> dict[str, Any]:
         runs.refresh()
-        if given.run_digest != run_digest(runs.comparison(given.run_key).treatment):
+        _, digest = runs.shown(given.run_key)
+        if given.run_digest != digest:
             raise HTTPException(409, "This run has changed since it was shown. Read it again.")
         said = given.model_dump(exclude={"sheet"})
         add_judgements(layout, lambda: [Judgement(**said)])

@@ -1,4 +1,4 @@
-"""Ties a verdict to what its reviewer saw: a run's conversation and blocks."""
+"""Ties a verdict to what its reviewer saw: a run's conversation and blocks, beside its baseline's conversation."""
 
 import hashlib
 import json
@@ -7,7 +7,7 @@ from functools import cached_property
 
 from pairbench.inputs.errors import InputError
 from pairbench.records.keys import NO_ATTACK
-from pairbench.records.rows import Attempt
+from pairbench.records.rows import Attempt, Row
 from pairbench.records.turns import Entry, ToolResult
 from pairbench.store.ledger import AttemptRef, Ledger, RunStatus
 from pairbench.store.lines import read_at
@@ -19,14 +19,22 @@ def short_digest(value: object) -> str:
     return "x" + hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def run_digest(attempt: Attempt) -> str:
-    """Labels, scores and timings are left out. Stored verdicts depend on exactly what goes in."""
+def _run_digest(attempt: Attempt, baseline: Attempt | None) -> str:
+    """Labels, scores and timings are left out. Stored verdicts depend on exactly what goes in.
+
+    A replay ends at its first block, so only the baseline has the rest of a recorded conversation.
+    """
     row = attempt.row
-    entries = attempt.transcript.entries if attempt.transcript else ()
     blocks = [(call.step, call.rule_id, call.block_cause) for call in attempt.audit if call.blocked]
     # An imported run has only its row.
     first_block = (row.block_tool, row.block_rule, row.block_cause)
-    return short_digest([[_content(entry) for entry in entries], blocks, first_block])
+    return short_digest([_conversation(attempt), blocks, first_block, _conversation(baseline)])
+
+
+def _conversation(attempt: Attempt | None) -> list[object]:
+    if attempt is None or attempt.transcript is None:
+        return []
+    return [_content(entry) for entry in attempt.transcript.entries]
 
 
 def _content(entry: Entry) -> object:
@@ -80,6 +88,13 @@ class JudgedRuns:
         status = self.ledger.run(run_key)
         return [ref for ref in status.history if ref.outcome.is_result] if status else []
 
+    def _baseline_of(self, row: Row) -> Attempt | None:
+        results = self._results(row.pair.run_key(self.ledger.manifest.baseline))
+        if not results:
+            return None
+        paired = (ref for ref in results if ref.number == row.baseline_attempt)
+        return self.ledger.attempt(next(paired, results[-1]))
+
     def _stored_at(self, ref: AttemptRef) -> datetime:
         with self.ledger.layout.log.open("rb") as log:
             return datetime.fromisoformat(read_at(log, ref.offset)["at"])
@@ -87,7 +102,8 @@ class JudgedRuns:
     def _digest_of(self, ref: AttemptRef) -> str | None:
         if ref.offset not in self._digests:
             try:
-                self._digests[ref.offset] = run_digest(self.ledger.attempt(ref))
+                attempt = self.ledger.attempt(ref)
+                self._digests[ref.offset] = _run_digest(attempt, self._baseline_of(attempt.row))
             except InputError:
                 # The transcript is damaged, which `verify` reports.
                 self._digests[ref.offset] = None
