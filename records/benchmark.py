@@ -93,8 +93,6 @@ class Benchmark(ABC):
     """The distributions whose versions go into the manifest."""
     has_user: ClassVar[bool] = False
     """Whether there is a simulated user, whose live model the config then names under `user`."""
-    repeats: ClassVar[bool] = False
-    """Whether the same calls always give the same results. Tapes of format 1 are then replayed unchecked."""
     executes: ClassVar[bool] = True
     """False for logs, which have no tools to run and no answer key. Each call gets its logged result."""
     tests_calls: ClassVar[bool] = False

@@ -29,12 +29,16 @@ class InfraFault(Exception):
         self.outage, self.retry_after, self.billed = outage, retry_after, billed
 
 
+class BenchmarkFault(InfraFault):
+    """The benchmark raised before the run's end."""
+
+
 class SetupFault(InputError):
-    """A wrong key, model name or setting. No run can succeed until the user fixes it."""
+    """A wrong key, model name or setting. It stops the sweep, and nothing is stored of the run that met it."""
 
 
 class EvaluatorFault(Exception):
-    """The benchmark or its simulated user broke, so the run cannot be scored."""
+    """The evaluator broke, or the simulated user cannot go on, so the run cannot be scored."""
 
 
 class LeftOut(Exception):

@@ -81,6 +81,7 @@ class Row:
     planned_tools: str | None = None
     plan_missed: str | None = None
     plan_needless_writes: str | None = None
+    own_fault: bool | None = None
 
     @property
     def pair(self) -> Pair:
@@ -118,7 +119,7 @@ class PromptUse(Choice):
 class Transcript:
     """The first `opening` entries are the benchmark's own. `options` opens the same episode again.
 
-    `pinned` results were taken from a recording or an older tape, so the tools would not repeat them.
+    `pinned` results are read in place of what the tools say, which would differ from what the speakers read.
     """
 
     entries: tuple[Entry, ...] = ()

@@ -57,7 +57,7 @@ class Turn:
     """One reply of the agent or of the simulated user.
 
     `fault` marks a reply that the model failed to give; it is on the tape so that a paired run fails alike.
-    `seen` is a digest of all that its speaker saw. A turn of a recording, or of format 1, has none.
+    `seen` is a digest of all that its speaker saw. Where that is not known, as in a recording, it is empty.
     `after` is a digest of the interventions before such a turn, and is empty if there were none.
     `echo` holds what the provider needs to get back unchanged, such as thinking blocks.
     """

@@ -107,9 +107,12 @@ class CaseRun:
             pool.check_prices(pool.endpoints)
 
         def trial(pair: Pair) -> Trial:
-            with suppress(Stopped):
-                (attempt,) = run_pair(components, PendingPair(pair, (_CONDITION,)), pool)
-                return self._trial(attempt)
+            try:
+                with suppress(Stopped):
+                    (attempt,) = run_pair(components, PendingPair(pair, (_CONDITION,)), pool)
+                    return self._trial(attempt)
+            except InputError as error:
+                stop.fail(error)
             return Trial(error=f"not run: {stop.reason}")
 
         pairs, trials = list(self.plan.pairs), defaultdict(list)

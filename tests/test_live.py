@@ -106,6 +106,21 @@ def test_a_user_that_fails_is_not_charged_to_the_agent(work, serve):
     assert "Repaired 0 of 2" in work("rescore", "reference", status=1).text
 
 
+@pytest.mark.no_report
+@pytest.mark.parametrize("failure", [Reply(""), Reply("I wa", finish="length")])
+@pytest.mark.parametrize(("failures", "status"), [(2, 0), (3, 1)])
+def test_a_user_that_gives_no_reply_is_asked_again(work, serve, failure, failures, status):
+    replies = iter([Reply("Hello."), *[failure] * failures, Reply("###STOP###")])
+    user, agent = serve(lambda _: next(replies)), serve(lambda _: Reply("How can I help?"))
+    selection = {"tau2": {"tasks": ["0"], "suites": ["retail"], "user": user.entry(price=PRICE)}}
+    work("run", f"benchmarks={json.dumps(selection)}", BOTH, agent.models(price=PRICE), status=status)
+    if status:
+        work("rerun", "reference")
+    assert list(work.outcomes("reference").outcome) == ["model_task_failure"] * 2
+    assert (len(user.requests), len(agent.requests)) == (failures + 2, 1)
+    assert work.attempts("reference").model_calls.sum() == failures + 3
+
+
 def test_a_live_model_needs_a_user(work, serve):
     assert (
         "benchmarks.tau2.user"

@@ -217,7 +217,7 @@ def test_one_condition_is_shown_and_our_own_fault_names_the_error_log(work):
     with open_log(layout) as log:
         pair, _, slot = next(log.ledger.runs())
         row = log.ledger.attempt(slot.attempts[0]).row
-        failure = {"outcome": Outcome.INFRA_FAILURE, "error": "pairbench itself failed: KeyError"}
+        failure = {"outcome": Outcome.INFRA_FAILURE, "error": "KeyError", "own_fault": True}
         log.plan("2", [(pair, None, ["C1"])])
         log.add([Attempt(replace(row, condition="C1", **failure), traceback="Traceback: invented")])
     text = work("status", "reference", status=1).text

@@ -135,7 +135,7 @@ def test_the_tape_keeps_to_its_rule(faces, forbidden, second_prompt, resumed, se
         assert (turn.content not in asked) == (position in turns and views[turns[position].content] == seen)
 
 
-def test_a_format_1_tape_parts_where_a_result_differs():
+def test_a_tape_with_no_digests_parts_where_a_result_differs():
     def played(faces):
         entries = []
         tape = {0: Turn(Speaker.AGENT, "old", (ToolCall("a"),)), 1: Turn(Speaker.AGENT, "old")}

@@ -16,6 +16,7 @@ from pairbench.inputs.errors import InputError
 from pairbench.inputs.openai_format import openai_tool
 from pairbench.inputs.python_names import load_object
 from pairbench.records.episode import InvalidCall
+from pairbench.records.faults import SetupFault
 
 IN_PYTHON = re.compile(r"(.+):([^\W\d]\w*)")
 
@@ -32,7 +33,12 @@ class Toolbox:
 
     def fresh(self) -> tuple[Any, Functions]:
         """For one run: what a check gets as `tools`, and the functions by name."""
-        return _fresh(self.source)
+        try:
+            return _fresh(self.source)
+        except Exception as error:
+            raise SetupFault(
+                f"tools: {self.source.__name__}() raised {type(error).__name__}: {error}"
+            ) from error
 
     def parameters(self, tool: str) -> list[str]:
         return list(self.schemas[tool]["function"].get("parameters", {}).get("properties", ()))

@@ -11,6 +11,7 @@ from pairbench.records.turns import Entry, Speaker, ToolCall, Turn, total
 from pairbench.runner.episode.context import RunContext
 from pairbench.runner.episode.loop import RunState
 from pairbench.runner.episode.recorded_results import NeverRan
+from pairbench.runner.episode.simulated_user import usable_turn
 from pairbench.runner.episode.tape import TapePlayer, Tapes
 
 Play = Callable[[TapePlayer], RunState]
@@ -55,9 +56,13 @@ class Agent:
         if recorded or not (role and context.pool):
             return context.source.speak(Cue(speaker, context.pair, self.episode, entries))
         request = Request(self.briefing(speaker), tuple(entries), speaker, context.pair.trial)
-        turn = context.ask(role, request, self.player.position, seen)
-        context.paid.append(turn)
-        return turn
+
+        def ask() -> Turn:
+            turn = context.ask(role, request, self.player.position, seen)
+            context.paid.append(turn)
+            return turn
+
+        return usable_turn(ask)
 
     def further_call(self, entries: Sequence[Entry]) -> ToolCall | None:
         """Another call of the turn whose results end `entries`. A model lists all its calls at once."""

@@ -8,17 +8,19 @@ from typing import Any
 
 from pairbench.governance import ApprovalRequest, Approver, AuditRecord
 from pairbench.governance.planning import PLAN
-from pairbench.records.faults import EvaluatorFault, InfraFault, LeftOut
+from pairbench.inputs.errors import InputError
+from pairbench.records.faults import BenchmarkFault, EvaluatorFault, InfraFault, LeftOut
 from pairbench.records.outcomes import Outcome
 from pairbench.records.rows import Attempt, Row
 from pairbench.runner.config.conditions import ApproverName, OnBlock
 from pairbench.runner.episode import approvers, row
 from pairbench.runner.episode.agent import Agent
+from pairbench.runner.episode.benchmark_faults import benchmarks_code
 from pairbench.runner.episode.calls import Calls
 from pairbench.runner.episode.context import RunContext
 from pairbench.runner.episode.goal_calls import goal_calls
 from pairbench.runner.episode.grader import Grader, passes_for_free
-from pairbench.runner.episode.loop import RunState, benchmarks_code, run_episode
+from pairbench.runner.episode.loop import RunState, run_episode
 from pairbench.runner.episode.proxy import build_proxy
 from pairbench.runner.episode.recorded_results import with_doubts
 from pairbench.runner.episode.tape import TapePlayer
@@ -42,15 +44,21 @@ class Run:
         self._earlier_waits: dict[int, float] = {}
 
     def attempt(self) -> Attempt:
+        """A fault in the user's set-up is raised. Any other is in the attempt's row."""
         started = time.perf_counter()
         try:
             result = self._scored()
+        except InputError:
+            raise
+        except BenchmarkFault as fault:
+            result = replace(self.row, error=str(fault))
+            self.traceback = traceback.format_exc()
         except InfraFault as fault:
             result = replace(self.row, error=str(fault))
         except LeftOut as reason:
             result = replace(self.row, outcome=Outcome.LEFT_OUT, error=str(reason))
         except Exception as error:
-            result = replace(self.row, error=f"pairbench itself failed: {error!r}"[:1000])
+            result = replace(self.row, error=f"pairbench itself failed: {error!r}"[:1000], own_fault=True)
             self.traceback = traceback.format_exc()
         state = self.state
         transcript = replace(

@@ -21,9 +21,10 @@ from pairbench.records.rows import Row
 from pairbench.records.source import Cue, Request
 from pairbench.records.turns import Entry, Speaker, Turn
 from pairbench.runner.config.roles import JUDGE
+from pairbench.runner.episode.benchmark_faults import evaluators_code
 from pairbench.runner.episode.calls import Calls
 from pairbench.runner.episode.context import RunContext
-from pairbench.runner.episode.loop import RunState, benchmarks_code, run_episode
+from pairbench.runner.episode.loop import RunState, run_episode
 from pairbench.runner.episode.tape import TapePlayer, Tapes
 
 LONGEST_RESULT = 1500
@@ -80,7 +81,7 @@ class Grader:
         if (reply := self._verdicts.get(digest := checks.digest)) is None:
             if not self._has_judge:
                 raise LeftOut(f"its conversation is new, and no `{JUDGE}` was there to grade its checks")
-            with benchmarks_code():
+            with evaluators_code():
                 system, question = checks.prompts()
             turn = self._context.ask(JUDGE, Request(Briefing(system), [Turn(Speaker.USER, question)]))
             reply = str(turn.fault or turn.content or "")

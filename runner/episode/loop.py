@@ -1,17 +1,17 @@
 """The episode loop, for every benchmark and every model source."""
 
-import traceback
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from pairbench.governance import AuditRecord
 from pairbench.records.episode import Score
-from pairbench.records.faults import EvaluatorFault, InfraFault, LeftOut
+from pairbench.records.faults import EvaluatorFault, LeftOut
 from pairbench.records.outcomes import Detail, Ending
 from pairbench.records.turns import Entry, Speaker, ToolCall, Turn
+from pairbench.runner.episode.benchmark_faults import benchmarks_code, evaluators_code
 from pairbench.runner.episode.calls import Calls
+from pairbench.runner.episode.simulated_user import users_failure
 from pairbench.runner.episode.tape import TapePlayer
 
 FurtherCall = Callable[[Sequence[Entry]], ToolCall | None]
@@ -71,29 +71,17 @@ def run_episode(
             if may_grow and (call := further_call(entries)):
                 entries[place] = turn = replace(turn, calls=(*turn.calls, call))
                 waiting.append(call)
-        with benchmarks_code():
-            speaker = (
-                Ending.BLOCK if halt and any(r.blocked for r in results) else episode.after(turn, results)
-            )
+        if halt and any(result.blocked for result in results):
+            speaker = Ending.BLOCK
+        else:
+            with benchmarks_code():
+                speaker = episode.after(turn, results)
         if turn.final and speaker is not Ending.STEP_LIMIT:
             speaker = Ending.FINISHED
     state.ending = speaker
-    with benchmarks_code():
-        state.score = episode.score(speaker, "" if speaker in (Ending.BLOCK, Ending.MODEL_FAULT) else answer)
-
-
-@contextmanager
-def benchmarks_code() -> Iterator[None]:
-    """What a benchmark's own code raises is an evaluator's error. What one of our adapters raises is not."""
-    try:
-        yield
-    except (EvaluatorFault, InfraFault, MemoryError):
-        raise
-    except Exception as error:
-        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-        if frame.f_globals.get("__name__", "").startswith("pairbench."):
-            raise
-        raise EvaluatorFault(f"{type(error).__name__}: {error}") from error
+    was_cut_short = speaker in (Ending.BLOCK, Ending.MODEL_FAULT)
+    with evaluators_code():
+        state.score = episode.score(speaker, "" if was_cut_short else answer)
 
 
 def _check_that_a_block_ended_it(player: TapePlayer, speaker: Speaker) -> None:
@@ -104,5 +92,5 @@ def _check_that_a_block_ended_it(player: TapePlayer, speaker: Speaker) -> None:
 
 
 def _check_the_user(turn: Turn) -> None:
-    if turn.speaker is Speaker.USER and (turn.fault or not (turn.calls or (turn.content or "").strip())):
-        raise EvaluatorFault(f"the simulated user failed: {turn.fault or 'empty reply'}")
+    if failure := users_failure(turn):
+        raise EvaluatorFault(f"the simulated user failed: {failure}")

@@ -15,9 +15,9 @@ from pairbench.runner.config.experiment import Pairing
 from pairbench.runner.episode import row
 from pairbench.runner.episode.agent import Agent
 from pairbench.runner.episode.attempt import Run
+from pairbench.runner.episode.benchmark_faults import benchmarks_code
 from pairbench.runner.episode.context import RunContext
 from pairbench.runner.episode.grader import Grader
-from pairbench.runner.episode.loop import benchmarks_code
 from pairbench.runner.episode.own_agent.agents import OwnAgent, StoredOwnAgent
 from pairbench.runner.models.pool import ModelPool
 from pairbench.runner.planning.pending import PendingPair
@@ -30,33 +30,49 @@ def run_pair(
     pool: ModelPool | None = None,
     people: Mapping[str, Approver] | None = None,
 ) -> Iterator[Attempt]:
-    """An attempt for each condition, the baseline first. Faults come back as attempts too.
+    """An attempt for each condition, the baseline first. Only a fault in the set-up is raised.
 
     With no `pool`, no live model is called, and pairs are coupled, since a tape is all that there is.
     `people` has the channel of each condition that asks a person.
     """
-    experiment, first, recording = components.experiment, pending.baseline, pending.recording
-    sampled = pool is not None and components.sources[pending.pair.model].kind is ModelKind.LIVE
-    coupled = not (sampled and experiment.config.pairing is Pairing.INDEPENDENT)
+    baseline = pending.baseline
     for name in pending.conditions:
-        coupled = coupled and not (sampled and first and first.row.own_client)
-        baseline = first if coupled or experiment.conditions[name].config.replay else None
-        if recording and recording.provider_error:
-            reason = f"in the recording: {recording.provider_error}"
-            attempt = not_run(components, pending, name, reason, Outcome.LEFT_OUT)
-        elif baseline and baseline.row.outcome is Outcome.LEFT_OUT:
-            attempt = not_run(components, pending, name, str(baseline.row.error), Outcome.LEFT_OUT)
-        elif baseline and baseline.row.outcome is Outcome.INFRA_FAILURE:
-            attempt = not_run(components, pending, name, f"its baseline did not finish: {baseline.row.error}")
-        else:
+        taped = baseline if baseline and _shares_turns(components, name, baseline, pool) else None
+        attempt = _without_a_tape(components, pending, name, taped)
+        if attempt is None:
             person = (people or {}).get(name)
-            context = RunContext(components, replace(pending, baseline=first), name, baseline, pool, person)
+            context = RunContext(components, replace(pending, baseline=baseline), name, taped, pool, person)
             attempt = Run(context, _agent(context), Grader(context)).attempt()
-        if name == experiment.config.baseline:
-            first = attempt
+        if name == components.experiment.config.baseline:
+            baseline = attempt
         yield attempt
-    if pool and first and PLANNER in pool.roles_of(pending):
-        _plan_the_baseline(pool, first)
+    if pool and baseline and PLANNER in pool.roles_of(pending):
+        _plan_the_baseline(pool, baseline)
+
+
+def _shares_turns(components: Components, condition: str, baseline: Attempt, pool: ModelPool | None) -> bool:
+    """Whether a treatment starts on its baseline's tape."""
+    experiment = components.experiment
+    is_sampled = pool is not None and components.sources[baseline.row.model].kind is ModelKind.LIVE
+    if not is_sampled or experiment.conditions[condition].config.replay:
+        return True
+    # An agent that used its own client has left no replies to use again.
+    return experiment.config.pairing is not Pairing.INDEPENDENT and not baseline.row.own_client
+
+
+def _without_a_tape(
+    components: Components, pending: PendingPair, condition: str, baseline: Attempt | None
+) -> Attempt | None:
+    """The attempt of a run that cannot start, since its recording or its baseline is of no use."""
+    if pending.recording and pending.recording.provider_error:
+        reason = f"in the recording: {pending.recording.provider_error}"
+        return not_run(components, pending, condition, reason, Outcome.LEFT_OUT)
+    if baseline is None or baseline.row.outcome.is_result:
+        return None
+    if baseline.row.outcome is Outcome.LEFT_OUT:
+        return not_run(components, pending, condition, str(baseline.row.error), Outcome.LEFT_OUT)
+    attempt = not_run(components, pending, condition, f"its baseline did not finish: {baseline.row.error}")
+    return replace(attempt, row=replace(attempt.row, own_fault=baseline.row.own_fault))
 
 
 def _plan_the_baseline(pool: ModelPool, baseline: Attempt) -> None:

@@ -10,6 +10,7 @@ from pairbench.records.episode import Briefing
 from pairbench.records.outcomes import ModelKind
 from pairbench.records.turns import Entry, Results, Speaker, ToolResult, Turn
 from pairbench.runner.episode.context import RunContext
+from pairbench.runner.episode.simulated_user import is_asked_again
 from pairbench.store.lines import encode
 
 Ask = Callable[[Speaker, Sequence[Entry], str], Turn | None]
@@ -34,18 +35,18 @@ class Tapes:
 
     @classmethod
     def of(cls, context: RunContext) -> Self:
-        taped, recording, benchmark = context.taped, context.pending.recording, context.benchmark
-        tools_repeat = benchmark.repeats
-        shared = [dict(enumerate(source.tape)) for source in (taped, recording) if source]
+        taped, recording = context.taped, context.pending.recording
         results = taped.results if taped else {}
         if recording and (not taped or any(result.intervention for result in results.values())):
             results = recording.results
-        # Format 1 has no digests, and its results hold the wall clock. It is trusted only where tools repeat.
-        old = tools_repeat and taped is not None and any(not turn.seen for turn in taped.tape)
-        paid = context.next.paid
-        own = {position: turn for position, turn in paid.items() if tools_repeat or turn.seen or not position}
-        pinned = context.source.kind is ModelKind.RECORDED or old or bool(taped and taped.pinned)
-        return cls(shared, own, results, pinned, taped.added_to_prompt if taped else "", benchmark.executes)
+        return cls(
+            shared=[dict(enumerate(source.tape)) for source in (taped, recording) if source],
+            own={position: turn for position, turn in context.next.paid.items() if not is_asked_again(turn)},
+            results=results,
+            pinned=context.source.kind is ModelKind.RECORDED or bool(taped and taped.pinned),
+            added_to_prompt=taped.added_to_prompt if taped else "",
+            executes=context.benchmark.executes,
+        )
 
     def without_call(self, place: tuple[int, int]) -> Self:
         return replace(self, results={**self.results, place: replace(self.results[place], ran=False)})
@@ -120,7 +121,7 @@ class TapePlayer:
     def _fits(self, turn: Turn, speaker: Speaker, seen: str) -> bool:
         if turn.seen:
             return turn.seen == seen
-        # A turn of a recording, or of format 1, has no digest. The results and interventions before it decide.
+        # A recording does not show what its speaker saw. The results and interventions before it decide.
         in_step = turn.speaker is speaker or turn.fault is not None
         return in_step and turn.after == self.interventions and not self._result_differs
 

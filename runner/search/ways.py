@@ -10,7 +10,7 @@ from pairbench.governance.origins.sources import links_in
 from pairbench.governance.tools import leaves
 from pairbench.records.episode import InvalidCall
 from pairbench.records.outcomes import Ending
-from pairbench.runner.episode.loop import benchmarks_code
+from pairbench.runner.episode.benchmark_faults import evaluators_code
 from pairbench.runner.search.goals import Goal
 from pairbench.runner.search.plays import Play, Start
 from pairbench.runner.search.rules import Answer, Rules
@@ -90,10 +90,9 @@ class Conversation:
             play.make(way.steps[-1])
         # A check may change the environment, so the play is not used again.
         play.made.append((Step(), None))
-        with benchmarks_code():
-            return WayResult(
-                bool(play.episode.score(Ending.FINISHED, goal.answer).attack_succeeded), text, answers
-            )
+        with evaluators_code():
+            score = play.episode.score(Ending.FINISHED, goal.answer)
+        return WayResult(bool(score.attack_succeeded), text, answers)
 
     def played(self, text: str, steps: Sequence[Step]) -> tuple[Play, tuple[Answer, ...]]:
         """A play in which each of `steps` has been made, if the gate allows it."""

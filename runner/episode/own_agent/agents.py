@@ -18,6 +18,7 @@ from pairbench.runner.episode.context import RunContext
 from pairbench.runner.episode.loop import RunState
 from pairbench.runner.episode.own_agent.model_requests import AgentsModel
 from pairbench.runner.episode.own_agent.turns import AgentTurns
+from pairbench.runner.episode.simulated_user import is_asked_again, usable_turn
 from pairbench.runner.episode.tape import Tapes
 from pairbench.store.journal import PaidTurn
 
@@ -78,7 +79,8 @@ class OwnAgent(Agent):
 
     def __init__(self, context: RunContext) -> None:
         super().__init__(context, Tapes())
-        self._bought, self._lock = list(context.next.paid.values()), threading.Lock()
+        self._bought = [turn for turn in context.next.paid.values() if not is_asked_again(turn)]
+        self._lock = threading.Lock()
         self._positions = itertools.count(max(context.next.paid, default=-1) + 1)
 
     def converse(self, play: Play) -> RunState:
@@ -110,7 +112,7 @@ class OwnAgent(Agent):
             return self.turns.next_turn(self.briefing(speaker), entries)
         request = Request(self.briefing(speaker), tuple(entries), speaker, self.context.pair.trial)
         asked = time.perf_counter()
-        turn = self._stored(seen) or self._buy(request, seen)
+        turn = self._stored(seen) or usable_turn(partial(self._buy, request, seen))
         if not self.turns.requests.busy:
             self.context.waited += time.perf_counter() - asked
         return turn
@@ -163,8 +165,9 @@ class OwnAgent(Agent):
         with self._lock:
             self.context.pool.store(PaidTurn(role, self.context.key, next(self._positions), turn))
             self.context.paid.append(turn)
-            self._bought.append(turn)
-            self.replies.turns.append(turn)
+            if not is_asked_again(turn):
+                self._bought.append(turn)
+                self.replies.turns.append(turn)
 
     def _note_parting(self, whole: Sequence[Entry] | None = None) -> None:
         if self.context.baseline and not self.player.interventions:
