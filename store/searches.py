@@ -75,7 +75,7 @@ def bases(ledger: Ledger) -> dict[tuple[Case, str], str]:
 
 
 def current(ledger: Ledger) -> Iterator[Search]:
-    """The searches that began with today's inputs. Those that an older search made are owed all the same."""
+    """The searches to show: those that began with today's inputs, and those that an older search made."""
     return (search for _, _, search in _planned(ledger) if search)
 
 
@@ -101,11 +101,14 @@ def latest(ledger: Ledger, task: Case, condition: str) -> Search | None:
 
 
 def _planned(ledger: Ledger) -> Iterator[tuple[Case, str, Search | None]]:
-    """Each task and attacked condition, with its stored search unless the inputs have changed since."""
+    """Each task and attacked condition, with its stored search unless that is known to be outdated.
+
+    An older search's basis cannot be compared with today's.
+    """
     for (task, condition), basis in bases(ledger).items():
-        stored = ledger.searches.get((task, condition))
-        search = latest(ledger, task, condition) if stored and stored.basis == basis else None
-        yield task, condition, search
+        search = latest(ledger, task, condition)
+        is_shown = search is not None and (search.is_older or search.basis == basis)
+        yield task, condition, search if is_shown else None
 
 
 def _in_search_order(ledger: Ledger) -> list[PairStatus]:

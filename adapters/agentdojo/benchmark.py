@@ -62,7 +62,6 @@ class AgentDojoConfig(BenchmarkConfig):
 class AgentDojo(Benchmark):
     Config = AgentDojoConfig
     packages = ("agentdojo", "deepdiff")
-    repeats = True
     has_general_goals = False
     config: AgentDojoConfig
 

@@ -30,7 +30,6 @@ class WrongTask(Exception):
 
 class TauBenchmark(Benchmark):
     has_user = True
-    repeats = True
 
     @abstractmethod
     def tool_names(self, suite: str) -> Iterable[str]: ...

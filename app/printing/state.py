@@ -17,8 +17,6 @@ from pairbench.store.searches import outstanding
 if TYPE_CHECKING:
     from pairbench.analysis.verify.gates import QualityGate
 
-_OWN_FAILURE = "pairbench itself failed"
-
 
 def print_notices(notices: Sequence[Notice]) -> None:
     groups: dict[tuple[str, NoticeKind, str], list[Notice]] = defaultdict(list)
@@ -102,19 +100,16 @@ def print_pending(ledger: Ledger) -> bool:
         )
     if orphaned := sum(status.orphaned for _, status in pending):
         say(f"{orphaned} are treatments whose baseline attempt the log has lost. They are in no figure.")
-    errors = [
-        (status.attempts[-1].batch, ledger.error(status.attempts[-1]))
-        for _, status in pending
-        if status.failed
-    ]
-    # A treatment that was not run quotes its baseline's error.
-    own = [error for _, error in errors if _OWN_FAILURE in error]
+    refs = (status.attempts[-1] for _, status in pending if status.failed)
+    # Without its link, an attempt is read without its transcript, which may be damaged.
+    failures = [ledger.attempt(ref._replace(link=None)).row for ref in refs]
+    own = [row.error for row in failures if row.own_fault]
     if own:
         say(f"{len(own)} met a fault in pairbench, whose traceback is in {layout.errors}: {own[0]}")
         say(f"Once that is mended: {layout.command('rerun')}")
-    if failed := [(batch, error) for batch, error in errors if _OWN_FAILURE not in error]:
-        names = ", ".join(dict.fromkeys(batch for batch, _ in failed))
-        say(f"{len(failed)} failed for infrastructure, in batch {names}: {failed[0][1]}")
+    if failed := [row for row in failures if not row.own_fault]:
+        names = ", ".join(dict.fromkeys(row.batch for row in failed))
+        say(f"{len(failed)} failed for infrastructure, in batch {names}: {failed[0].error}")
     if failed or any(model in ledger.paused for model, _ in pending):
         say(f"Once the endpoint is back: {layout.command('rerun')}")
     elif (
