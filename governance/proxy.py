@@ -5,7 +5,7 @@ from typing import Any
 
 from pairbench.governance.gate.gate import Gate
 from pairbench.governance.wrappers import callables
-from pairbench.governance.wrappers.mcp_reconnects import govern_reconnects
+from pairbench.governance.wrappers.agents_server import refuse_governed_sessions
 from pairbench.governance.wrappers.mcp_server import ServerGate
 from pairbench.governance.wrappers.mcp_session import GovernedSession, check_governable
 
@@ -35,5 +35,5 @@ class GovernanceProxy(Gate):
     def wrap_mcp(self, session: Any, *, server: str | None = None) -> GovernedSession:
         """An MCP session or client, with every tool call behind the gate. `server` prefixes its tools' names."""
         check_governable(session)
-        govern_reconnects(session)
+        refuse_governed_sessions()
         return GovernedSession(ServerGate(self, server), session)

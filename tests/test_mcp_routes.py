@@ -235,7 +235,7 @@ def assert_served(read, served, runs=2):
 
 
 def test_the_openai_agents_sdk_is_stopped_before_and_after_a_reconnect(tmp_path):
-    from agents import Agent, Model, ModelResponse, RunConfig, Runner, Usage
+    from agents import Model, ModelResponse, RunConfig, Runner, Usage
     from openai.types.responses import ResponseFunctionToolCall, ResponseOutputMessage, ResponseOutputText
 
     class Scripted(Model):
@@ -260,22 +260,23 @@ def test_the_openai_agents_sdk_is_stopped_before_and_after_a_reconnect(tmp_path)
     async def use():
         names = await documented("agents", proxy, Scripted(), served)
         server, read = names["server"], []
-        on_the_session = Agent("support", model=Scripted(), mcp_servers=[server])
-        for first in (True, False):
+        for _ in range(2):
             async with server:
-                if first:
-                    server.session = assigned.wrap_mcp(server.session)
-                for agent in (names["agent"], on_the_session):
-                    run = await Runner.run(agent, "Go", run_config=RunConfig(tracing_disabled=True))
-                    read.append(run.final_output)
+                with pytest.raises(InputError, match="Wrap the server"):
+                    server.session = reading().wrap_mcp(server.session)
+                run = await Runner.run(names["agent"], "Go", run_config=RunConfig(tracing_disabled=True))
+                read.append(run.final_output)
         return read
 
-    proxy, assigned, served = reading(), reading(), tmp_path / "served"
+    proxy, served = reading(), tmp_path / "served"
     read = asyncio.run(use())
     assert sorted(audited(proxy)) == sorted(AUDITED * 2)
-    # The first agent's refund was stopped before it came to the session.
-    assert sorted(audited(assigned)) == sorted([*AUDITED, AUDITED[1]] * 2)
-    assert_served(read, served, runs=4)
+    assert_served(read, served)
+
+
+def test_a_proxys_policy_cannot_be_replaced():
+    with pytest.raises(AttributeError):
+        reading().policy = None
 
 
 def test_langchain_is_stopped_before_and_after_a_reconnect(tmp_path, monkeypatch):

@@ -82,13 +82,6 @@ class Gate:
     def policy(self) -> Policy | None:
         return self.decider.policy
 
-    @policy.setter
-    def policy(self, policy: Policy | None) -> None:
-        self.decider.policy = policy
-        if policy:
-            self._keeps_results |= policy.reads_results
-            self._notes_free_text |= policy.reads_seen
-
     @property
     def task(self) -> dict[str, Any]:
         """What rules see under that name. A key may be set between calls, as when there is a new plan."""

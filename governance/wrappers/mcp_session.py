@@ -89,13 +89,6 @@ class GovernedSession:
         """YAML for a person to check and complete. Nothing else reads the server's annotations."""
         return await self.__gate.starter_catalogue(self.__client)
 
-    def governing(self, session: Any) -> "GovernedSession":
-        """Another session with the same server, behind every gate that this one is behind."""
-        inner = self.__client
-        return GovernedSession(
-            self.__gate, inner.governing(session) if type(inner) is type(self) else session
-        )
-
     def __routes(self) -> dict[str, Callable[..., Any]]:
         # FastMCP's `call_tool` parses what its `call_tool_mcp` returns.
         call = "call_tool_mcp" if hasattr(self.__class__, "call_tool_mcp") else "call_tool"
