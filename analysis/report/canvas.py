@@ -6,10 +6,8 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
-from unittest import mock
 
 import matplotlib
-from fontTools import subset
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
@@ -46,13 +44,7 @@ def styled() -> Iterator[None]:
         "pdf.fonttype": 42,
         "svg.hashsalt": "pairbench",
     }
-    # A PDF places each glyph itself. Subsetting a font's layout tables took half of the time to save one.
-    unused_tables = [*subset.Options().drop_tables, "GPOS", "GSUB", "MATH"]
-    with (
-        matplotlib.rc_context(settings),
-        warnings.catch_warnings(),
-        mock.patch.object(subset.Options, "_drop_tables_default", unused_tables, create=True),
-    ):
+    with matplotlib.rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
 
