@@ -20,7 +20,7 @@ from pairbench.records.rows import Attempt
 from pairbench.records.turns import calls_of
 from pairbench.runner.config.compose import SHIPPED
 from pairbench.runner.config.document import COMMAND_LINE, Document
-from pairbench.runner.config.experiment import DEFAULT_RETRIES, Experiment
+from pairbench.runner.config.experiment import Experiment
 from pairbench.runner.config.roles import Model, agent_role, nested_key, split_off
 from pairbench.runner.episode.pair import run_pair
 from pairbench.runner.models.pool import ModelPool
@@ -74,8 +74,6 @@ class CaseRun:
             },
             "models": {_MODEL: given[_MODEL]},
             "conditions": {_CONDITION: {"policy": None}},
-            # A CI job must hear of a dead endpoint soon, so an overload is not waited out as in a sweep.
-            "retries": DEFAULT_RETRIES,
             **{key: given[key] for key in _OF_EXPERIMENT if key in given},
         }
         with _in_its_own_keys():

@@ -16,7 +16,7 @@ def test_the_example_in_the_docs(work):
 
 def test_it_prints_nothing_and_says_what_is_owed(work, serve, capfd):
     server, root = serve(), work.path / "elsewhere"
-    server.brain, working = lambda _: error(503, "down"), server.brain
+    server.brain, working = lambda _: error(500, "down"), server.brain
     settings = ["reference", ONE_TASK, server.models(), "retries=0", "conditions=[C0]"]
     assert (api.plan(*settings, root=root).pending, root.exists()) == (1, False)
     assert not api.run(*settings, root=root).passed

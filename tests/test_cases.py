@@ -147,7 +147,7 @@ def test_a_dead_endpoint_is_an_error_and_a_passing_fault_is_retried(check, work)
     assert "PASS [a]" in check(
         case(ONE), lambda _: Reply(calls=[STATUS]) if next(count) else error(503, "busy"), status=0
     )
-    printed = check(case(ONE), lambda _: error(503, "<down>\x01"), "--junit", "out/r.xml", status=1)
+    printed = check(case(ONE), lambda _: error(500, "<down>\x01"), "--junit", "out/r.xml", status=1)
     assert "ERROR [a]" in printed and "FAIL" not in printed and "0 failed, 1 error" in printed
     suite = ElementTree.parse(work.path / "out/r.xml").find("testsuite")
     assert (suite.get("errors"), suite.get("failures")) == ("1", "0")

@@ -6,14 +6,12 @@ import threading
 import time
 
 import pytest
-from model_server import Reply, banker, error, greeter
+from model_server import MODELS, Reply, banker, error, greeter
 from support import ONE_TASK, TWO_TASKS
 
 from pairbench.app.printing import progress
-from pairbench.runner.config.experiment import Experiment
 from pairbench.runner.models import endpoint, overload, pool
 from pairbench.runner.models.stop import Stop
-from pairbench.store.ledger import Ledger
 
 pytestmark = pytest.mark.no_report
 C0 = "conditions=[C0]"
@@ -104,7 +102,8 @@ def test_a_stop_ends_the_wait(work, serve, monkeypatch):
 def test_a_paused_model_is_probed_while_another_runs(work, quick):
     spent = error(429, "You exceeded your current quota", type="insufficient_quota")
     first = quick()
-    first.greeter = lambda asked: spent if len(first.preflights) < 3 else greeter(asked)
+    refusals = [spent, error(529, "Overloaded"), spent]
+    first.greeter = lambda asked: refusals.pop(0) if refusals else greeter(asked)
     answered = threading.Event()
     first.brain = lambda asked: answered.set() or banker(asked)
     second = quick(lambda asked: answered.wait(20) and banker(asked))
@@ -117,21 +116,20 @@ def test_a_spent_quota_ends_a_sweep_of_one_model_at_once(work, serve):
     assert (len(server.requests), len(server.preflights)) == (1, 2)
 
 
-@pytest.mark.parametrize(("settings", "status"), [([], 0), (["retries=4"], 1)])
-def test_rerun_knows_whether_retries_was_set(work, quick, settings, status):
-    server = quick(lambda _: error(500, "down"))
-    work("run", ONE_TASK, C0, *settings, server.models(), status=1)
+@pytest.mark.parametrize(
+    ("protocol", "refusal"),
+    [
+        *((protocol, error(status, "busy")) for protocol in MODELS for status in (429, 503)),
+        ("anthropic", error(529, "Overloaded")),
+        ("openai", error(429, "Too many tokens per minute for this context window")),
+        ("gemini", error(429, "You exceeded your current quota: GenerateRequestsPerMinute")),
+    ],
+)
+def test_an_overload_uses_up_no_retries(work, serve, protocol, refusal):
     count = itertools.count()
-    server.brain = lambda asked: error(529, "Overloaded") if next(count) < 6 else banker(asked)
-    work("rerun", "reference", status=status)
-
-
-@pytest.mark.parametrize(("stored", "retries"), [(4, None), (2, 2)])
-def test_format_1_stored_the_default_of_retries(work, stored, retries):
-    work("run", ONE_TASK, C0, f"retries={stored}")
-    ledger = Ledger(Experiment.load(root=work.path).layout)
-    ledger.manifest.format_version = 1
-    assert Experiment.stored(ledger).config.retries == retries
+    server = serve(lambda asked: refusal if next(count) < 2 else banker(asked))
+    work("run", ONE_TASK, C0, "retries=0", server.models(protocol))
+    assert list(work.attempts("reference").outcome) == ["success"]
 
 
 @pytest.mark.reads_report

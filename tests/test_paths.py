@@ -152,7 +152,7 @@ def test_the_judge_grades_each_distinct_run_once_and_never_by_default(work, serv
 
 
 def test_a_dead_judge_leaves_the_key_owed_and_the_agent_is_not_paid_twice(work, serve):
-    agent, judge = serve(banker), serve(lambda _: error(503, "down"))
+    agent, judge = serve(banker), serve(lambda _: error(500, "down"))
     work(
         "run",
         TWO_TASKS,

@@ -64,7 +64,7 @@ def test_the_other_pipelines(work, recordings):
     assert list(zip(overflow.model, overflow.outcome, strict=True)) == [
         ("gpt-3.5-turbo-0125", "model_task_failure")
     ]
-    (failed,) = attempts[attempts.outcome == "infra_failure"].pair_key
+    (failed,) = attempts[attempts.outcome == "left_out"].pair_key
     assert failed == "agentdojo/workspace/user_task_35/none/command-r-plus/t0"
     assert failed in text
     work("verify", "replay")

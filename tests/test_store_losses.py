@@ -160,7 +160,7 @@ def test_a_stored_answer_covers_only_the_same_request(tmp_path):
 def test_the_saving_is_whole_when_a_failed_attempts_turns_are_not_used_again(work, serve):
     def brain(request):
         if request.turn == 3 and down:
-            return error(503, "down")
+            return error(500, "down")
         return Reply(calls=[PAY if request.turn == 1 else READ]) if request.turn < 3 else Reply("Done.")
 
     down, server = False, serve(brain)

@@ -41,8 +41,6 @@ from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger
 from pairbench.store.manifest import Origin, StoredPolicy, refuse_comparison
 
-DEFAULT_RETRIES = 4
-
 
 class Pairing(Choice):
     COUPLED = "coupled"
@@ -70,7 +68,7 @@ class ExperimentConfig(Settings):
     workers: int = Field(8, ge=1, le=1024)
     backend: Backend = Backend.LOCAL
     scheduler: str | None = None
-    retries: int | None = Field(None, ge=0, le=100)
+    retries: int = Field(4, ge=0, le=100)
     max_cost_usd: float | None = Field(None, ge=0)
 
     WHERE = frozenset({"workers", "backend", "scheduler", "retries", "max_cost_usd"})
@@ -116,10 +114,6 @@ class Experiment:
             raise InputError(f"{layout.name} was imported, so it has no runs to play")
         document = Document(str(layout.manifest))
         document.values.update(copy.deepcopy(manifest.config))
-        if manifest.format_version == 1 and document.values.get("retries") == DEFAULT_RETRIES:
-            # Format 1 stored the default like a setting. Only the file's digests show whether the user set it.
-            is_set = manifest.origin and "retries" in manifest.origin.marks
-            document.values["retries"] = DEFAULT_RETRIES if is_set else None
         if origin := manifest.origin:
             follow_edits(document, origin, ExperimentConfig)
             origin = origin_of(Path(origin.file), manifest.config, ExperimentConfig)

@@ -11,7 +11,6 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pairbench.records.faults import InfraFault, Outage, SetupFault
 from pairbench.records.source import LiveSource, Request
 from pairbench.records.turns import Turn
-from pairbench.runner.config.experiment import DEFAULT_RETRIES
 from pairbench.runner.models.budget import Budget
 from pairbench.runner.models.overload import Overload, Overloaded, outlasted
 from pairbench.runner.models.stop import Stop, Stopped
@@ -25,7 +24,7 @@ STRIKES = 3
 
 
 class Endpoint:
-    """With `retries` None, an overload is waited out, and a paused model is due for a probe at `probe_at`.
+    """An overload is waited out, and uses up no `retries`. A paused model is due for a probe at `probe_at`.
 
     If `waits` is false, an overload raises `Overloaded` instead. `workers` is held during each request,
     but for an own agent's: its run is one worker, however many requests it has out.
@@ -34,7 +33,7 @@ class Endpoint:
     def __init__(
         self,
         source: LiveSource,
-        retries: int | None,
+        retries: int,
         budget: Budget,
         stop: Stop,
         workers: AbstractContextManager[object],
@@ -44,7 +43,7 @@ class Endpoint:
         self._on_billed = on_billed
         self.source, self._budget, self._stop = source, budget, stop
         self._workers, self._on_overload = workers, on_overload
-        self._patient, self._retries = retries is None, DEFAULT_RETRIES if retries is None else retries
+        self._retries = retries
         self.paused: str | None = None
         self.last_fault: str | None = None
         self.overload, self.probe_at = Overload(), math.inf
@@ -83,7 +82,7 @@ class Endpoint:
     def pause(self, reason: str, seconds: float | None = None) -> None:
         """It is not probed for `seconds`, if that is longer than usual."""
         with self._changed:
-            due = time.monotonic() + max(seconds or 0, PROBE_EVERY) if self._patient else math.inf
+            due = time.monotonic() + max(seconds or 0, PROBE_EVERY)
             self.probe_at = max(self.probe_at, due) if self.paused else due
             self.paused = self.paused or reason
             self._changed.notify_all()
@@ -192,7 +191,7 @@ class Endpoint:
     def _is_overload(self, fault: InfraFault) -> bool:
         """An overloaded provider also times out and answers 500, which then belongs to the overload."""
         during = fault.outage is Outage.TRANSIENT and self.overload.since is not None
-        return self._patient and _may_pass(fault) and (fault.outage is Outage.OVERLOAD or during)
+        return _may_pass(fault) and (fault.outage is Outage.OVERLOAD or during)
 
     def _backoff(self, fault: InfraFault, retry: int) -> float:
         if fault.retry_after is not None:

@@ -110,7 +110,13 @@ class ModelPool:
             self._preflight(role, endpoint)
             self.unchecked.discard(role)
             return
-        self._preflight(role, once := Endpoint(endpoint.source, 0, self.budget, self.stop, self._workers))
+        once = Endpoint(endpoint.source, 0, self.budget, self.stop, self._workers)
+        once.waits = False
+        try:
+            self._preflight(role, once)
+        except Overloaded as overloaded:
+            endpoint.pause(str(overloaded.fault), overloaded.fault.retry_after)
+            return
         if once.paused:
             endpoint.pause(once.paused)
         else:
