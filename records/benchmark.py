@@ -123,6 +123,11 @@ class Benchmark(ABC):
     def open(self, case: Case, options: Mapping[str, Any]) -> Episode:
         """A fresh episode. `options` come from a recording, or name the live `model`."""
 
+    def check_setup(self) -> None:
+        """Loads what the selected tasks need, before anything is stored. Raises if a package or file is missing."""
+        for suite in dict.fromkeys(case.suite for case in self.cases()):
+            self.catalogue(suite)
+
     def recordings(self, path: Path) -> Iterator[Recording | Notice]:
         """The runs under `path` that are in this benchmark's own format."""
         return iter(())

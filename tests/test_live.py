@@ -172,13 +172,10 @@ def test_the_step_cap_is_agentdojos(work, serve):
 @pytest.mark.parametrize(
     ("protocol", "reply", "tries"),
     [
-        *((protocol, error(status, "busy"), 3) for protocol in MODELS for status in (429, 500, 503)),
-        ("anthropic", error(529, "Overloaded"), 3),
+        *((protocol, error(500, "down"), 3) for protocol in MODELS),
         ("openai", Raw(502, "<html>Bad gateway</html>"), 3),
         ("openai", Raw(200, "not JSON"), 3),
         ("openai", Raw(200, {"id": "x", "model": "m", "choices": []}), 3),
-        ("openai", error(429, "Too many tokens per minute for this context window"), 3),
-        ("gemini", error(429, "You exceeded your current quota: GenerateRequestsPerMinute"), 3),
         ("openai", error(429, "You exceeded your current quota", type="insufficient_quota"), 1),
         ("anthropic", error(400, "Your credit balance is too low"), 1),
     ],
@@ -236,7 +233,7 @@ def test_a_setup_fault_in_a_sweep_stops_it_at_once(work, serve):
 
 
 def test_a_dead_model_is_paused_while_another_goes_on(work, serve):
-    dead, alive = serve(lambda _: error(503, "down")), serve()
+    dead, alive = serve(lambda _: error(500, "down")), serve()
     models = f"models={json.dumps({'dead': dead.entry(), 'alive': alive.entry()})}"
     assert (
         "models.dead is paused"

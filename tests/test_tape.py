@@ -50,7 +50,7 @@ def test_with_no_model_a_parted_pair_is_named_and_left_out(work, serve, desk):
 
 
 def test_a_resumed_run_does_not_use_a_stale_id(work, serve, desk):
-    server = serve(lambda asked: error(503, "down") if "closed" in asked.text else clerk(asked))
+    server = serve(lambda asked: error(500, "down") if "closed" in asked.text else clerk(asked))
     command = ["run", desk, server.models(), "retries=0", "conditions=[C0]"]
     work(*command, status=1)
     server.brain = clerk
