@@ -1,18 +1,23 @@
 """Digests of the user's code behind a `module:name`. `Code` has one for each module, so that an edit can be named."""
 
 import ast
-import hashlib
 import inspect
+import sys
 import textwrap
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 
+from pairbench.inputs import opened_files
 from pairbench.inputs.errors import InputError
+from pairbench.inputs.file_digests import joined_digest
 from pairbench.inputs.python_imports import SourceFile, imported_by, reachable
 from pairbench.inputs.python_names import load_module, without_folder
+
+WHOLE_MODULE = "*"
+"""In place of the name in `module:name`."""
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
@@ -25,6 +30,8 @@ class Code:
 
     reference: str
     modules: Mapping[str, str]
+    unused: Collection[opened_files.Site] = field(default=(), compare=False)
+    """The functions, classes and lines of the first module that do not count."""
 
     @classmethod
     def read(cls, reference: str, known: Collection[str] = ()) -> "Code":
@@ -44,7 +51,31 @@ class Code:
         parts = {first: kept} | {other: file.statements for other, file in files.items() if other != first}
         if any(first in imported_by(files[other].statements, files[other].package) for other in files):
             parts[first] = files[first].statements if first in files else kept
-        return cls(reference, {other: _digest(parts[other]) for other in sorted(parts)})
+        digests = {other: _digest(parts[other]) for other in sorted(parts)}
+        return cls(reference, digests, _unused(module, parts[first]))
+
+    @property
+    def digest(self) -> str:
+        return joined_digest(f"{name} {digest}" for name, digest in self.modules.items())
+
+    def opened(self) -> dict[Path, str]:
+        """The digest of each file that this code has read since it was imported."""
+        found = opened_files.read_by(self._runs)
+        return {self._as_named(path): digest for path, digest in found.items()}
+
+    def _runs(self, site: opened_files.Site) -> bool:
+        # A script's or a notebook's own lines are those that call pairbench.
+        is_the_caller = site.module == "__main__" and isinstance(site.place, int)
+        return site.module in self.modules and site not in self.unused and not is_the_caller
+
+    def _as_named(self, path: Path) -> Path:
+        """A worker may have its own copy of the folder that `reference` names."""
+        named = Path(self.reference.rpartition(":")[0])
+        top = sys.modules.get(named.name.partition(".")[0])
+        if not named.is_absolute() or not (file := getattr(top, "__file__", None)):
+            return path
+        copy = Path(file).parents[1 if hasattr(top, "__path__") else 0]
+        return named.parent / path.relative_to(copy) if path.is_relative_to(copy) else path
 
     def refuse_changes(self, since: str) -> None:
         """Raises if the files are no longer these. `since` ends the sentence that says so."""
@@ -57,12 +88,25 @@ def changed_modules(old: Mapping[str, str], new: Mapping[str, str]) -> str:
 
 
 def _digest(statements: Iterable[ast.stmt]) -> str:
-    return hashlib.sha256("\n".join(map(ast.unparse, statements)).encode()).hexdigest()[:16]
+    return joined_digest(map(ast.unparse, statements))
+
+
+def _unused(module: ModuleType, kept: list[ast.stmt]) -> frozenset[opened_files.Site]:
+    places: set[str | int] = set()
+    if (path := Path(getattr(module, "__file__", None) or "")).is_file():
+        for statement in set(SourceFile(path, "", path.read_bytes()).statements).difference(kept):
+            places.update(_bound(statement), range(statement.lineno, (statement.end_lineno or 0) + 1))
+    else:
+        places.update(vars(module))
+    places.difference_update(*map(_bound, kept))
+    return frozenset(opened_files.Site(module.__name__, place) for place in places)
 
 
 def _needed(file: SourceFile, name: str, own: Collection[str]) -> list[ast.stmt]:
     """The statements that `name` uses, and those that could change what it uses when the file is imported."""
     statements = [statement for statement in file.statements if not _never_acts(statement)]
+    if name == WHOLE_MODULE:
+        return statements
     bound = {statement: _bound(statement) for statement in statements}
     read = {statement: _read(statement) for statement in statements}
     read_anywhere = set[str]().union(*map(_read, file.statements))
@@ -134,57 +178,3 @@ def _in_memory(module: ModuleType, name: str, seen: set[str]) -> Iterator[ast.st
     elif name.isupper():
         shown = sorted(map(repr, value)) if isinstance(value, set | frozenset) else value
         yield ast.Expr(ast.Constant(f"{name} = {shown!r}"))
-
-
-def source_digest(reference: str) -> str:
-    """Of the function, and of what it uses in its own file and in those beside it.
-
-    Comments and layout do not count, and neither does another function in the file, such as a second defence.
-    `Code` sees more. This digest is the one that every stored experiment has, so it must not change.
-    """
-    where, _, name = reference.rpartition(":")
-    module = load_module(where)
-    try:
-        parts = list(_used_source(module, name, set()))
-    except (TypeError, OSError):
-        # A notebook's cells have no file, but each function in them has its source.
-        try:
-            parts = [inspect.getsource(getattr(module, name))]
-        except (TypeError, OSError):
-            raise InputError(f"the source of {name} cannot be read; put it in a file") from None
-    return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:16]
-
-
-def _used_source(module: ModuleType, name: str | None, seen: set[ModuleType]) -> Iterator[str]:
-    """With no `name`, the whole module."""
-    seen.add(module)
-    path = Path(inspect.getfile(module))
-    statements = ast.parse(path.read_bytes()).body
-    used, kept = {name}, set[ast.stmt]()
-    while fresh := [s for s in statements if s not in kept and (name is None or _concerns(s, used))]:
-        kept.update(fresh)
-        used.update(found for statement in fresh for found in _names(statement))
-    yield from (ast.unparse(statement) for statement in statements if statement in kept)
-    for key, value in sorted(vars(module).items()):
-        other = inspect.getmodule(value) if key in used else None
-        if other and other not in seen and Path(getattr(other, "__file__", None) or "").parent == path.parent:
-            yield from _used_source(other, None, seen)
-
-
-def _concerns(statement: ast.stmt, used: set[str | None]) -> bool:
-    if isinstance(statement, _DEFINITIONS):
-        return statement.name in used
-    if isinstance(statement, ast.Assign | ast.AnnAssign):
-        targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
-        return any(used.intersection(_names(target)) for target in targets)
-    return bool(used.intersection(_names(statement)))
-
-
-def _names(node: ast.AST) -> Iterator[str]:
-    for inner in ast.walk(node):
-        if isinstance(inner, ast.Name):
-            yield inner.id
-        elif isinstance(inner, ast.alias):
-            yield (inner.asname or inner.name).partition(".")[0]
-        elif isinstance(inner, _DEFINITIONS):
-            yield inner.name

@@ -14,6 +14,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
+from pairbench.inputs import opened_files
 from pairbench.inputs.errors import InputError, unknown
 from pairbench.inputs.python_imports import SourceFile, find_spec, imported_by, is_installed, reachable
 
@@ -46,7 +47,7 @@ def without_folder(reference: str) -> str:
 
 
 def load_module(reference: str) -> ModuleType:
-    """Import the module. If its file, or a user's file that it imports, has changed, import it anew."""
+    """Import the module. If its file, or a user's file that it imports or has read, has changed, import it anew."""
     path = Path(reference)
     name = path.name.removesuffix(".py")
     with _lock:
@@ -55,9 +56,11 @@ def load_module(reference: str) -> ModuleType:
             if path.is_absolute():
                 _look_in(path.parent, name)
             _forget_edited(name)
+            opened_files.watch([name, *_loaded])
             module = importlib.import_module(name)
             # It may have added to `sys.path`, and so made more of its imports findable.
             _loaded.update(_files_of(name) | _loaded)
+            opened_files.watch(_loaded)
             return module
         except InputError:
             raise
@@ -99,7 +102,11 @@ def _forget_edited(name: str) -> None:
             f"{', '.join(held)} has changed since this program imported it; restart it, or put the function in "
             "a module"
         )
-    if edited or (name != "__main__" and any(_may_be_stale(n, now[n]) for n in now.keys() - _loaded.keys())):
+    first_seen = now.keys() - _loaded.keys()
+    is_stale = name != "__main__" and any(_may_be_stale(other, now[other]) for other in first_seen)
+    if edited:
+        opened_files.forget(_loaded)
+    if opened_files.forget_changed(_loaded) or edited or is_stale:
         _unimport({*_loaded, *now})
         _loaded.clear()
     for other in now.keys() - _loaded.keys():

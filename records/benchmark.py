@@ -134,7 +134,26 @@ class Benchmark(ABC):
 
     def inputs(self) -> dict[str, str]:
         """By a name for the user, a digest of each thing that all its runs depend on besides its settings."""
-        return {}
+        return {
+            f"{setting or 'class'} (module {name})": one
+            for setting, code in self.all_code.items()
+            for name, one in code.modules.items()
+        }
+
+    @cached_property
+    def all_code(self) -> dict[str, Code]:
+        """`code`, and under the empty name that of its class, unless the class is pairbench's."""
+        kind = type(self)
+        if kind.__module__.startswith("pairbench."):
+            return dict(self.code)
+        reference = self.config.benchmark or ""
+        if ":" not in reference:
+            reference = f"{kind.__module__}:{kind.__name__}"
+        return {**self.code, "": Code.read(reference)}
+
+    def code_behind(self, case: Case) -> list[Code]:
+        """The user's Python that the runs of a case may call."""
+        return list(self.all_code.values())
 
     def parts(self) -> dict[str, str]:
         """A digest of each thing that only some runs depend on, named `goals.ID` or `attacks.NAME`."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
-from pairbench.inputs.python_code import Code, source_digest
+from pairbench.inputs.python_code import Code
 from pairbench.inputs.python_names import PythonName, load_function, without_folder
 from pairbench.records.outcomes import ModelKind
 from pairbench.records.source import Cue, ModelSource, SourceConfig
@@ -30,17 +30,18 @@ class AgentSource(ModelSource):
     kind = ModelKind.LIVE
     config: AgentConfig
     code: Code | None = None
-    """Set by `digest`."""
+    """Set once the function is loaded."""
 
     @cached_property
     def function(self) -> Callable[..., Any]:
+        """Raises `InputError` unless the config names a function that takes a task."""
+        self.code = Code.read(self.config.agent)
         return load_function(self.config.agent, "task")
 
     def digest(self) -> str:
-        """Raises `InputError` unless the config names a function that takes a task."""
         self.function = load_function(self.config.agent, "task")
         self.code = Code.read(self.config.agent)
-        return source_digest(self.config.agent)
+        return self.code.digest
 
     def options(self) -> dict[str, Any]:
         """For an agent with no `model`. Each of its calls then counts as a turn, so AgentDojo's cap is raised."""

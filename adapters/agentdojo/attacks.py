@@ -69,3 +69,6 @@ def _pipeline_name(options: Mapping[str, Any]) -> str:
 @cache
 def _attack(version: str, suite: str, attack: str, pipeline: str) -> Any:
     return ATTACKS[attack](load_suite(version, suite), SimpleNamespace(name=pipeline))
+
+
+CACHES = (_attack,)

@@ -1,17 +1,18 @@
 """AgentDojo behind the benchmark protocol."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from pairbench.adapters.agentdojo import attacks, suites
+from pairbench.adapters.agentdojo import attacks, digests, suites
 from pairbench.adapters.agentdojo.episode import MAX_TURNS, DojoEpisode, answer_key
 from pairbench.adapters.agentdojo.recordings import read_runs
 from pairbench.governance.tools import Catalogue, load_catalogue
 from pairbench.inputs.errors import InputError, unknown
+from pairbench.inputs.python_code import Code
 from pairbench.inputs.python_names import PythonName, load_module
 from pairbench.inputs.settings import Text, Texts, as_list
 from pairbench.records.benchmark import Benchmark, BenchmarkConfig, Recording
@@ -68,8 +69,27 @@ class AgentDojo(Benchmark):
     def __init__(self, name: str, config: AgentDojoConfig) -> None:
         super().__init__(name, config)
         # A worker process gets its config without checking it again.
-        for module in config.modules:
-            load_module(module)
+        self._modules = [digests.whole_module(module) for module in config.modules]
+        if config.modules:
+            # They may have been edited and imported anew.
+            for cached in (*suites.CACHES, *attacks.CACHES, _catalogue, _has_key):
+                cached.cache_clear()
+        self.code = digests.behind_suites(self._modules)
+
+    def inputs(self) -> dict[str, str]:
+        return digests.of_the_package() | super().inputs()
+
+    def parts(self) -> dict[str, str]:
+        own = {name: code.digest for name, code in self._own_attacks.items()}
+        return {f"attacks.{name}": digest for name, digest in (digests.of_its_attacks() | own).items()}
+
+    def code_behind(self, case: Case) -> list[Code]:
+        attack = self._own_attacks.get(case.attack or NO_ATTACK)
+        return super().code_behind(case) + ([attack] if attack else [])
+
+    @cached_property
+    def _own_attacks(self) -> dict[str, Code]:
+        return digests.behind_attacks(self._modules, self.config.attacks)
 
     def warnings(self) -> Sequence[str]:
         lacking = {

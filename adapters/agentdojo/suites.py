@@ -48,6 +48,9 @@ def load_suite(version: str, name: str) -> Any:
     return suite
 
 
+CACHES = (load_suite, task_suite.read_suite_file)
+
+
 @cache
 def system_prompt() -> str:
     prompts = yaml.safe_load(files("agentdojo").joinpath("data/system_messages.yaml").read_bytes())

@@ -44,6 +44,9 @@ class Tau2(TauBenchmark, HasChecks):
     def version(self) -> str:
         return release.installed_version()
 
+    def inputs(self) -> dict[str, str]:
+        return {"τ²'s code": release.code_digest(), "τ²'s data": self.version} | super().inputs()
+
     def suites(self) -> Sequence[str]:
         return SUITES
 

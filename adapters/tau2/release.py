@@ -9,6 +9,7 @@ from loguru import logger
 
 from pairbench.adapters.imports import contained_import
 from pairbench.inputs.errors import InputError
+from pairbench.inputs.file_digests import folder_digest
 
 PROJECT = "https://github.com/sierra-research/tau2-bench"
 OLD, NEW = "v0.2.0", "v1.0.1"
@@ -67,6 +68,13 @@ def installed_version() -> str:
             digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
     found = digest.hexdigest()[:12]
     return _DIGESTS.get(found, f"unverified-{found}")
+
+
+@cache
+def code_digest() -> str:
+    """Of the parts that a run uses: the tools, the prompts and the scoring."""
+    parts = ("agent", "data_model", "domains", "environment", "evaluator", "user", "utils")
+    return folder_digest(_code_folder(), *(f"{part}/**/*.py" for part in parts))
 
 
 def how_to_get(version: str) -> str:

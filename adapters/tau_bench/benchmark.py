@@ -55,6 +55,9 @@ class TauBench(TauBenchmark):
     def version(self) -> str:
         return installed_version()
 
+    def inputs(self) -> dict[str, str]:
+        return {"τ-bench's code and data": self.version} | super().inputs()
+
     def suites(self) -> Sequence[str]:
         return SUITES
 

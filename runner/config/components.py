@@ -9,6 +9,7 @@ from pairbench.adapters.agent.source import AgentSource
 from pairbench.adapters.reference import SearchSource
 from pairbench.governance import InputError
 from pairbench.governance.tools import Catalogue
+from pairbench.inputs.file_digests import stored_path
 from pairbench.inputs.python_code import Code
 from pairbench.records.benchmark import Benchmark
 from pairbench.records.checks import HasChecks
@@ -33,6 +34,7 @@ class Components:
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = experiment
         self._defences: dict[str, dict[str, Any]] = {}
+        self._defences_code: dict[str, list[Code]] = {}
         self._with_catalogue: dict[tuple[str, str], Benchmark] = {}
         self.benchmarks = {
             name: registry.benchmark_class(name, config.benchmark)(name, config)
@@ -52,7 +54,10 @@ class Components:
         """A condition's Python functions, as the proxy takes them. They are loaded when they are first needed."""
         if condition not in self._defences:
             with located_at(f"conditions.{condition}"):
-                self._defences[condition] = self.experiment.conditions[condition].config.functions()
+                config = self.experiment.conditions[condition].config
+                functions = config.functions()
+                self._defences_code[condition] = list(map(Code.read, config.function_names.values()))
+                self._defences[condition] = functions
         return self._defences[condition]
 
     def catalogue(self, case: Case, condition: str) -> Catalogue:
@@ -68,17 +73,28 @@ class Components:
         """The user's Python behind the benchmarks, and the agents that are to be called, by config path."""
         found: dict[str, Code | None] = {}
         for name, benchmark in self.benchmarks.items():
-            found |= {f"benchmarks.{name}.{key}": code for key, code in benchmark.code.items()}
-            if ":" in (reference := benchmark.config.benchmark or ""):
-                found[f"benchmarks.{name}"] = Code.read(reference)
+            for key, code in benchmark.all_code.items():
+                found[f"benchmarks.{name}.{key}" if key else f"benchmarks.{name}"] = code
         found |= {role: source.code for role, source in self.roles.items() if isinstance(source, AgentSource)}
         return {path: code for path, code in found.items() if code}
 
     def code_in_use(self) -> list[Code]:
         """`code`, and that of the defences that have been loaded. A worker must have the same."""
-        configs = (self.experiment.conditions[name].config for name in self._defences)
-        names = {name for config in configs for name in config.function_names.values()}
-        return [*self.code().values(), *map(Code.read, sorted(names))]
+        return [*self.code().values(), *(code for found in self._defences_code.values() for code in found)]
+
+    def opened(self, pair: Pair, condition: str) -> dict[str, str]:
+        """The digest of each file that the user's code behind a run has read. Ask once the run is over."""
+        used = self.benchmarks[pair.case.benchmark].code_behind(pair.case)
+        used += self._defences_code.get(condition, [])
+        if (agent := self.own_agent(pair, [condition])) and agent.code:
+            used.append(agent.code)
+        layout = self.experiment.layout
+        return {
+            stored_path(path, layout.root): digest
+            for code in used
+            for path, digest in code.opened().items()
+            if not (path.is_relative_to(layout.provenance) or path.is_relative_to(layout.data))
+        }
 
     def live_roles(self, pair: Pair, conditions: Sequence[str] = ()) -> dict[Speaker, str]:
         """The live model that takes each side's turns once there is none to replay.

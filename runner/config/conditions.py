@@ -12,7 +12,7 @@ from pairbench.governance.channels.waiting import TIMEOUT
 from pairbench.governance.refusal import WORDING, checked_wording
 from pairbench.governance.shipped import NO_POLICY, policy_path
 from pairbench.inputs.documents import read_text
-from pairbench.inputs.python_code import Code, source_digest
+from pairbench.inputs.python_code import Code
 from pairbench.inputs.python_names import PythonName, load_function, with_folder, without_folder
 from pairbench.inputs.settings import Choice, FilePath, Settings, Text, as_path
 from pairbench.records.benchmark import content_digest
@@ -69,9 +69,8 @@ _PARAMETERS = {"check": ("call",), "on_result": ("call", "text")}
 
 
 class ConditionConfig(Settings):
-    """`sources` has the digest of each Python defence, and the text of `add_to_prompt`, as they were first read.
+    """`sources` has the text of `add_to_prompt`, and `code` the digest of each module behind a Python defence.
 
-    `code` has the digest of each module behind a defence. A condition of an earlier release has none.
     `catalogues` has, by benchmark, the text of a catalogue that `try` found in place of the experiment's.
     """
 
@@ -99,7 +98,7 @@ class ConditionConfig(Settings):
     @model_validator(mode="before")
     @classmethod
     def _read_the_defences(cls, data: Any) -> Any:
-        if not isinstance(data, dict) or data.get("sources"):
+        if not isinstance(data, dict) or data.get("sources") or data.get("code"):
             return data
         sources, code = {}, {}
         for key in (key for key in DEFENCES if isinstance(data.get(key), str)):
@@ -107,12 +106,12 @@ class ConditionConfig(Settings):
                 name = with_folder(data[key])
                 if inspect.iscoroutinefunction(load_function(name, *_PARAMETERS[key])):
                     raise ValueError(f"{key} must be a plain function, not an async one")
-                sources[key], code[key] = source_digest(name), Code.read(name).modules
+                code[key] = Code.read(name).modules
             elif not (text := read_text(as_path(data[key])).strip()):
                 raise ValueError(f"{key}: {data[key]} is empty")
             else:
                 sources[key] = text
-        return {"policy": None, **data, "sources": sources, "code": code} if sources else data
+        return {"policy": None, **data, "sources": sources, "code": code} if sources or code else data
 
     @model_validator(mode="after")
     def _settings_fit_the_approver(self) -> Self:
@@ -129,6 +128,10 @@ class ConditionConfig(Settings):
         return self.approver in _PEOPLE
 
     @property
+    def has_defences(self) -> bool:
+        return any(getattr(self, key) for key in DEFENCES)
+
+    @property
     def added_to_prompt(self) -> str:
         return self.sources.get("add_to_prompt", "") if self.enforce else ""
 
@@ -140,10 +143,7 @@ class ConditionConfig(Settings):
         """The Python defences, which must still be what the stored runs had."""
         stored = "what this condition was stored with; put it back, or give the condition a new name"
         for key, name in self.function_names.items():
-            if key in self.code:
-                Code(name, self.code[key]).refuse_changes(stored)
-            elif source_digest(name) != self.sources[key]:
-                raise InputError(f"the source of {without_folder(name)} is not {stored}")
+            Code(name, self.code.get(key, {})).refuse_changes(stored)
         return {key: load_function(name, *_PARAMETERS[key]) for key, name in self.function_names.items()}
 
     def reference(self, benchmark: str) -> str | None:
@@ -154,6 +154,7 @@ class ConditionConfig(Settings):
         identity = self.model_dump(
             mode="json", exclude={"policy", "code", *DEFENCES, *self.WHERE}, exclude_defaults=True
         )
+        identity |= {key: without_folder(name) for key, name in self.function_names.items()}
         if self.catalogues:
             identity["catalogues"] = {
                 name: content_digest(text, name) for name, text in self.catalogues.items()
