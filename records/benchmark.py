@@ -151,6 +151,10 @@ class Benchmark(ABC):
             reference = f"{kind.__module__}:{kind.__name__}"
         return {**self.code, "": Code.read(reference)}
 
+    def python_read(self) -> list[Code]:
+        """All of the user's Python that its settings name."""
+        return list(self.all_code.values())
+
     def code_behind(self, case: Case) -> list[Code]:
         """The user's Python that the runs of a case may call."""
         return list(self.all_code.values())

@@ -83,6 +83,9 @@ class AgentDojo(Benchmark):
         own = {name: code.digest for name, code in self._own_attacks.items()}
         return {f"attacks.{name}": digest for name, digest in (digests.of_its_attacks() | own).items()}
 
+    def python_read(self) -> list[Code]:
+        return [*super().python_read(), *self._modules]
+
     def code_behind(self, case: Case) -> list[Code]:
         attack = self._own_attacks.get(case.attack or NO_ATTACK)
         return super().code_behind(case) + ([attack] if attack else [])

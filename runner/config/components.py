@@ -82,6 +82,14 @@ class Components:
         """`code`, and that of the defences that have been loaded. A worker must have the same."""
         return [*self.code().values(), *(code for found in self._defences_code.values() for code in found)]
 
+    def benchmark_digests(self) -> dict[str, str]:
+        """Each benchmark's inputs and parts, by a name for the user. A worker must have the same."""
+        return {
+            f"benchmarks.{name}: {part}": digest
+            for name, benchmark in self.benchmarks.items()
+            for part, digest in (benchmark.inputs() | benchmark.parts()).items()
+        }
+
     def opened(self, pair: Pair, condition: str) -> dict[str, str]:
         """The digest of each file that the user's code behind a run has read. Ask once the run is over."""
         used = self.benchmarks[pair.case.benchmark].code_behind(pair.case)

@@ -141,7 +141,7 @@ class DryRuns:
         """A run for each pair, and how many of them had to be played."""
         name, components, kept = trying.name, plan.components, None
         only_logs = not any(benchmark.executes for benchmark in components.benchmarks.values())
-        if self._keep and only_logs and trying.policy and not trying.config.sources:
+        if self._keep and only_logs and trying.policy and not trying.config.has_defences:
             noting = NotingCondition(trying.config, plan.experiment.conditions[name].policies)
             components = Components(plan.experiment.with_condition(name, noting))
             kept = KeptRuns(trying.policy.policy, trying.config.catalogues, self._kept)
