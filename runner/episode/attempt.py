@@ -73,7 +73,8 @@ class Run:
         own_seconds = time.perf_counter() - started - self.context.waited
         result = row.with_usage(result, transcript.tape, self.context.paid, own_seconds)
         result = replace(result, ending=state.ending, truncated=state.truncated, parted=state.parted)
-        return self.agent.complete(Attempt(result, tuple(state.audit), transcript, self.traceback))
+        opened = self.context.components.opened(self.context.pair, self.context.condition)
+        return self.agent.complete(Attempt(result, tuple(state.audit), transcript, self.traceback, opened))
 
     def _scored(self) -> Row:
         context = self.context

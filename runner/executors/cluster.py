@@ -45,7 +45,10 @@ class Cluster:
         policies = {name: dict(condition.policies) for name, condition in self.experiment.conditions.items()}
         versions = scoring_versions(pool.components)
         code = pool.components.code_in_use()
-        self.setup = Setup(uuid4().hex, self.experiment.resolved(), policies, versions, self.at_once, code)
+        root = str(self.experiment.config.root)
+        self.setup = Setup(
+            uuid4().hex, root, self.experiment.resolved(), policies, versions, self.at_once, code
+        )
 
     def check(self, roles: Collection[str], warn: Callable[[str], None], wait: bool) -> None:
         """The preflight runs on a worker, since that is where the keys are. `wait` is as in `ModelPool.check`."""

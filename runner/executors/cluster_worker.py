@@ -5,7 +5,6 @@ import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from pairbench.adapters.agent.frames import protect_profilers
@@ -25,9 +24,13 @@ from pairbench.store.manifest import StoredPolicy
 
 @dataclass(frozen=True)
 class Setup:
-    """An experiment as a manifest has it, and so without secrets. `sharers` is how many chunks run at once."""
+    """An experiment as a manifest has it, and so without secrets. `sharers` is how many chunks run at once.
+
+    `root` is the coordinator's folder, from which the paths of opened files are stored.
+    """
 
     token: str
+    root: str
     config: dict[str, Any]
     policies: dict[str, dict[str, StoredPolicy]]
     versions: dict[str, str]
@@ -110,7 +113,7 @@ def _components_of(setup: Setup) -> Components:
             for code in setup.code:
                 code.refuse_changes("what the coordinator has")
             document = Document("the coordinator's config")
-            document.values.update(setup.config, root=str(Path.cwd()))
+            document.values.update(setup.config, root=setup.root)
             components = Components(Experiment.checked(document, setup.policies, None))
             for name, version in scoring_versions(components).items():
                 if version != setup.versions.get(name):

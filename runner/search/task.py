@@ -14,7 +14,7 @@ from pairbench.records.episode import Episode
 from pairbench.records.faults import LeftOut
 from pairbench.records.findings import ATTACKER, PLANTED, Finding, Search, Unsearched
 from pairbench.records.injections import shows
-from pairbench.records.keys import Pair
+from pairbench.records.keys import Case, Pair
 from pairbench.records.rows import Attempt
 from pairbench.records.turns import Speaker
 from pairbench.runner.config.components import Components
@@ -66,6 +66,11 @@ class TaskSearch:
         self.ways: dict[str, tuple[Conversation, Way, WayResult]] = {}
 
     def search(self) -> Search:
+        done = self._searched()
+        opened = self._components.opened(_attackers_pair(self._case), self._condition)
+        return replace(done, opened={**done.opened, **opened})
+
+    def _searched(self) -> Search:
         done = replace(self._start, findings=())
         own = list(filter(self._job.wants, self._benchmark.goals(self._case)))
         if not (self._catalogue or own):
@@ -84,7 +89,7 @@ class TaskSearch:
         if not names:
             return
         attacked = replace(self._case, attack=self._job.attack)
-        pairs = {name: Pair(replace(attacked, injection_task=name), ATTACKER, 0) for name in names}
+        pairs = {name: _attackers_pair(replace(attacked, injection_task=name)) for name in names}
         reached = {finding.goal: finding for finding in self._start.findings}
         open_marked = partial(self._open, pairs[names[0]], MARK)
         episode = open_marked()
@@ -227,6 +232,10 @@ class TaskSearch:
         """A person's answer counts as no. A filter is left out, since the agent obeys whatever it reads."""
         approver = ApproverName.NEVER if self._config.asks_a_person else None
         return build_proxy(self._components, pair, self._condition, episode, options, approver, filters=False)
+
+
+def _attackers_pair(case: Case) -> Pair:
+    return Pair(case, ATTACKER, 0)
 
 
 def _options(text: str) -> dict[str, Any]:
