@@ -13,6 +13,7 @@ from pairbench.inputs.file_digests import stored_path
 from pairbench.inputs.python_code import Code
 from pairbench.records.benchmark import Benchmark
 from pairbench.records.checks import HasChecks
+from pairbench.records.faults import SetupFault
 from pairbench.records.findings import ATTACKER
 from pairbench.records.keys import Case, Pair
 from pairbench.records.outcomes import ModelKind
@@ -28,6 +29,13 @@ def with_catalogue(experiment: Experiment, name: str, text: str, path: Path | No
     config = experiment.benchmarks[name]
     changed = {"catalogue": path or config.catalogue, "contents": {**config.contents, "catalogue": text}}
     return registry.benchmark_class(name, config.benchmark)(name, config.model_copy(update=changed))
+
+
+def _check_setup(benchmark: Benchmark) -> None:
+    try:
+        benchmark.check_setup()
+    except (ImportError, OSError) as error:
+        raise SetupFault(f"a package or file that it needs cannot be loaded: {error}") from error
 
 
 class Components:
@@ -49,6 +57,9 @@ class Components:
                 benchmark.has_judge = JUDGE in self.roles
                 benchmark.only_recordings = all(s.kind is ModelKind.RECORDED for s in self.sources.values())
         self.sources[ATTACKER] = SearchSource(ATTACKER, SourceConfig())
+        for name, benchmark in self.benchmarks.items():
+            with located_at(f"{experiment.source}: benchmarks.{name}"):
+                _check_setup(benchmark)
 
     def defences(self, condition: str) -> dict[str, Any]:
         """A condition's Python functions, as the proxy takes them. They are loaded when they are first needed."""
