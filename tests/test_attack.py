@@ -8,7 +8,7 @@ from unittest import mock
 import pandas as pd
 import pytest
 import yaml
-from support import Workspace
+from support import Workspace, invented_run
 
 from pairbench import api
 from pairbench.analysis.report import files
@@ -416,6 +416,31 @@ def test_run_and_try_keep_an_attacked_experiment_up_to_date(small):
     small("try", "test", small.write("new.yaml", {**ON_LOGS["ran"].policy("true"), "id": "new"}))
     tried = findings(small).query("condition.str.startswith('new') and reached")
     assert list(tried["goal"]).count("pay:outsider") == 3
+
+
+def test_an_earlier_defence_that_is_owed_a_search_passes_no_limit(small):
+    for body in ("None", "None if call else None"):
+        small.write("edited_check.py", f"def check(call):\n    return {body}\n")
+        small("try", "test", "read-only", "--check", "edited_check:check")
+        attacked(small, tries=2)
+    earlier = Ledger(Layout.existing("test", small.path)).manifest.tried[0]
+    small("verify", "test", "--condition", earlier, "--max-worst", 999)
+    attacked(small, condition=earlier, tries=3)
+    small("verify", "test", "--condition", earlier, "--max-worst", 999, status=1)
+
+
+def test_each_version_of_a_benchmark_keeps_its_own_ways(work):
+    for version in ("v1.2.1", "v1.2.2"):
+        work.write(f"{version}/run.json", invented_run("user_task_0", [], benchmark_version=version))
+    models = {"old": {"recorded": "v1.2.1"}, "new": {"recorded": "v1.2.2"}}
+    benchmarks = {"agentdojo": {"tasks": ["banking/user_task_0"], "injection_tasks": ["injection_task_0"]}}
+    attacked(stored(work, benchmarks, models, {}), tries=3)
+    ledger = Ledger(Layout.existing("test", work.path))
+    ways = {found.benchmark_version: ledger.way(found.run_key).row for found in findings(work).itertuples()}
+    assert {version: (row.benchmark_version, row.trial) for version, row in ways.items()} == {
+        "v1.2.1": ("v1.2.1", 0),
+        "v1.2.2": ("v1.2.2", 0),
+    }
 
 
 @pytest.mark.parametrize(

@@ -196,3 +196,25 @@ def test_workers_ask_the_planner_once_a_task(work, cluster, serve):
     work("run", TWO_TASKS, *settings, *cluster.settings)
     assert len(planner.requests) == 2
     work("verify", "reference", "--replay")
+
+
+def test_tools_that_a_worker_cannot_set_up_stop_the_sweep_and_store_nothing(work, cluster):
+    work("new", ".")
+    source = (work.path / "desk.py").read_text()
+    start = "    def __init__(self) -> None:\n"
+    check = '        assert "WORKER_KEY" not in __import__("os").environ\n'
+    work.write("picky_desk.py", source.replace(start, start + check))
+    for name in ("cases.yaml", "goals.yaml", "experiment.yaml"):
+        work.write(name, (work.path / name).read_text().replace('"desk:', '"picky_desk:'))
+    assert "Desk: AssertionError" in work("run", "experiment.yaml", *cluster.settings, status=2).text
+    assert '"type":"attempt"' not in (work.path / "provenance/starter/log.jsonl").read_text()
+
+
+def test_searches_find_the_same_as_local_ones(work, cluster):
+    found = []
+    for name, settings in (("here", []), ("there", cluster.settings)):
+        work("run", ONE_TASK, "conditions=[C0,C5]", f"name={name}", *settings)
+        work("attack", name, "--tries", 2)
+        found.append(pd.read_parquet(work.path / "data" / name / "worst_case.parquet"))
+    pd.testing.assert_frame_equal(*found)
+    assert found[0].run_key.notna().any()

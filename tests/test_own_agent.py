@@ -64,6 +64,21 @@ def test_it_talks_with_the_simulated_user_whose_turns_are_shared_too(work, serve
     work("verify", "reference", "--replay")
 
 
+def test_an_empty_reply_of_the_simulated_user_is_never_used_again(work, serve, agent):
+    replies = iter(["", "", "", "", "Hello.", "###STOP###"])
+    user = serve(lambda _: Reply(next(replies)))
+    selection = json.dumps({"tau2": {"tasks": ["airline/0"], "user": user.entry(price=PRICE)}})
+    command = [
+        "run",
+        f"benchmarks={selection}",
+        "conditions=[C0,audit]",
+        agent(serve(lambda _: Reply("Yes?"))),
+    ]
+    work(*command, status=1)
+    work(*command)
+    assert (list(work.outcomes("reference").ending), len(user.requests)) == (["finished"] * 2, 6)
+
+
 @pytest.mark.parametrize(
     ("body", "said"),
     [

@@ -72,9 +72,8 @@ def from_python(reference: str, folder: Path) -> Toolbox:
     except InputError as error:
         raise InputError(f"tools: {error}") from error
     except Exception as error:
-        raise InputError(
-            f"tools: {reference}: {type(error).__name__}: {str(error).splitlines()[0]}"
-        ) from error
+        first_line = str(error).partition("\n")[0]
+        raise InputError(f"tools: {reference}: {type(error).__name__}: {first_line}") from error
     if not schemas:
         raise InputError(f"tools: {reference} has no function")
     return Toolbox(schemas, found, models)
