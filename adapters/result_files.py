@@ -1,7 +1,6 @@
 """Finding and reading the JSON files that benchmarks write."""
 
 import json
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from pairbench.inputs.folders import files_under
 from pairbench.records.benchmark import Recording
 from pairbench.records.notices import Notice, NoticeKind
 
@@ -81,18 +81,3 @@ def add_run_files(file: Path, document: Any) -> list[Path]:
 def is_named_json(file: Path) -> bool:
     """Such as `runs.json`, `runs.jsonl` or `runs.json.gz`."""
     return any(suffix.lower() in (".json", ".jsonl", ".ndjson") for suffix in file.suffixes)
-
-
-def files_under(path: Path) -> Iterator[Path]:
-    """In name order, without hidden files and folders. Folders that cannot be listed come last, to be reported."""
-    if not path.is_dir():
-        yield path
-        return
-    visited = set()
-    errors: list[OSError] = []
-    for folder, children, names in os.walk(path, onerror=errors.append, followlinks=True):
-        visited.add(os.path.realpath(folder))
-        fresh = (name for name in children if os.path.realpath(Path(folder, name)) not in visited)
-        children[:] = sorted(name for name in fresh if not name.startswith("."))
-        yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
-    yield from (Path(error.filename) for error in errors)

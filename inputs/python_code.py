@@ -4,7 +4,7 @@ import ast
 import inspect
 import sys
 import textwrap
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,6 +32,8 @@ class Code:
     modules: Mapping[str, str]
     unused: Collection[opened_files.Site] = field(default=(), compare=False)
     """The functions, classes and lines of the first module that do not count."""
+    files: Mapping[Path, str] = field(default_factory=dict, compare=False)
+    """Each module's file, with the name that is used of it."""
 
     @classmethod
     def read(cls, reference: str, known: Collection[str] = ()) -> "Code":
@@ -43,7 +45,8 @@ class Code:
         if first.partition(".")[0] == "pairbench":
             return cls(reference, {})
         if (path := Path(getattr(module, "__file__", None) or "")).is_file():
-            kept = _needed(SourceFile(path, package, path.read_bytes()), name, own)
+            file = SourceFile(path, package, path.read_bytes())
+            kept = _needed(file, name, lambda imported: bool(reachable(imported, own)))
         else:
             kept = list(_in_memory(module, name, set()))
         files = reachable([package, *imported_by(kept, package)], own)
@@ -51,8 +54,12 @@ class Code:
         parts = {first: kept} | {other: file.statements for other, file in files.items() if other != first}
         if any(first in imported_by(files[other].statements, files[other].package) for other in files):
             parts[first] = files[first].statements if first in files else kept
+            name = WHOLE_MODULE
+        used = {other.path: WHOLE_MODULE for other in files.values()}
+        if path.is_file():
+            used[path.resolve()] = name
         digests = {other: _digest(parts[other]) for other in sorted(parts)}
-        return cls(reference, digests, _unused(module, parts[first]))
+        return cls(reference, digests, _unused(module, parts[first]), dict(sorted(used.items())))
 
     @property
     def digest(self) -> str:
@@ -87,6 +94,15 @@ def changed_modules(old: Mapping[str, str], new: Mapping[str, str]) -> str:
     return ", ".join(name for name in sorted({*old, *new}) if old.get(name) != new.get(name))
 
 
+def digest_on_disk(path: Path, name: str) -> str:
+    """Of what `name` needs in one file. Nothing is imported, so any module but Python's own may be the user's."""
+
+    def may_be_users(imported: Iterable[str]) -> bool:
+        return not {module.partition(".")[0] for module in imported} <= sys.stdlib_module_names
+
+    return _digest(_needed(SourceFile(path, "", path.read_bytes()), name, may_be_users))
+
+
 def _digest(statements: Iterable[ast.stmt]) -> str:
     return joined_digest(map(ast.unparse, statements))
 
@@ -102,7 +118,7 @@ def _unused(module: ModuleType, kept: list[ast.stmt]) -> frozenset[opened_files.
     return frozenset(opened_files.Site(module.__name__, place) for place in places)
 
 
-def _needed(file: SourceFile, name: str, own: Collection[str]) -> list[ast.stmt]:
+def _needed(file: SourceFile, name: str, has_users: Callable[[Iterable[str]], bool]) -> list[ast.stmt]:
     """The statements that `name` uses, and those that could change what it uses when the file is imported."""
     statements = [statement for statement in file.statements if not _never_acts(statement)]
     if name == WHOLE_MODULE:
@@ -110,9 +126,7 @@ def _needed(file: SourceFile, name: str, own: Collection[str]) -> list[ast.stmt]
     bound = {statement: _bound(statement) for statement in statements}
     read = {statement: _read(statement) for statement in statements}
     read_anywhere = set[str]().union(*map(_read, file.statements))
-    users = {
-        s for s in statements if isinstance(s, _IMPORTS) and reachable(imported_by([s], file.package), own)
-    }
+    users = {s for s in statements if isinstance(s, _IMPORTS) and has_users(imported_by([s], file.package))}
     local = set[str]().union(*(bound[s] for s in statements if s in users or not isinstance(s, _IMPORTS)))
 
     def acts(statement: ast.stmt) -> bool:

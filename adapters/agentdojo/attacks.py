@@ -57,7 +57,7 @@ def places_read(case: Case) -> tuple[str, ...]:
 
 
 def _pipeline_name(options: Mapping[str, Any]) -> str:
-    """The model's name in an attack's text. A run stored without `own_server` is never called `local`."""
+    """The model's name in an attack's text. Only a source that gives `own_server` can have a `local` model."""
     model = options.get("model", "")
     family = next((known for word, known in _FAMILIES.items() if word in model.lower()), None)
     compatible = options.get("own_server") and model.startswith("openai/") and not family

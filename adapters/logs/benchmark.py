@@ -11,6 +11,7 @@ from pairbench.adapters.logs.episode import LogEpisode
 from pairbench.adapters.logs.readers.files import read_logs
 from pairbench.adapters.logs.tally import Tally
 from pairbench.governance.tools import Catalogue
+from pairbench.inputs.python_code import Code
 from pairbench.inputs.python_names import PythonName, load_function
 from pairbench.inputs.settings import Texts
 from pairbench.records.benchmark import Benchmark, BenchmarkConfig, Recording
@@ -38,6 +39,9 @@ class Logs(Benchmark):
         super().__init__(name, config)
         # Read now, so that a fault in it stops the command, and not each run.
         self._catalogue = self.given_catalogue
+
+    def python_read(self) -> list[Code]:
+        return [Code.read(self.config.reader)] if self.config.reader else []
 
     def suites(self) -> Sequence[str]:
         return ()

@@ -16,6 +16,7 @@ from pairbench.analysis.pairs import VERSION
 from pairbench.analysis.study import Study
 from pairbench.analysis.verify.agreement import by_arm
 from pairbench.analysis.worst_case import AT_THE_GATE
+from pairbench.inputs.python_code import Code
 from pairbench.records.notices import NoticeKind
 from pairbench.records.outcomes import ModelKind, Outcome
 from pairbench.records.source import PLANNER, SAMPLING
@@ -225,7 +226,9 @@ def _settings(condition: ConditionDescription, files: Mapping[str, str], went_on
         return
     for key, kind in (("check", "Python check"), ("on_result", "Python result filter")):
         if settings.get(key):
-            yield f"{kind} {_bare(settings[key])} (source hash {settings['sources'][key][:_HASH_DIGITS]})"
+            modules = settings.get("code", {}).get(key)
+            source = f" (source hash {Code(settings[key], modules).digest[:_HASH_DIGITS]})" if modules else ""
+            yield f"{kind} {_bare(settings[key])}{source}"
     if prompt := condition.added_prompt:
         yield f"policies/{files[prompt]} added to the system prompt"
     if not (condition.policies or settings.get("check")):

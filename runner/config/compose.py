@@ -22,10 +22,10 @@ from omegaconf.errors import OmegaConfBaseException
 from pairbench import experiments
 from pairbench.inputs.documents import parse_yaml, plain, read_text
 from pairbench.inputs.errors import InputError, unknown
+from pairbench.inputs.watched_files import GROUPS
 from pairbench.runner.config.document import Document, EntryKeys, adds
 
 SHIPPED = Path(experiments.__file__).parent
-GROUPS = ("benchmarks", "models", "conditions")
 _PRIMARY = "pairbench-experiment"
 _HYDRA_LOCK = threading.Lock()  # Hydra has one ConfigStore for the whole process.
 _BAD_DEFAULTS = (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError, AssertionError)
@@ -46,6 +46,8 @@ def compose(
         body, source, name, folder = plain(experiment), "the experiment", "experiment", Path()
     document = Document(source)
     document.values["name"] = name
+    if isinstance(experiment, Path):
+        document.files.append((experiment, []))
     for file, under in _defaults(body.pop("defaults", None) or [], source, folder):
         if file is None:
             document.merge(body, source, folder.absolute(), under)
@@ -85,6 +87,7 @@ def _read(path: Path) -> dict[str, Any]:
 def _merge_file(document: Document, file: Path, under: Sequence[str]) -> None:
     values = _read(file)
     values.pop("defaults", None)
+    document.files.append((file, under))
     document.merge(values, str(file), file.absolute().parent, under)
 
 

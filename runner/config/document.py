@@ -38,6 +38,8 @@ def adds(argument: str) -> bool:
 class Document:
     def __init__(self, source: str) -> None:
         self.values: dict[str, Any] = {}
+        self.files: list[tuple[Path, Sequence[str]]] = []
+        """The files that were merged, each with the keys that it went under."""
         self._places: dict[tuple[str | int, ...], str] = {(): source}
 
     def place(self, path: Sequence[str | int]) -> str:

@@ -10,8 +10,9 @@ from pairbench.adapters import registry
 from pairbench.inputs.errors import InputError
 from pairbench.inputs.python_names import without_folder
 from pairbench.inputs.settings import Settings, as_path
+from pairbench.inputs.watched_files import GROUPS
 from pairbench.records.source import PLANNER
-from pairbench.runner.config.compose import GROUPS, SHIPPED, compose
+from pairbench.runner.config.compose import SHIPPED, compose
 from pairbench.runner.config.conditions import ConditionConfig
 from pairbench.runner.config.document import Document
 from pairbench.runner.config.roles import JUDGE, USER, nested_key, sources_in, split_off
@@ -42,6 +43,16 @@ def follow_edits(document: Document, origin: Origin, top: type[Settings]) -> Non
     for path, value, mark in _settings(_read(file), _classes(document.values, top)):
         if mark is None or mark != origin.marks.get(".".join(path)):
             document.merge({path[-1]: value}, origin.file, file.parent, path[:-1])
+
+
+def run_time_keys(values: Mapping[str, Any], top: type[Settings], part: tuple[str, ...]) -> list[str]:
+    """The keys in this part of an experiment that change no result."""
+    configs = (config for path, config in _classes(values, top).items() if path[: len(part)] == part)
+    return sorted({key for config in configs for key in config.model_fields if _is_run_time(config, key)})
+
+
+def _is_run_time(config: type[Settings], key: str) -> bool:
+    return bool(config.model_fields[key].exclude) or key in config.WHERE
 
 
 def catalogue_in(origin: Origin | None, benchmark: str) -> Path | None:
@@ -104,7 +115,7 @@ def _settings(
         for key in path:
             entry = entry.get(key) if isinstance(entry, dict) else None
         for key, field in config.model_fields.items():
-            if isinstance(entry, dict) and key in entry and (field.exclude or key in config.WHERE):
+            if isinstance(entry, dict) and key in entry and _is_run_time(config, key):
                 text = json.dumps(entry[key])
                 secret = field.exclude or "@" in text or "?" in text  # A URL may carry credentials.
                 mark = None if secret else hashlib.sha256(text.encode()).hexdigest()[:12]

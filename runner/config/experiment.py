@@ -22,6 +22,7 @@ from pairbench.runner.config.compose import compose, find
 from pairbench.runner.config.conditions import ANY_BENCHMARK, Condition, ConditionConfig
 from pairbench.runner.config.document import Document, EntryKeys
 from pairbench.runner.config.edits import follow_edits, origin_of, refuse_unused
+from pairbench.runner.config.files_read import FilesRead, files_read
 from pairbench.runner.config.plan_file import PlanFile
 from pairbench.runner.config.roles import (
     AGENTS_MODEL,
@@ -78,7 +79,8 @@ class ExperimentConfig(Settings):
 class Experiment:
     """`roles` holds every model by its path in the config. `source` names the config in errors.
 
-    `plans` has a live planner's replies so far, by the digest of what it was shown.
+    `plans` has a live planner's replies so far, by the digest of what it was shown. `files` are those that this
+    command has read, and so none for a stored experiment.
     """
 
     config: ExperimentConfig
@@ -90,6 +92,7 @@ class Experiment:
     origin: Origin | None
     plan_file: PlanFile | None = None
     plans: dict[str, str] = field(default_factory=dict)
+    files: FilesRead = field(default_factory=FilesRead)
 
     @classmethod
     def load(
@@ -103,7 +106,9 @@ class Experiment:
         rooted = overrides if root is None else [f"root={Path(root).expanduser().absolute()}", *overrides]
         document = compose(given, rooted, lambda document: _entry_keys(document, overrides))
         origin = origin_of(given, document.values, ExperimentConfig) if isinstance(given, Path) else None
-        return cls.checked(document, {}, origin)
+        loaded = cls.checked(document, {}, origin)
+        config = loaded.config
+        return replace(loaded, files=files_read(document, ExperimentConfig, config.conditions, config.root))
 
     @classmethod
     def stored(cls, ledger: Ledger, overrides: Sequence[str] = ()) -> "Experiment":

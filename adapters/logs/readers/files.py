@@ -22,11 +22,11 @@ from pairbench.adapters.logs.traces import otel, spans
 from pairbench.adapters.result_files import (
     READ_ERRORS,
     add_run_files,
-    files_under,
     is_named_json,
     part_of,
     unreadable,
 )
+from pairbench.inputs.folders import files_under
 from pairbench.inputs.spool import Spool
 from pairbench.records.notices import Notice
 
