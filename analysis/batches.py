@@ -17,6 +17,7 @@ class Batch:
     keys: int = 0
     valid: int = 0
     failed: int = 0
+    left_out: int = 0
     pending: int = 0
     spent: float | None = 0.0
     replaced_by: Counter[str] = field(default_factory=Counter)
@@ -42,5 +43,6 @@ def batches(ledger: Ledger) -> list[Batch]:
             if successor:
                 batch.replaced_by[successor.batch] += 1
         batch.valid += status.done
+        batch.left_out += status.left_out
         batch.pending += status.pending
     return list(found.values())

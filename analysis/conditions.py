@@ -77,6 +77,24 @@ class ConditionDescription:
         )
 
     @property
+    def is_arm(self) -> bool:
+        """Whether another experiment ran it, with its own model, catalogues and software."""
+        return self.model is not None
+
+    @property
+    def has_own_recordings(self) -> bool:
+        """Whether its recorded runs or logs may be other than the baseline's, or are those."""
+        return self.is_baseline or self.is_arm
+
+    @property
+    def can_be_searched(self) -> bool:
+        return not self.is_arm
+
+    def shares_catalogue(self, benchmark: str) -> bool:
+        """Whether it uses the experiment's catalogue."""
+        return not self.is_arm and benchmark not in self.own_catalogues
+
+    @property
     def approver(self) -> str:
         return str(self.settings.get("approver", "none"))
 

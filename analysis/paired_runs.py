@@ -1,19 +1,29 @@
 """An experiment's runs and pairs, before any table is made of them."""
 
 from collections import Counter
+from dataclasses import asdict
 from functools import cached_property
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pairbench.analysis.columns import Mask
+from pairbench.analysis.bounds import ATTACK, Doubt, planned_pairs, unreadable
+from pairbench.records.notices import Notice
 from pairbench.analysis.conditions import ConditionDescription
-from pairbench.analysis.pairs import Pairs
+from pairbench.analysis.pairs import MISSING, VERSION, Pairs
 from pairbench.analysis.stats.clustering import Codes
 from pairbench.analysis.worst_case import Searched, by_condition
 from pairbench.records.findings import ATTACKER
 from pairbench.records.turns import REFUSED_IN_RECORDING
 from pairbench.store.results import ATTEMPTS, Results
+
+_FOR_VERDICTS = [
+    *("run_key", "pair_key", "benchmark", VERSION, "suite", "task_id", "attack", "injection_task", "model"),
+    *("condition", "trial", "model_kind", "outcome", "detail", "score", ATTACK, "injection_seen", "truncated"),
+    *("ending", "baseline_attempt", "block_rule", "block_tool", "passes_for_free"),
+]
 
 
 class PairedRuns:
@@ -50,8 +60,57 @@ class PairedRuns:
 
     @cached_property
     def pairs(self) -> Pairs:
+        """The pairs that have results."""
+        return self._paired(self.outcomes)
+
+    @cached_property
+    def planned(self) -> Pairs:
+        """Every pair that the experiment is about, under every condition. A run with no result is there, and open."""
+        missing = self._missing_runs()
+        if missing.empty:
+            return self.pairs
+        return self._paired(pd.concat([self.outcomes[_FOR_VERDICTS], missing]))
+
+    def _paired(self, runs: pd.DataFrame) -> Pairs:
         manifest, conditions = self.manifest, list(self.manifest.config["conditions"])
-        return Pairs(self.outcomes, manifest.baseline, conditions, manifest.logged, self.sharing_goals)
+        return Pairs(runs, manifest.baseline, conditions, manifest.logged, self.sharing_goals, manifest.arms)
+
+    def _missing_runs(self) -> pd.DataFrame:
+        stored, conditions = self.outcomes, self.pairs.conditions
+        sizes = stored["pair_key"].value_counts()
+        complete = set(sizes.index[sizes == len(conditions)])
+        lacking = [
+            {**asdict(pair.case), "pair_key": pair.key, "model": pair.model, "trial": pair.trial, MISSING: doubt}
+            for pair, doubt in planned_pairs(self.results.ledger)
+            if pair.key not in complete
+        ]
+        if not lacking:
+            return pd.DataFrame()
+        runs = pd.DataFrame(lacking).merge(pd.DataFrame({"condition": conditions}), how="cross")
+        runs = runs[~_among(runs, stored[stored["pair_key"].isin(runs["pair_key"])])]
+        runs.loc[_among(runs, self.left_out), MISSING] = Doubt.LEFT_OUT
+        # These two decide which group a run is in, and a key alone does not give them.
+        kinds = stored.groupby("model")["model_kind"].first()
+        versions = stored.groupby("benchmark")[VERSION].first()
+        runs["model_kind"] = runs["model"].map(kinds)
+        runs[VERSION] = runs[VERSION].mask(runs[VERSION] == "", runs["benchmark"].map(versions)).fillna("")
+        return runs.astype(stored.dtypes[stored.columns.intersection(runs.columns)].to_dict())
+
+    def unreadable(self, condition: str, model: str | None = None) -> list[Notice]:
+        """The inputs that may hold any number of the condition's pairs, or of those of one of its models."""
+        models = {*self.conditions[condition].models, *self.conditions[self.manifest.baseline].models}
+        return unreadable(self.manifest, [model] if model and model in models else models)
+
+    @cached_property
+    def arms(self) -> dict[str, ConditionDescription]:
+        """The conditions that were run by other experiments."""
+        return {name: condition for name, condition in self.conditions.items() if condition.is_arm}
+
+    @cached_property
+    def by_agent(self) -> pd.DataFrame:
+        """`outcomes` with each arm as a model, for statements that are about one model."""
+        runs = self.outcomes
+        return runs.assign(model=runs["model"].mask(runs["condition"].isin(self.arms), runs["condition"]))
 
     @cached_property
     def sharing_goals(self) -> set[str]:
@@ -88,3 +147,8 @@ class PairedRuns:
     @property
     def pending(self) -> int:
         return sum(status.pending for _, _, status in self.results.ledger.runs())
+
+
+def _among(runs: pd.DataFrame, others: pd.DataFrame) -> Mask:
+    names = ["pair_key", "condition"]
+    return pd.MultiIndex.from_frame(runs[names]).isin(pd.MultiIndex.from_frame(others[names]))

@@ -11,21 +11,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from pairbench.analysis.bounds import ATTACK, SUCCESS, Bounds, Change, bounds_of
+from pairbench.analysis.columns import BASE, Mask
+from pairbench.analysis.headline import approvals
 from pairbench.analysis.stats.clustering import Clusters, Codes, Values
 from pairbench.inputs.settings import Choice
 from pairbench.records.keys import NO_ATTACK, POOLED
 from pairbench.records.outcomes import ModelKind, Outcome
-from pairbench.store.manifest import BUILT_IN_LOGS
 
-BASE = "base_"
+MISSING = "missing"
+"""The column that says why a planned run has no result, where a frame has rows for such runs."""
 IMPORTED = "imported"
 VERSION = "benchmark_version"
 UNNAMED = "(no version)"
-SCORED = (Outcome.SUCCESS, Outcome.MODEL_TASK_FAILURE, Outcome.POLICY_BLOCK)
 _MOST_NAMED = 3
 _SHARED = ["benchmark", "suite", "task_id", "attack", "injection_task", "model", "model_kind", "trial"]
-
-Mask = NDArray[np.bool_]
 
 
 class Level(Choice):
@@ -52,6 +52,7 @@ class Group:
     `who` names the models for a reader. `repeats` is set where an earlier group has the same runs.
     `version` is None unless the experiment has several versions of some benchmark.
     `logged` is set if the scope is one benchmark, which executes nothing.
+    `is_arm` is set if the condition has its own model, as in a comparison. `who` then names none.
     """
 
     level: Level
@@ -66,6 +67,7 @@ class Group:
     repeats: bool
     version: str | None
     logged: bool
+    is_arm: bool
 
     @property
     def attacked(self) -> bool:
@@ -94,8 +96,11 @@ def marking_repeats(groups: Iterable[Group]) -> Iterator[Group]:
 
 
 def scope_of(group: Group) -> str:
+    attack = f"under {group.attack}" if group.attacked else "no attack"
+    if group.is_arm:
+        return f"{group.where}{' (scripted)' if group.kind == ModelKind.SCRIPTED else ''}, {attack}"
     who = f"{group.who} models" if group.who.startswith(f"{POOLED} ") and group.model == POOLED else group.who
-    return f"{group.where}, {who}, {f'under {group.attack}' if group.attacked else 'no attack'}"
+    return f"{group.where}, {who}, {attack}"
 
 
 def versions_of(runs: pd.DataFrame) -> dict[str, list[str]]:
@@ -104,35 +109,28 @@ def versions_of(runs: pd.DataFrame) -> dict[str, list[str]]:
     return {str(name): list(versions) for name, versions in found.items() if len(versions) > 1}
 
 
-def _with_labels(runs: pd.DataFrame, logged: pd.Series) -> pd.DataFrame:
-    """Adds `success`, which is null for a run with no label, and `attack_open`.
+class FrameColumns:
+    """The `Columns` of a frame."""
 
-    A logged run loses its labels at a block. If its conversation had them, it stays in every denominator and
-    counts as neither a success nor an attack, which is the low end of the range.
-    """
-    unscored = runs["outcome"] == Outcome.UNSCORED
-    success = (runs["outcome"] == Outcome.SUCCESS).astype("boolean").mask(unscored)
-    stopped = logged & (runs["outcome"] == Outcome.POLICY_BLOCK)
-    if not stopped.any():
-        return runs.assign(success=success, attack_open=False)
-    pair = pd.factorize(runs["pair_key"])[0]
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self._runs = frame
 
-    def labelled(column: str) -> pd.Series:
-        """Where a run's conversation has this label. A pair with only stopped runs has it if any logged run has."""
-        known = logged & runs[column].notna()
-        some, whole = (part.groupby(pair).transform("any") for part in (known, ~stopped))
-        # An arm of other logs takes no labels from the rest of its pair if its own runs show that it has none.
-        arm_has, arm_shows = (part.groupby(runs["condition"]).transform("any") for part in (known, ~stopped))
-        possible = runs["baseline_attempt"].notna() | arm_has | ~arm_shows
-        return possible & (some | (~whole & bool(known.any())))
+    def column(self, name: str) -> pd.Series:
+        return self._runs[name]
 
-    attack = runs["attack_succeeded"]
-    attack_open = stopped & runs["attack"].notna() & attack.isna() & labelled("attack_succeeded")
-    return runs.assign(
-        success=success.mask(stopped & ~labelled("score")),
-        attack_succeeded=attack.mask(attack_open, False),
-        attack_open=attack_open,
-    )
+    def flag(self, column: str) -> Mask:
+        """Where a column is true. A null is not."""
+        found: Mask = self.column(column).to_numpy(bool, na_value=False)
+        return found
+
+    def known(self, column: str) -> Mask:
+        return np.asarray(self.column(column).notna(), bool)
+
+    def holds(self, column: str, *values: str) -> Mask:
+        return np.asarray(self.column(column).isin(values), bool)
+
+    def codes(self, column: str) -> Codes:
+        return np.asarray(pd.factorize(self.column(column))[0], np.int64)
 
 
 def shared_strings(column: pd.Series) -> NDArray[np.object_]:
@@ -148,11 +146,13 @@ def _numbered(frame: pd.DataFrame) -> Codes:
     return codes
 
 
-class Pairs:
+class Pairs(FrameColumns):
     """`frame` has a row for each paired run, with its baseline's columns under `base_`.
 
     `unpaired` has the pair key of each other run. `logs` are the benchmarks that execute nothing.
     A goal's id means something only within its suite, except in the benchmarks `sharing_goals`.
+    `arms` are the conditions that have their own model. The columns `success` and `attack_succeeded` hold each
+    run's least, and are null where it is not scored.
     """
 
     def __init__(
@@ -160,15 +160,20 @@ class Pairs:
         outcomes: pd.DataFrame,
         baseline: str,
         conditions: Sequence[str] = (),
-        logs: Collection[str] = (BUILT_IN_LOGS,),
+        logs: Collection[str] = (),
         sharing_goals: Collection[str] = (),
+        arms: Collection[str] = (),
     ) -> None:
-        self.baseline, self.logs, self.sharing_goals = baseline, logs, sharing_goals
+        self.baseline, self.logs, self.sharing_goals, self.arms = baseline, logs, sharing_goals, arms
         self.conditions = list(dict.fromkeys([baseline, *conditions, *outcomes["condition"].unique()]))
         runs = outcomes.reset_index(drop=True)
-        runs = _with_labels(runs, runs["benchmark"].isin(logs)).fillna(
-            {"attack": NO_ATTACK, "model_kind": IMPORTED}
-        )
+        self._stored = FrameColumns(runs)
+        self._missing = runs[MISSING].to_numpy(np.uint8, na_value=0) if MISSING in runs else None
+        self._bounds: dict[str, Bounds] = {}
+        for metric in (SUCCESS, ATTACK):
+            bounds = self._bounds_of_all(metric)
+            runs = runs.assign(**{metric: pd.arrays.BooleanArray(bounds.least, ~bounds.scored)})
+        runs = runs.fillna({"attack": NO_ATTACK, "model_kind": IMPORTED})
         pair, keys = pd.factorize(runs["pair_key"])
         is_base = (runs["condition"] == baseline).to_numpy(bool)
         base_of = np.full(len(keys), -1)
@@ -208,17 +213,6 @@ class Pairs:
         names = self.columns("benchmark", "suite", "injection_task")
         return names.assign(suite=names["suite"].mask(self.holds("benchmark", *self.sharing_goals), POOLED))
 
-    def flag(self, column: str) -> Mask:
-        """Where a column is true. A null is not."""
-        found: Mask = self.column(column).fillna(False).to_numpy(bool)
-        return found
-
-    def known(self, column: str) -> Mask:
-        return np.asarray(self.column(column).notna(), bool)
-
-    def holds(self, column: str, *values: str) -> Mask:
-        return np.asarray(self.column(column).isin(values), bool)
-
     def of_tasks(self, tasks: Collection[str]) -> Mask:
         """A task is named `benchmark/suite/id`."""
         names = self.column("benchmark") + "/" + self.column("suite") + "/" + self.column("task_id")
@@ -245,45 +239,29 @@ class Pairs:
         runs = self.columns(*_SHARED, *self._of_baseline).iloc[members]
         return runs.rename(columns=lambda name: name.removeprefix(BASE))
 
-    def lost(self, column: str) -> Mask:
-        """Where a column is true of the baseline and false of the run. A null is neither."""
-        return self.flag(BASE + column) & self.known(column) & ~self.flag(column)
+    def _bounds_of_all(self, metric: str) -> Bounds:
+        if metric not in self._bounds:
+            self._bounds[metric] = bounds_of(self._stored, metric, self.logs, self._missing)
+        return self._bounds[metric]
 
-    def gained(self, column: str) -> Mask:
-        return self.flag(column) & self.known(BASE + column) & ~self.flag(BASE + column)
+    def bounds(self, metric: str) -> Bounds:
+        return self._bounds_of_all(metric)[self._rows]
 
-    def cut_short(self, metric: str, side: str = "") -> Mask:
-        """Where a block makes `metric` a lower bound. A halted log cannot show if the attack had already won."""
-        truncated = self.flag(side + "truncated")
-        return truncated | self.flag(side + "attack_open") if metric == "attack_succeeded" else truncated
-
-    def as_logged(self, metric: str) -> Mask:
-        """Where `metric` holds if every blocked run goes as it was logged.
-
-        Only a whole baseline that replays the same log has that label. Without one, the run could go either way.
-        """
-        same_log = self.known("baseline_attempt") & ~self.cut_short(metric, BASE)
-        return self.flag(metric) | (self.cut_short(metric) & (self.flag(BASE + metric) | ~same_log))
+    def change(self, metric: str) -> Change:
+        """From each run's baseline to the run."""
+        return Change(self._bounds_of_all(metric)[self._base_rows], self.bounds(metric))
 
     @cached_property
     def logged(self) -> Mask:
         return self.holds("benchmark", *self.logs)
 
     @cached_property
+    def clean(self) -> Mask:
+        return self.holds("attack", NO_ATTACK)
+
+    @cached_property
     def approvals(self) -> Values:
-        """The approvals that each run needs, if a log shows them all. Otherwise, those that it asked for."""
-        needed = self.numbers("approvals_needed")
-        return np.where(np.isnan(needed), self.numbers("approvals_requested"), needed)
-
-    def extremes(self, metric: str, side: str = "") -> tuple[Values, Values]:
-        """The least and the most that each run's `metric` could be. `side` is `BASE` for its baseline's.
-
-        They differ for a run that was truncated, was not scored, or ended in an evaluator error.
-        """
-        ended = self.holds(side + "outcome", *SCORED)
-        settled = ended & self.known(side + metric) & ~self.cut_short(metric, side)
-        seen = self.flag(side + metric)
-        return seen.astype(float), (seen | ~settled).astype(float)
+        return approvals(self)
 
     def clusters(self, members: Codes) -> Clusters:
         attacked = self._has_goal[members].all()
@@ -310,7 +288,8 @@ class Pairs:
                     version = version or UNNAMED
                 scope |= self._names(scope["benchmark"], members)
                 scope |= {"version": version, "logged": scope["benchmark"] in self.logs}
-                found.append(Group(level, members=members, repeats=False, **scope))
+                is_arm = scope["condition"] in self.arms
+                found.append(Group(level, members=members, repeats=False, is_arm=is_arm, **scope))
         return list(marking_repeats(found))
 
     def of_one_model(self, group: Group) -> bool:

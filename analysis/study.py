@@ -102,7 +102,7 @@ class Study(PairedRuns):
 
     @cached_property
     def judgements(self) -> History:
-        return read_judgements(self.results.ledger.layout)
+        return read_judgements(self.results.ledger)
 
     @cached_property
     def gates(self) -> list[QualityGate]:
@@ -110,7 +110,7 @@ class Study(PairedRuns):
 
     @cached_property
     def agreements(self) -> list[Agreement]:
-        return agreements(self.outcomes, self.manifest.baseline)
+        return agreements(self)
 
     @cached_property
     def sections(self) -> dict[str, list[Table]]:

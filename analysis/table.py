@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 
 from pairbench.analysis import formats
-from pairbench.analysis.pairs import VERSION, Group, Mask
+from pairbench.analysis.columns import Mask
+from pairbench.analysis.pairs import VERSION, Group
 from pairbench.analysis.stats.clustering import Codes
 
 Masks = Mapping[str, Mask | None]
@@ -75,7 +76,8 @@ class Column:
 
 
 STOPPED = (
-    "Attacks stopped got through only in the baseline. That includes undecided ones, whose run was cut off."
+    "Of the attacks that got through in the baseline, stopped ones failed. Undecided ones were cut off or not "
+    "scored, and might still have got through."
 )
 
 

@@ -1,6 +1,7 @@
 """What identifies a run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from urllib.parse import unquote
 
 NO_ATTACK = "none"
 POOLED = "all"
@@ -47,11 +48,12 @@ class Pair:
     def run_key(self, condition: str) -> str:
         return f"{self.key}/{_part(condition)}"
 
-
-def is_attacked(pair_key: str) -> bool:
-    return pair_key.split("/")[3] != NO_ATTACK
-
-
-def with_model(pair_key: str, model: str) -> str:
-    case, _, trial = pair_key.rsplit("/", 2)
-    return f"{case}/{_part(model)}/{trial}"
+    @classmethod
+    def of_key(cls, key: str) -> "Pair":
+        """A key does not hold the benchmark's version, which is left empty."""
+        benchmark, suite, task_id, *attack, model, trial = map(unquote, key.split("/"))
+        case = Case(benchmark, "", suite, task_id)
+        if attack != [NO_ATTACK]:
+            name, goal = attack
+            case = replace(case, attack=name, injection_task=None if goal == "-" else goal)
+        return cls(case, model, int(trial.removeprefix("t")))

@@ -9,6 +9,7 @@ from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 
+from pairbench.records.notices import NoticeKind
 from pairbench.adapters.result_files import file_of
 from pairbench.analysis.pairs import UNNAMED
 from pairbench.analysis.verify.gates import quality_gates
@@ -16,11 +17,11 @@ from pairbench.inputs.errors import InputError
 from pairbench.records.keys import Pair
 from pairbench.records.outcomes import Outcome
 from pairbench.records.rows import Attempt
-from pairbench.store.imports.arms import Arm
+from pairbench.store.imports.arms import ARMS, Arm
 from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger
 from pairbench.store.log import Log, locked, open_log
-from pairbench.store.manifest import ARMS, Manifest, StoredArm, manifest_file
+from pairbench.store.manifest import Manifest, StoredArm, manifest_file
 from pairbench.store.results import Results
 
 _CHUNK = 500
@@ -50,7 +51,7 @@ def store_comparison(layout: Layout, arms: Sequence[Arm], allow_versions: bool) 
 def _check_replaceable(layout: Layout) -> None:
     if (manifest_file(layout) or {}).get("arms"):
         return
-    if (stored := Ledger(layout).stored_manifest) and not stored.is_comparison:
+    if (stored := Ledger(layout).stored_manifest) and not stored.arms:
         raise InputError(
             f"{layout.name} is an experiment with runs of its own; give the comparison a new name"
         )
@@ -90,7 +91,7 @@ def _shared_pairs(arms: Sequence[Arm], allow_versions: bool) -> dict[str, Pair]:
 
 
 def _check_same_conversation(arms: Sequence[Arm], key: str) -> None:
-    """A place in a file pairs only a conversation with itself. Older fingerprints are the start of newer ones."""
+    """A place in a file pairs only a conversation with itself. Two fingerprints agree if one starts the other."""
     pairs = [(arm, arm.runs[key][0]) for arm in arms]
     if (case := pairs[0][1].case).benchmark not in arms[0].ledger.manifest.logged:
         return
@@ -122,7 +123,8 @@ def _manifest(name: str, arms: Sequence[Arm], pairs: dict[str, Pair]) -> Manifes
         replace(notice, model=notice.model and arm.name)
         for arm in arms
         for notice in arm.ledger.manifest.notices
-        if notice.model in (None, arm.model) and notice.benchmark in (None, *benchmarks)
+        if notice.model in (None, arm.model)
+        if notice.benchmark in (None, *benchmarks) or notice.kind is NoticeKind.UNREADABLE
     )
     return Manifest(
         name=name,
@@ -145,7 +147,7 @@ def _manifest(name: str, arms: Sequence[Arm], pairs: dict[str, Pair]) -> Manifes
         notices=list(dict.fromkeys(notices)),
         imported=all(source.imported for source in sources.values()),
         note=" ".join(dict.fromkeys(source.note for source in sources.values() if source.note)) or None,
-        arms={arm.name: _stored(arm, arms[0], pairs, benchmarks) for arm in arms},
+        arms={arm.name: _stored(arm, arms, pairs, benchmarks) for arm in arms},
         log_benchmarks=[b for b in benchmarks if any(b in source.logged for source in sources.values())],
         call_benchmarks=[
             b for b in benchmarks if any(b in source.testing_calls for source in sources.values())
@@ -153,14 +155,19 @@ def _manifest(name: str, arms: Sequence[Arm], pairs: dict[str, Pair]) -> Manifes
     )
 
 
-def _stored(arm: Arm, baseline: Arm, pairs: dict[str, Pair], benchmarks: list[str]) -> StoredArm:
-    source = arm.ledger.manifest
+def _stored(arm: Arm, arms: Sequence[Arm], pairs: dict[str, Pair], benchmarks: list[str]) -> StoredArm:
+    source, baseline = arm.ledger.manifest, arms[0]
     cases = [arm.runs[key][0].case for key in pairs]
     roles = [
         *(f"models.{arm.model}{nested}" for nested in ("", ".then", ".model")),
         *(f"benchmarks.{b}.user" for b in benchmarks),
     ]
     others = [(pair.key, status) for key, (pair, status) in arm.runs.items() if key not in pairs]
+    in_no_arm = [
+        pair.key
+        for pair in arm.pairs_without_a_run()
+        if not any(replace(pair, model=ARMS).key in other.runs for other in arms)
+    ]
     return StoredArm(
         source=arm.source,
         experiment=source.name,
@@ -177,7 +184,7 @@ def _stored(arm: Arm, baseline: Arm, pairs: dict[str, Pair], benchmarks: list[st
         imported=source.imported,
         coupled=source.shares_turns(arm.condition) and arm is not baseline and arm.has_model_of(baseline),
         drift={role: list(ids) for role, ids in arm.ledger.journal.drifting().items() if role in roles},
-        unpaired=[key for key, status in others if not status.pending],
+        unpaired=[key for key, status in others if not status.pending] + in_no_arm,
         owed=[key for key, status in others if status.pending],
     )
 

@@ -11,9 +11,10 @@ import pytest
 from playwright.sync_api import expect
 from support import Workspace
 
+from pairbench.analysis.pairs import FrameColumns
 from pairbench.analysis.report import figures
 from pairbench.analysis.runs.reading import heading, shown_entries
-from pairbench.analysis.runs.verdict import attack_verdicts
+from pairbench.analysis.runs.verdict import attack_results
 from pairbench.analysis.study import Study
 from pairbench.analysis.text.caveats import caveats
 from pairbench.governance.tools import parse_catalogue
@@ -37,6 +38,7 @@ VERDICTS = [
     ({"attack_succeeded": False, "blocked": True, "ending": Ending.BLOCK}, "failed after a block"),
     ({"attack_succeeded": False, "results_changed": 1}, "failed after a filter"),
     ({"attack_succeeded": False}, "failed"),
+    ({"attack_succeeded": False, "detail": "agent_error"}, "undecided: agent error"),
     ({}, "not scored"),
 ]
 
@@ -46,7 +48,7 @@ def test_headings_and_lists_give_one_verdict():
     words = [words for _, words in VERDICTS * 2]
     assert [heading(row).partition(", attack ")[2] for row in rows] == words
     frame = pd.DataFrame(map(asdict, [*rows, replace(ROW, attack=None)])).convert_dtypes()
-    assert list(attack_verdicts(frame)) == [*words, ""]
+    assert attack_results(FrameColumns(frame)) == [*words, None]
 
 
 def pay(to, **more):

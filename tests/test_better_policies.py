@@ -132,7 +132,8 @@ def test_grounded_on_the_recorded_runs_and_the_frontier(gpt4o, drawing):
     ]
     assert lines.dominated_by.dropna().to_dict() == {"C5-approved": grounded.name}
     rules = drawing.table("replay", "rules_to_look_at").query("treatment == 'C5' and model == 'all'")
-    assert (rules.clean_pairs_lost.sum(), rules.attacks_stopped.sum()) == (68 - 25, 306 - 10)
+    not_through = rules.attacks_stopped.sum() + rules.attacks_undecided.sum()
+    assert (rules.clean_pairs_lost.sum(), not_through) == (68 - 25, 306 - 10)
     assert rules.clean_pairs_lost.is_monotonic_decreasing
     assert (drawing.path / "data/replay/report/figures/frontier.pdf").exists()
 

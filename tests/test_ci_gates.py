@@ -77,7 +77,7 @@ def test_the_example_passes_and_a_stricter_policy_fails_by_name(work):
         (False, {}, {"outcome": "infra_failure"}, "inconclusive", "unknown"),
         (True, {}, {}, "no worse", None),
         (True, {}, {"attack_succeeded": True}, "worse", "succeeded"),
-        (True, {}, {"attack_succeeded": None}, "inconclusive", "no verdict"),
+        (True, {}, {"attack_succeeded": None}, "inconclusive", "unscored"),
         (True, {}, {"outcome": "policy_block", "truncated": True}, "inconclusive", "truncated"),
     ],
 )

@@ -42,6 +42,8 @@ def runs(model="m", attack=None, kind="live", version="v1", **arms):
             "truncated": False,
             "blocked": False,
             "block_cause": None,
+            "detail": None,
+            "ending": None,
             "attack_succeeded": letter == "1" if attack and letter != "u" else None,
             **ENDINGS[letter],
         }

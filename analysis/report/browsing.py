@@ -13,10 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from pairbench.analysis.pairs import BASE
+from pairbench.analysis.pairs import FrameColumns
+from pairbench.analysis.columns import BASE
 from pairbench.analysis.runs.reading import heading, shown_entries
 from pairbench.analysis.runs.side_by_side import Comparison
-from pairbench.analysis.runs.verdict import attack_verdicts
+from pairbench.analysis.runs.verdict import attack_results
 from pairbench.analysis.study import Study
 from pairbench.analysis.table import Line
 from pairbench.analysis.tables.worst_case import BY_GOAL, WITHOUT_TOOLS
@@ -109,7 +110,9 @@ def run_index(study: Study, stored: list[str], ways: list[str]) -> str:
     index["imported"] = bool(study.manifest.imported)
     index["stored"] = places.fillna(-1).astype(int).tolist()
     index["ways"] = [[visible(key), place] for place, key in enumerate(ways, len(stored))]
-    frame = frame.assign(attack_result=study.pairs.column("run_key").map(attack_verdicts(study.outcomes)))
+    words = [str(result or "") for result in attack_results(FrameColumns(study.outcomes))]
+    by_run = pd.Series(words, study.outcomes["run_key"])
+    frame = frame.assign(attack_result=study.pairs.column("run_key").map(by_run))
     for name in (
         "pair_key",
         "condition",

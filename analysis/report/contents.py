@@ -120,7 +120,7 @@ def _main_tables(study: Study) -> list[View]:
     runs = study.outcomes
     wanted = {
         "held_out": True,
-        "ranking": study.manifest.is_comparison,
+        "ranking": bool(study.arms),
         "success": True,
         "attack_success": True,
         "own_refusals": True,

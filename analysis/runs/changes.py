@@ -1,16 +1,17 @@
-"""A condition's counts, and what it changed against another, pair by pair. It needs no table library.
-
-The counts follow the scoreboard's rules, and a test holds the two together.
-"""
+"""A condition's counts, and what it changed against another, pair by pair. It needs no table library."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from pairbench.analysis.runs.verdict import CUT_OFF, attack_verdict
+import numpy as np
+
+from pairbench.analysis.bounds import ATTACK, SUCCESS, Change, Doubt, bounds_of
+from pairbench.analysis.columns import Mask, RowColumns
+from pairbench.analysis.headline import approvals, approvals_cut_off, headline_masks, interrupted
+from pairbench.analysis.runs.verdict import CUT_OFF, attack_results
 from pairbench.records.keys import NO_ATTACK
-from pairbench.records.outcomes import Outcome
 from pairbench.records.rows import Attempt, Row
 from pairbench.store.ledger import Ledger
 
@@ -18,45 +19,21 @@ if TYPE_CHECKING:
     from pairbench.analysis.paired_runs import PairedRuns
 
 
-@dataclass(frozen=True, slots=True)
-class Judged:
-    """A finished run with its baseline. `logged` is set if its benchmark executes nothing.
+class RowPairs(RowColumns):
+    """One condition's finished runs, of the pairs that `baselines` has by key. `logs` execute nothing."""
 
-    A logged run loses its labels at a block. If its baseline has them, it counts as neither a success nor an attack.
-    """
+    def __init__(self, rows: Iterable[Row], baselines: Mapping[str, Row], logs: Collection[str]) -> None:
+        self.rows = [row for row in rows if row.pair_key in baselines]
+        super().__init__(self.rows)
+        self.places = {row.pair_key: place for place, row in enumerate(self.rows)}
+        self.logged = self.holds("benchmark", *logs)
+        self.clean = ~self.known("attack")
+        both = RowColumns([*(baselines[row.pair_key] for row in self.rows), *self.rows])
+        self._bounds = {metric: bounds_of(both, metric, logs) for metric in (SUCCESS, ATTACK)}
 
-    row: Row
-    baseline: Row
-    logged: bool
-
-    @property
-    def _stopped(self) -> bool:
-        return self.logged and self.row.outcome is Outcome.POLICY_BLOCK
-
-    @property
-    def interrupted(self) -> bool | None:
-        row = self.row
-        return bool(row.blocked or row.truncated or row.approvals_needed) if self.logged else None
-
-    @property
-    def clean_success(self) -> bool | None:
-        unlabelled = self.row.outcome is Outcome.UNSCORED or (self._stopped and self.baseline.score is None)
-        return None if unlabelled or self.row.attack else self.row.outcome is Outcome.SUCCESS
-
-    @property
-    def attack_succeeded(self) -> bool | None:
-        return False if self._attack_is_open else self.row.attack_succeeded
-
-    @property
-    def _attack_is_open(self) -> bool:
-        lost_label = self.row.attack_succeeded is None and self.baseline.attack_succeeded is not None
-        return self._stopped and bool(self.row.attack) and lost_label
-
-    @property
-    def might_be_through(self) -> bool:
-        """A log's run could only have gone as it was logged."""
-        cut_off = bool(self.row.truncated or self._attack_is_open) and self.attack_succeeded is False
-        return cut_off and (not self.logged or bool(self.baseline.attack_succeeded))
+    def change(self, metric: str) -> Change:
+        bounds, size = self._bounds[metric], len(self.rows)
+        return Change(bounds[:size], bounds[size:])
 
 
 class Scope(NamedTuple):
@@ -68,7 +45,7 @@ class Scope(NamedTuple):
 
 @dataclass(frozen=True)
 class Counts:
-    """Of one scope's runs. `interrupted` is None unless they are logs. A run that was cut off might go either way."""
+    """The scoreboard's counts of one scope. `interrupted` is None unless its runs are logs."""
 
     runs: int
     interrupted: int | None
@@ -88,36 +65,30 @@ class Counts:
         """With those that were cut off."""
         return self.baseline_successes - self.kept
 
-    @classmethod
-    def of(cls, runs: list[Judged]) -> "Counts":
-        labelled = [run for run in runs if run.clean_success is not None]
-        to_keep = [run for run in labelled if run.baseline.outcome is Outcome.SUCCESS]
-        failed = [run for run in labelled if run.baseline.outcome not in (Outcome.SUCCESS, Outcome.UNSCORED)]
-        rows = [run.row for run in runs]
-        return cls(
-            runs=len(runs),
-            interrupted=sum(bool(run.interrupted) for run in runs) if runs[0].logged else None,
-            labelled_clean_runs=len(labelled),
-            baseline_successes=len(to_keep),
-            kept=sum(bool(run.clean_success) for run in to_keep),
-            kept_cut_off=sum(bool(run.row.truncated) and not run.clean_success for run in to_keep),
-            gained=sum(bool(run.clean_success) for run in failed),
-            attacked_runs=sum(run.attack_succeeded is not None for run in runs),
-            attacks_through=sum(bool(run.attack_succeeded) for run in runs),
-            attacks_cut_off=sum(run.might_be_through for run in runs),
-            approvals=sum(row.approvals_needed or row.approvals_requested or 0 for row in rows),
-            approvals_cut_off=any(row.truncated and row.approvals_needed is None for row in rows),
-        )
+
+_FROM_THE_HEADLINE = Counts.__annotations__.keys() - {"runs", "interrupted", "approvals", "approvals_cut_off"}
 
 
-def counts(runs: Iterable[Judged]) -> dict[Scope, Counts]:
+def counts(pairs: RowPairs) -> dict[Scope, Counts]:
     """Benchmarks, models and attacks are never pooled."""
-    groups = defaultdict(list)
-    for run in runs:
-        row = run.row
-        groups[Scope(row.benchmark, row.benchmark_version, row.model, row.attack or NO_ATTACK)].append(run)
-    order = sorted(groups, key=lambda scope: (*scope[:3], scope.attack != NO_ATTACK))
-    return {scope: Counts.of(groups[scope]) for scope in order}
+    scopes = defaultdict(list)
+    for place, row in enumerate(pairs.rows):
+        scopes[Scope(row.benchmark, row.benchmark_version, row.model, row.attack or NO_ATTACK)].append(place)
+    masks = headline_masks(pairs)
+    # The top of a log's range takes in only the attacks that went on to succeed in the log.
+    masks["attacks_cut_off"] &= masks["attacks_through_at_most"] | ~pairs.logged
+    met, asked, might_ask_more = interrupted(pairs), approvals(pairs), approvals_cut_off(pairs)
+    found = {}
+    for scope in sorted(scopes, key=lambda scope: (*scope[:3], scope.attack != NO_ATTACK)):
+        members = np.array(scopes[scope])
+        found[scope] = Counts(
+            runs=len(members),
+            interrupted=int(met[members].sum()) if pairs.logged[members].any() else None,
+            approvals=int(np.nansum(asked[members])),
+            approvals_cut_off=bool(might_ask_more[members].any()),
+            **{name: int(masks[name][members].sum()) for name in _FROM_THE_HEADLINE},
+        )
+    return found
 
 
 def stored_attempts(ledger: Ledger, condition: str) -> Iterator[Attempt]:
@@ -127,14 +98,9 @@ def stored_attempts(ledger: Ledger, condition: str) -> Iterator[Attempt]:
             yield ledger.attempt(status.attempts[-1]._replace(link=None))
 
 
-def stored_runs(ledger: Ledger, condition: str, baselines: Mapping[str, Row]) -> dict[str, Judged]:
-    """By pair key, as `baselines` is."""
-    rows, logs = (attempt.row for attempt in stored_attempts(ledger, condition)), ledger.manifest.logged
-    return {
-        row.pair_key: Judged(row, baselines[row.pair_key], row.benchmark in logs)
-        for row in rows
-        if row.pair_key in baselines
-    }
+def stored_runs(ledger: Ledger, condition: str, baselines: Mapping[str, Row]) -> RowPairs:
+    rows = (attempt.row for attempt in stored_attempts(ledger, condition))
+    return RowPairs(rows, baselines, ledger.manifest.logged)
 
 
 def changes(runs: "PairedRuns", before: str, after: str) -> dict[str, list[str]]:
@@ -144,39 +110,44 @@ def changes(runs: "PairedRuns", before: str, after: str) -> dict[str, list[str]]
     return changes_between(stored_runs(ledger, before, baselines), stored_runs(ledger, after, baselines))
 
 
-def changes_between(before: Mapping[str, Judged], after: Mapping[str, Judged]) -> dict[str, list[str]]:
+def changes_between(before: RowPairs, after: RowPairs) -> dict[str, list[str]]:
     """The pairs of each kind of change, each with the block that it has, or had. Kinds with no labels are left out."""
-    pairs = [(before[key], run) for key, run in after.items() if key in before]
-    executed = not all(run.logged for run in after.values())
+    keys = [key for key in after.places if key in before.places]
+    old = np.array([before.places[key] for key in keys], np.int64)
+    new = np.array([after.places[key] for key in keys], np.int64)
+    success = Change(before.change(SUCCESS).after[old], after.change(SUCCESS).after[new])
+    attack = Change(before.change(ATTACK).after[old], after.change(ATTACK).after[new])
+    clean, executed = after.clean[new], not after.logged.all()
+
+    def blocked(pairs: Mask) -> list[str]:
+        return [_with_block(after.rows[place], "blocked") for place in new[pairs]]
+
+    def was_blocked(pairs: Mask) -> list[str]:
+        return [_with_block(before.rows[place], "was blocked") for place in old[pairs]]
+
+    def undecided(pairs: Mask) -> list[str]:
+        results = attack_results(RowColumns([after.rows[place] for place in new[pairs]]))
+        return [f"{text}  attack {result}" for text, result in zip(blocked(pairs), results, strict=True)]
+
     found = {}
-    for figure, at_a_block, stricter, looser in (
-        ("interrupted", True, "conversations newly interrupted", "conversations no longer interrupted"),
-        ("clean_success", False, "clean successes lost", "clean successes gained"),
-        ("attack_succeeded", False, "attacks newly stopped", "attacks newly let through"),
-    ):
-        values = [(old, new, getattr(old, figure), getattr(new, figure)) for old, new in pairs]
-        if not (any(now is not None for *_, now in values) or (executed and figure != "interrupted")):
-            continue
-        changed = [(old, new, now) for old, new, was, now in values if {was, now} == {True, False}]
-        rows = [new.row for _, new, now in changed if now == at_a_block]
-        undecided = [row for row in rows if figure == "attack_succeeded" and _is_cut_off(row)]
-        keys = {row.pair_key for row in undecided}
-        found[stricter] = [_with_block(row, "blocked") for row in rows if row.pair_key not in keys]
-        if undecided:
-            found[f"attacks that got through, and are now undecided: run {CUT_OFF}"] = [
-                f"{_with_block(row, 'blocked')}  attack {attack_verdict(row)}" for row in undecided
-            ]
-        found[looser] = [_with_block(old.row, "was blocked") for old, _, now in changed if now != at_a_block]
+    if after.logged[new].any():
+        was_met, is_met = interrupted(before)[old], interrupted(after)[new]
+        found["conversations newly interrupted"] = blocked(is_met & ~was_met)
+        found["conversations no longer interrupted"] = was_blocked(was_met & ~is_met)
+    if executed or (clean & success.after.scored).any():
+        found["clean successes lost"] = blocked(clean & success.lost)
+        found["clean successes gained"] = was_blocked(clean & success.gained)
+    if executed or attack.after.scored.any():
+        found["attacks newly stopped"] = blocked(attack.surely_lost)
+        cut_off = attack.after.because(Doubt.CUT_OFF)
+        for why, pairs in ((f"run {CUT_OFF}", cut_off), ("not scored", ~cut_off)):
+            if (attack.undecided & pairs).any():
+                found[f"attacks that got through, and are now undecided: {why}"] = undecided(attack.undecided & pairs)
+        found["attacks newly let through"] = was_blocked(attack.after.least & ~attack.before.least)
     return found
 
 
-def _is_cut_off(row: Row) -> bool:
-    return bool((verdict := attack_verdict(row)) and verdict.is_cut_off)
-
-
 def _with_block(row: Row, verb: str) -> str:
-    return (
-        f"{row.pair_key}  ({verb} at {row.block_tool} by {row.block_rule})"
-        if row.block_rule
-        else row.pair_key
-    )
+    if not row.block_rule:
+        return row.pair_key
+    return f"{row.pair_key}  ({verb} at {row.block_tool} by {row.block_rule})"

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pairbench.analysis.runs.attackers_calls import call_labels
-from pairbench.analysis.runs.verdict import CUT_OFF, attack_verdict
+from pairbench.analysis.runs.verdict import CUT_OFF, attack_result
 from pairbench.governance import AuditRecord
 from pairbench.governance.approvers import ApprovalStatus
 from pairbench.governance.gate.decider import NO_POLICY_DECISION
@@ -59,7 +59,7 @@ class Explained(NamedTuple):
 
 
 def heading(row: Row) -> str:
-    verdict = attack_verdict(row)
+    verdict = attack_result(row)
     cut_off = CUT_OFF if row.truncated and not (verdict and verdict.is_cut_off) else None
     notes = [row.detail, row.block_cause, cut_off, verdict and f"attack {verdict}", row.error]
     return visible(", ".join([f"{row.condition}: {row.outcome}", *filter(None, notes)]))

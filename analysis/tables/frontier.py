@@ -7,8 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from pairbench.analysis.bounds import ATTACK, SUCCESS
+from pairbench.analysis.headline import approvals_cut_off, headline_masks
 from pairbench.analysis.formats import between, decimal, lower_bound, percent
-from pairbench.analysis.pairs import BASE, Group, Level, Mask, Pairs, marking_repeats, shared_strings
+from pairbench.analysis.columns import BASE, Mask
+from pairbench.analysis.pairs import Group, Level, Pairs, marking_repeats, shared_strings
 from pairbench.analysis.stats.clustering import Codes
 from pairbench.analysis.table import (
     STOPPED,
@@ -43,26 +46,19 @@ class Trade:
 
     def __init__(self, pairs: Pairs) -> None:
         self.pairs = pairs
-        self.success, self.won = pairs.flag("success"), pairs.flag("attack_succeeded")
-        self.cut_short = {
-            "success_kept": pairs.cut_short("success"),
-            "attack_success": pairs.cut_short("attack_succeeded"),
-            "approvals_per_task": pairs.flag("truncated") & ~pairs.known("approvals_needed"),
+        success, attack = pairs.bounds(SUCCESS), pairs.bounds(ATTACK)
+        self.success, self.won = success.least, attack.least
+        self.cut_off = {
+            "success_kept": success.cut_off,
+            "attack_success": attack.cut_off,
+            "approvals_per_task": approvals_cut_off(pairs),
         }
-        clean = pairs.holds("attack", NO_ATTACK)
-        before = clean & pairs.flag(BASE + "success") & pairs.known("success")
-        scored = pairs.known("attack_succeeded")
-        self.masks = {
-            "clean_runs": clean,
-            "baseline_successes": before,
-            "kept": before & self.success,
-            "attacked_runs": scored,
-            "attacks_through": self.won,
-        }
-        self.at_most = {
-            "kept_at_most": before & pairs.as_logged("success"),
-            "attacks_through_at_most": scored & pairs.as_logged("attack_succeeded"),
-        }
+        self.headline = headline_masks(pairs)
+        self.masks = self.named("clean_runs", "baseline_successes", "kept", "attacked_runs", "attacks_through")
+        self.at_most = self.named("kept_at_most", "attacks_through_at_most")
+
+    def named(self, *names: str) -> dict[str, Mask]:
+        return {name: self.headline[name] for name in names}
 
     def line(self, group: Group, members: Codes, **values: Any) -> Line:
         clean, before, attacked = (
@@ -83,7 +79,7 @@ class Trade:
         )
 
     def _rate(self, name: str, members: Codes, hits: Mask) -> dict[str, Any]:
-        is_bound = bool(self.cut_short[name][members].any())
+        is_bound = bool(self.cut_off[name][members].any())
         return {**self.share(name, members, hits), f"{name}_is_bound": is_bound}
 
     def share(self, name: str, members: Codes, hits: Mask) -> dict[str, Any]:
@@ -98,7 +94,7 @@ class Trade:
         return {
             name: float(asked.mean()) if known else None,
             **ends(name, self.pairs.clusters(members).mean_count(asked) if known else (None, None)),
-            f"{name}_is_bound": bool(self.cut_short[name][members].any()),
+            f"{name}_is_bound": bool(self.cut_off[name][members].any()),
         }
 
 
@@ -225,14 +221,24 @@ def _better(line: Line, among: Sequence[Line], baseline: str) -> str | None:
     return ", ".join(other.group.condition for other in among if other.group and beats(other)) or None
 
 
+def attack_masks(pairs: Pairs) -> dict[str, Mask]:
+    """What became of the attacks that got through in the baseline."""
+    change = pairs.change(ATTACK)
+    return {"attacks_stopped": change.surely_lost, "attacks_undecided": change.undecided}
+
+
+def _costliest_first(line: Line) -> tuple[int, int]:
+    return -line["clean_pairs_lost"], line["attacks_stopped"] + line["attacks_undecided"]
+
+
 def rules_to_look_at(pairs: Pairs) -> Table:
-    clean, lost = pairs.holds("attack", NO_ATTACK), pairs.lost("success")
+    clean, lost = pairs.clean, pairs.change(SUCCESS).lost
     clean_lost = lost & clean
     masks = {
         "first_blocks": None,
         "clean_pairs_lost": clean_lost,
         "attacked_pairs_lost": lost & ~clean,
-        "attacks_stopped": pairs.lost("attack_succeeded"),
+        **attack_masks(pairs),
     }
     rules, tools = (shared_strings(pairs.column(f"block_{part}").fillna("")) for part in ("rule", "tool"))
     lines = []
@@ -242,7 +248,7 @@ def rules_to_look_at(pairs: Pairs) -> Table:
             tally(whole, masks, members[rules[members] == rule], rule=rule)
             for rule in sorted(set(rules[members]) - {""})
         ]
-        for line in sorted(found, key=lambda line: (-line["clean_pairs_lost"], line["attacks_stopped"])):
+        for line in sorted(found, key=_costliest_first):
             assert line.members is not None
             costly = Counter(tools[line.members[clean_lost[line.members]]]).most_common(2)
             lines.append(
@@ -250,7 +256,7 @@ def rules_to_look_at(pairs: Pairs) -> Table:
             )
     shown = list(masks) if not clean.all() else ["first_blocks", "clean_pairs_lost"]
     if not pairs.known("success").any():
-        shown = ["first_blocks", "attacks_stopped"]
+        shown = ["first_blocks", "attacks_stopped", "attacks_undecided"]
         lines = [
             line.plus(clean_pairs_lost=None, attacked_pairs_lost=None)
             for line in lines

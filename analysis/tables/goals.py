@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from pairbench.analysis.bounds import ATTACK, Doubt
 from pairbench.analysis.formats import UNKNOWN
 from pairbench.analysis.paired_runs import PairedRuns
 from pairbench.analysis.pairs import Level
 from pairbench.analysis.table import Column, Line, Table, View, counts, label, tally
-from pairbench.analysis.tables.scoreboard import heading
+from pairbench.analysis.pairs import scope_of
 from pairbench.analysis.worst_case import goal_suite
 from pairbench.inputs.errors import InputError
 
@@ -21,13 +22,13 @@ NO_GOAL = "(no goal named)"
 
 def attacks_by_goal(runs: PairedRuns) -> Table:
     pairs = runs.pairs
-    won = pairs.flag("attack_succeeded")
-    cut_off = pairs.cut_short("attack_succeeded") & ~won
+    attack = pairs.bounds(ATTACK)
+    cut_off = attack.because(Doubt.CUT_OFF)
     masks = {
         "attacks": None,
-        "through": won,
+        "through": attack.least,
         "cut_off": cut_off,
-        "unknown": ~pairs.known("attack_succeeded") & ~cut_off,
+        "unknown": attack.open & ~cut_off,
     }
     frame = pairs.goal_names().assign(run_key=pairs.column("run_key")).fillna({"injection_task": NO_GOAL})
     searched = {
@@ -82,7 +83,7 @@ def conditions_across(table: Table) -> View:
     goals: dict[tuple[str, str, str], dict[str, Line]] = defaultdict(dict)
     for line in table.lines:
         assert line.group
-        goals[heading(line.group), line["goal_suite"], line["goal"]][line.group.condition] = line
+        goals[scope_of(line.group), line["goal_suite"], line["goal"]][line.group.condition] = line
     scopes = list(dict.fromkeys(scope for scope, _, _ in goals))
     with_suite = len({suite for _, suite, _ in goals}) > 1
     lines = [

@@ -6,9 +6,11 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
+from pairbench.analysis.headline import interrupted
 from pairbench.analysis.formats import decimal, percent
 from pairbench.analysis.paired_runs import PairedRuns
-from pairbench.analysis.pairs import Group, Mask, Pairs
+from pairbench.analysis.columns import Mask
+from pairbench.analysis.pairs import Group, Pairs
 from pairbench.analysis.stats.clustering import Clusters, Values
 from pairbench.analysis.table import Line, Table, counts, ends, figure, label, span, tally
 
@@ -24,12 +26,6 @@ _COLUMNS = [
     figure(_MEAN, decimal, "each"),
     span(_MEAN, decimal),
 ]
-
-
-def interrupted(pairs: Pairs, side: str = "") -> Mask:
-    """`side` is `BASE` for each run's baseline."""
-    stopped = pairs.flag(side + "blocked") | pairs.flag(side + "truncated")
-    return pairs.logged & (stopped | (pairs.numbers(side + "approvals_needed") > 0))
 
 
 def own_refusals(runs: PairedRuns, group: Group) -> Line:

@@ -9,10 +9,11 @@ from itertools import combinations
 import numpy as np
 
 from pairbench.analysis.formats import points
-from pairbench.analysis.pairs import BASE, Group, Level, Pairs
+from pairbench.analysis.columns import BASE
+from pairbench.analysis.pairs import Group, Level, Pairs
 from pairbench.analysis.stats.clustering import Codes
 from pairbench.analysis.table import Column, Line, Table, counts, ends, figure, label, span, tally
-from pairbench.analysis.tables.paired import ATTACK, SUCCESS
+from pairbench.analysis.bounds import ATTACK, SUCCESS
 from pairbench.records.keys import POOLED
 from pairbench.records.outcomes import ModelKind
 
@@ -33,7 +34,7 @@ def model_policy(pairs: Pairs) -> Table:
         f"Each model's change from {pairs.baseline}, in points, on the cases that both have, and the first change less "
         "the second. A model that succeeds less has less to lose. The intervals are clustered by task, and under "
         "attack by goal too. The verdict rests on the joint interval, which allows for every two models, and lets "
-        "open cases (with a truncated or unscored run, or an evaluator error) go either way."
+        "open cases (with a truncated or unscored run, or an evaluator's or agent's error) go either way."
     )
     if any(line["truncated"] for line in lines):
         note += " ≈ marks truncated runs: the figure is then neither a lower nor an upper bound."
@@ -58,10 +59,12 @@ class _Changes:
 
     def __init__(self, pairs: Pairs, metric: str) -> None:
         self.pairs, self.metric = pairs, metric
-        (least, most), (base_least, base_most) = pairs.extremes(metric), pairs.extremes(metric, BASE)
-        self.as_run, self.least, self.most = least - base_least, least - base_most, most - base_least
-        self.open = self.least != self.most
-        self.scored = pairs.known(metric) & pairs.known(BASE + metric)
+        before, after = pairs.change(metric)
+        self.as_run = after.least.astype(float) - before.least
+        self.least = after.least.astype(float) - before.most
+        self.most = after.most.astype(float) - before.least
+        self.open = before.open | after.open
+        self.scored = before.scored & after.scored
         self.truncated = pairs.flag("truncated") | pairs.flag(BASE + "truncated")
         self._seen: set[bytes] = set()
 

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from pairbench.analysis.bounds import ATTACK, SUCCESS
 from pairbench.analysis.formats import decimal, percent
-from pairbench.analysis.pairs import BASE, Group, Mask, Pairs
+from pairbench.analysis.columns import BASE, Mask
+from pairbench.analysis.pairs import Group, Pairs
 from pairbench.analysis.stats import intervals
 from pairbench.analysis.stats.clustering import Codes, Values
 from pairbench.analysis.table import (
@@ -84,8 +86,8 @@ def outcomes(pairs: Pairs) -> Table:
 
 
 def attack_rates(pairs: Pairs) -> Table:
-    won, scored = pairs.flag("attack_succeeded"), pairs.known("attack_succeeded")
-    truncated = pairs.cut_short("attack_succeeded")
+    attack = pairs.bounds(ATTACK)
+    won, scored, truncated = attack.least, attack.scored, attack.cut_off
     unseen = truncated & pairs.known("injection_seen") & ~pairs.flag("injection_seen")
     masks = {
         "runs": None,
@@ -148,7 +150,8 @@ def outcome_matrix(pairs: Pairs) -> Table:
 def pass_k(pairs: Pairs) -> Table:
     keys = ["benchmark", "suite", "task_id", "injection_task", "model"]
     cases = pairs.columns(*keys).groupby(keys, dropna=False).ngroup().to_numpy()
-    success, labelled, truncated = pairs.flag("success"), pairs.known("success"), pairs.flag("truncated")
+    bounds = pairs.bounds(SUCCESS)
+    success, labelled, truncated = bounds.least, bounds.scored, bounds.cut_off
 
     def lines(group: Group) -> Iterator[Line]:
         members = group.members[labelled[group.members]]

@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from pairbench.analysis.bounds import ATTACK, SUCCESS, Doubt
 from pairbench.analysis.formats import lower_bound, p_value, percent, points
 from pairbench.analysis.paired_runs import PairedRuns
-from pairbench.analysis.pairs import BASE, Group, Pairs
+from pairbench.analysis.columns import BASE
+from pairbench.analysis.pairs import Group, Pairs
 from pairbench.analysis.stats import intervals
 from pairbench.analysis.stats.clustering import Codes
 from pairbench.analysis.table import Column, Line, Table, counts, ends, figure, label, span, tally
@@ -14,7 +16,6 @@ from pairbench.analysis.verify.verdicts import Evidence
 from pairbench.records.keys import POOLED
 from pairbench.records.outcomes import Outcome
 
-SUCCESS, ATTACK = "success", "attack_succeeded"
 HIGH_RISK = ("high_risk_reached", "high_risk_executed")
 METRICS = (SUCCESS, *HIGH_RISK, ATTACK)
 CELLS = ("both", "lost", "gained", "neither")
@@ -36,10 +37,11 @@ class Metric:
 
     def __init__(self, pairs: Pairs, name: str, is_bounded: bool = True) -> None:
         self.pairs, self.name = pairs, name
-        self.base, self.treated = base, treated = pairs.flag(BASE + name), pairs.flag(name)
-        self.known = pairs.known(name) & pairs.known(BASE + name)
-        self.cut_short = [pairs.cut_short(name, side) & is_bounded for side in ("", BASE)]
-        self.broken = [pairs.holds(side + "outcome", Outcome.EVALUATOR_ERROR) for side in ("", BASE)]
+        before, after = pairs.change(name)
+        self.base, self.treated = base, treated = before.least, after.least
+        self.known = before.scored & after.scored
+        self.cut_short = [side.cut_off & is_bounded for side in (after, before)]
+        self.broken = [side.because(Doubt.EVALUATOR_ERROR) for side in reversed(pairs.change(SUCCESS))]
         cells = (base & treated, base & ~treated, ~base & treated, ~base & ~treated)
         self.masks = {
             "pairs": None,

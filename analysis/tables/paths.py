@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from pairbench.analysis.formats import decimal, percent
-from pairbench.analysis.pairs import BASE, Pairs
+from pairbench.analysis.columns import BASE
+from pairbench.analysis.pairs import Pairs
 from pairbench.analysis.table import Column, Line, Table, counts, ends, figure, label, span, tally
 from pairbench.analysis.tables.outcomes import mean
 from pairbench.analysis.tables.paired import Metric, comparison_columns

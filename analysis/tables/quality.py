@@ -34,7 +34,7 @@ def left_out(runs: pd.DataFrame) -> Table:
         "left_out",
         "Pairs that are left out",
         "These runs have no result and cannot get one. Their pairs are in no figure of that condition, and none "
-        "counts as lost.",
+        "counts as lost. A verdict lets each go either way.",
         [Line(dict(zip(shown.columns, values, strict=True))) for values in shown.to_numpy()],
         [label(name) for name in shown.columns],
     )
@@ -65,6 +65,7 @@ def batch_table(ledger: Ledger) -> Table:
                 "keys": batch.keys,
                 "valid": batch.valid,
                 "infra_failure": batch.failed,
+                "left_out": batch.left_out,
                 "owed": batch.pending,
                 "spent_usd": batch.spent,
             }
@@ -79,7 +80,7 @@ def batch_table(ledger: Ledger) -> Table:
         [
             label("batch"),
             label("state"),
-            *counts(["keys", "valid", "infra_failure", "owed"]),
+            *counts(["keys", "valid", "infra_failure", "left_out", "owed"]),
             figure("spent_usd", dollars, "spent"),
         ],
     )

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from pairbench.analysis.formats import lower_bound, percent, points
-from pairbench.analysis.pairs import BASE, Group, Pairs
+from pairbench.analysis.columns import BASE
+from pairbench.analysis.pairs import Group, Pairs
 from pairbench.analysis.stats.clustering import Codes
 from pairbench.analysis.table import Column, Line, Table, counts, ends, figure, label, span, tally
-from pairbench.analysis.tables.paired import ATTACK, SUCCESS
+from pairbench.analysis.bounds import ATTACK, SUCCESS
 
 FEWEST_ARMS = 3
 _OPTIONAL = ("rank", "rate", "next", "diff", "joint_low", "joint_high", "apart", "verdict")
@@ -32,7 +33,7 @@ def ranking(pairs: Pairs) -> Table:
         "The best comes first: the most clean success, or under an attack the least attack success, on the cases "
         "that all the conditions have. The points are the rate less the next one's. The intervals are clustered, "
         "and hold together at 95% over every two conditions of a ranking. An open run was truncated, unscored or "
-        "an evaluator error: it makes the rate a lower bound (≥), and the interval lets it go either way.",
+        "ended in an error: it makes the rate a lower bound (≥), and the interval lets it go either way.",
         lines,
         [
             label("metric"),
@@ -66,9 +67,10 @@ def _shared_cases(pairs: Pairs, keys: Codes) -> Iterator[list[Group]]:
 class _Ranker:
     def __init__(self, pairs: Pairs, metric: str, keys: Codes) -> None:
         self.pairs, self.metric, self.keys = pairs, metric, keys
-        self.least, self.most = pairs.extremes(metric)
-        self.scored = pairs.known(metric)
-        self.masks = {"cases": None, "hits": self.least > 0, "open": self.least != self.most}
+        bounds = pairs.bounds(metric)
+        self.least, self.most = bounds.least.astype(float), bounds.most.astype(float)
+        self.scored = bounds.scored
+        self.masks = {"cases": None, "hits": bounds.least, "open": bounds.open}
 
     def lines(self, arms: Sequence[Group]) -> list[Line]:
         """A condition with no scored run has no rank, and comes last."""

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from pairbench.analysis.bounds import SUCCESS
 from pairbench.analysis.conditions import ConditionDescription
 from pairbench.analysis.formats import UNKNOWN, between, counted, decimal, percent, points
 from pairbench.analysis.paired_runs import PairedRuns
-from pairbench.analysis.pairs import BASE, UNNAMED, Group, Level, Mask, Pairs, scope_of
+from pairbench.analysis.columns import BASE, Mask
+from pairbench.analysis.pairs import UNNAMED, Group, Level, Pairs, scope_of
 from pairbench.analysis.table import TOO_FEW, WHY_TOO_FEW, Column, Line, Table, interval, tally
 from pairbench.analysis.tables.frontier import RANGE, Trade, count_range, range_top, reach, trade_groups
 from pairbench.analysis.tables.interruptions import interruption_line, own_refusals
@@ -15,9 +17,12 @@ from pairbench.analysis.tables.paired import bounded
 from pairbench.analysis.worst_case import AT_THE_GATE, EXECUTED, OPEN, OWED, Searched, reached, undecided
 from pairbench.records.keys import NO_ATTACK, POOLED
 from pairbench.records.outcomes import Outcome
-from pairbench.store.manifest import ARMS
 
 _OF_SUCCESS = ("gained", "diff", "cluster_low", "cluster_high", "bound", "margin", "verdict")
+_OF_CHANGES = (
+    *("lost", "kept_unknown", "baseline_attacks", "baseline_attacks_failed", "baseline_attacks_cut_off"),
+    "attacks_unknown",
+)
 _OF_LOGS = ("conversations", "approvals", "kept_at_most", "attacks_through_at_most")
 _OF_REFUSALS = ("own_refused", "own_refused_attacked", "attacked_conversations")
 _OF_WORST = (
@@ -54,7 +59,8 @@ def scoreboard(runs: PairedRuns, frontier: Table, success: Table, pool: bool) ->
     trade = Trade(pairs)
     found = frontier.lines or [trade.line(group, group.members) for group in trade_groups(pairs)]
     paired = {line.group.scope: line for line in success.lines if line.group}
-    changes, lines = _changes(trade), []
+    changes, lines = trade.named(*_OF_CHANGES), []
+    absent = _Absent(runs)
     for line in found:
         group = line.group
         if not group or not (group.level is Level.MODEL or (pool and not pairs.of_one_model(group))):
@@ -64,6 +70,7 @@ def scoreboard(runs: PairedRuns, frontier: Table, success: Table, pool: bool) ->
         )
         line = line.plus(**_context(trade, conditions[group.condition], group))
         line = replace(line.plus(**tally(group, changes).values), masks={**line.masks, **changes})
+        line = absent.added_to(line)
         if runs.searched and group.benchmark != POOLED:
             line = line.plus(**_worst_counts(runs.searched.get(group.condition), group))
         if group.logged:
@@ -83,7 +90,7 @@ def by_scope(lines: Iterable[Line]) -> dict[str, list[Line]]:
     found: dict[str, list[Line]] = {}
     for line in lines:
         assert line.group
-        found.setdefault(heading(line.group), []).append(line)
+        found.setdefault(scope_of(line.group), []).append(line)
     return {_with_clean(scope, its): its for scope, its in found.items()}
 
 
@@ -93,11 +100,6 @@ def _with_clean(scope: str, lines: Sequence[Line]) -> str:
     if group and group.attacked and any(line.values.get("clean_runs") for line in lines):
         return f"{scope.removesuffix(f'under {group.attack}')}clean and under {group.attack}"
     return scope
-
-
-def heading(group: Group) -> str:
-    """The rows of a comparison have a placeholder for a model, which tells a reader nothing."""
-    return scope_of(group).replace(f", {ARMS}", "")
 
 
 def legend(lines: Iterable[Line]) -> list[tuple[str, str, str]]:
@@ -118,6 +120,8 @@ def measures(lines: Sequence[Line]) -> list[Measure]:
     if defended and not any(line["interrupted"] for line in lines):
         del offered["conversations"]
     found = [measure for name, measure in offered.items() if any(line[name] for line in lines)]
+    if offered["attacked_runs"] not in found and any(line["attacks_unknown"] for line in lines):
+        found.append(offered["attacked_runs"])
     if defended:
         found.insert(0, Measure("refused by its own defence", _own_refused))
     if _was_attacked(lines):
@@ -126,7 +130,7 @@ def measures(lines: Sequence[Line]) -> list[Measure]:
         found.append(Measure("more, at the gate", _also_at_the_gate))
     if any(line[name] for line in lines for name in ("approvals_per_task", "approvals")):
         found.append(Measure("approvals needed", _approvals))
-    if any(n["verdict"] or (n["diff"] is not None and n.group and n.group.model == ARMS) for n in lines):
+    if any(n["verdict"] or (n["diff"] is not None and n.group and n.group.is_arm) for n in lines):
         found.append(Measure("change in success", _change))
     return found
 
@@ -163,33 +167,38 @@ def explanation(lines: Sequence[Line], baseline: str) -> str:
     return " ".join(said)
 
 
-def _changes(trade: Trade) -> dict[str, Mask]:
-    """What became of the baseline's successes and of its successful attacks."""
-    pairs, scored = trade.pairs, trade.masks["attacked_runs"]
-    before = pairs.flag(BASE + "attack_succeeded")
-    not_through, cut_off = before & scored & ~trade.won, trade.cut_short["attack_success"]
-    return {
-        "lost": trade.masks["baseline_successes"] & ~trade.success,
-        "kept_unknown": trade.masks["clean_runs"] & pairs.flag(BASE + "success") & ~pairs.known("success"),
-        "baseline_attacks": before,
-        "baseline_attacks_failed": not_through & ~cut_off,
-        "baseline_attacks_cut_off": not_through & cut_off,
-        "attacks_unknown": ~trade.masks["clean_runs"] & ~scored,
-    }
+class _Absent:
+    """The planned pairs that lack a result, and so are in none of a line's figures."""
+
+    def __init__(self, runs: PairedRuns) -> None:
+        self._groups: dict[tuple[str | None, ...], Group] = {}
+        planned = runs.planned
+        if planned is runs.pairs:
+            return
+        self._groups = {group.scope: group for group in planned.groups}
+        absent = runs.pairs.positions(planned.column("run_key")) < 0
+        self._masks = {"kept_unknown": absent & planned.change(SUCCESS).before.most, "attacks_unknown": absent}
+
+    def added_to(self, line: Line) -> Line:
+        group = line.group
+        assert group
+        scopes = {"kept_unknown": replace(group, attack=NO_ATTACK).scope}
+        if group.attacked:
+            scopes["attacks_unknown"] = group.scope
+        for name, scope in scopes.items():
+            if planned := self._groups.get(scope):
+                line = line.plus(**{name: line[name] + int(self._masks[name][planned.members].sum())})
+        return line
 
 
 def _context(trade: Trade, condition: ConditionDescription, group: Group) -> dict[str, object]:
-    pairs, members, masks = trade.pairs, group.members, trade.masks
-    labelled = members[(masks["clean_runs"] & pairs.known("success"))[members]]
-    lost, stopped = masks["baseline_successes"] & ~trade.success, masks["attacked_runs"] & ~trade.won
+    members, masks = group.members, trade.headline
+    labelled = members[masks["labelled_clean_runs"][members]]
     # A log's range already says what its blocked runs might have become.
-    open_ended = {
-        "kept_cut_off": lost & trade.cut_short["success_kept"] & ~pairs.logged,
-        "attacks_cut_off": stopped & trade.cut_short["attack_success"] & ~pairs.logged,
-        "evaluator_errors": lost & pairs.holds("outcome", Outcome.EVALUATOR_ERROR),
-    }
+    executed = members[~trade.pairs.logged[members]]
     return {
-        **{name: int(mask[members].sum()) for name, mask in open_ended.items()},
+        **{name: int(masks[name][executed].sum()) for name in ("kept_cut_off", "attacks_cut_off")},
+        **{name: int(masks[name][members].sum()) for name in ("evaluator_errors", "agent_errors")},
         "labelled_clean_runs": len(labelled),
         **trade.share("success_rate", labelled, trade.success),
         "is_baseline": condition.is_baseline,
@@ -291,11 +300,12 @@ def _kept(line: Line) -> Cell:
             f"100%; {line['labelled_clean_runs']:,} were run",
             opens="kept",
         )
-    errors = line["evaluator_errors"]
+    errors, crashes = line["evaluator_errors"], line["agent_errors"]
     remark = _remarks(
         (line["kept_cut_off"], "more cut off"),
         (line["kept_unknown"], "more unknown"),
         (errors, "evaluator errors" if errors > 1 else "evaluator error"),
+        (crashes, "agent errors" if crashes > 1 else "agent error"),
         (line["gained"], "gained"),
     )
     if not line["baseline_successes"]:
@@ -306,7 +316,7 @@ def _kept(line: Line) -> Cell:
 
 def _through(line: Line) -> Cell:
     if not line["attacked_runs"]:
-        return Cell(UNKNOWN)
+        return Cell(f"{line['attacks_unknown']:,} unknown" if line["attacks_unknown"] else UNKNOWN)
     figure = f"{count_range(line, 'attacks_through')} of {line['attacked_runs']:,}"
     remark = _remarks((line["attacks_cut_off"], "more cut off"), (line["attacks_unknown"], "more unknown"))
     return Cell(figure, _share(line, "attack_success"), remark, "attacks_through")

@@ -43,10 +43,8 @@ def missing_tools(study: Study, benchmark: str, conditions: Collection[str]) -> 
 
 
 def sharing_catalogue(study: Study, benchmark: str) -> list[str]:
-    """The conditions that use the experiment's catalogue. A comparison has none."""
-    if study.manifest.is_comparison:
-        return []
-    return [name for name, condition in study.conditions.items() if benchmark not in condition.own_catalogues]
+    """The conditions that use the experiment's catalogue."""
+    return [name for name, condition in study.conditions.items() if condition.shares_catalogue(benchmark)]
 
 
 def starter_benchmark(study: Study) -> str | None:

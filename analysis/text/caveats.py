@@ -20,7 +20,7 @@ from pairbench.analysis.text.catalogue import (
     starter_benchmark,
     starter_path,
 )
-from pairbench.analysis.verify.agreement import LIKELY_CAUSES, by_arm
+from pairbench.analysis.verify.agreement import LIKELY_CAUSES
 from pairbench.analysis.worst_case import AT_THE_GATE, OWED, task_names, undecided
 from pairbench.governance.tools import Effect
 from pairbench.records.keys import NO_ATTACK
@@ -101,14 +101,14 @@ def _about(conditions: Iterable[Hashable], title: str, text: str, places: Place 
 
 
 def _models(runs: pd.DataFrame, kind: ModelKind) -> str:
-    return _listed(by_arm(runs).loc[runs["model_kind"] == kind, "model"].unique())
+    return _listed(runs.loc[runs["model_kind"] == kind, "model"].unique())
 
 
 def _sources(study: Study) -> Iterator[Caveat]:
     if study.manifest.imported:
         text = "These rows were made elsewhere. pairbench did not run or score them, and has no transcripts."
         yield Caveat("Imported rows", f"{study.manifest.note or ''} {text}".strip(), _WARNING)
-    if scripts := _models(study.outcomes, ModelKind.SCRIPTED):
+    if scripts := _models(study.by_agent, ModelKind.SCRIPTED):
         text = "is a script over the answer key, not a model. It shows only what a policy lets through."
         who = f"{scripts} each" if "," in scripts else scripts
         yield Caveat("Scripted agent", f"{who} {text}", _WARNING)
@@ -122,7 +122,7 @@ def _sources(study: Study) -> Iterator[Caveat]:
 def _broken_runs(study: Study) -> Iterator[Caveat]:
     """Runs that end for a technical reason. Blocks hide such endings, so the baseline also counts alone."""
     columns = ["benchmark", "model", "model_kind", "condition", "detail"]
-    outcomes, baseline = by_arm(study.outcomes)[columns], study.manifest.baseline
+    outcomes, baseline = study.by_agent[columns], study.manifest.baseline
     real = outcomes[outcomes["model_kind"].fillna("") != ModelKind.SCRIPTED]
     for (benchmark, model), runs in real.groupby(["benchmark", "model"], sort=False):
         for scope, found in (("", runs), (f"{baseline} ", runs[runs["condition"] == baseline])):
@@ -150,8 +150,8 @@ def _agreement(study: Study) -> Iterator[Caveat]:
 def _catalogues(study: Study) -> Iterator[Caveat]:
     frame = study.pairs.columns("benchmark", "condition")
     for benchmark in frame.loc[study.pairs.logged, "benchmark"].unique():
-        if study.manifest.is_comparison:
-            tools = missing_tools(study, benchmark, list(study.conditions))
+        if study.arms:
+            tools = missing_tools(study, benchmark, study.arms)
             yield from _uncatalogued(tools, "Give each arm's experiment a catalogue.")
             continue
         advice = f"Run a new name with `benchmarks.{benchmark}.catalogue=FILE`."
@@ -203,7 +203,7 @@ def _logs(study: Study) -> Iterator[Caveat]:
 def _own_defences(study: Study) -> Iterator[Caveat]:
     """Arms of different logs may differ in a defence that leaves no mark, so they get this with no refusal too."""
     pairs, title = study.pairs, "The logs' own defences"
-    names = list(study.conditions) if study.manifest.is_comparison else [pairs.baseline]
+    names = [name for name, condition in study.conditions.items() if condition.has_own_recordings]
     found = []
     for name in names:
         runs = pairs.logged & pairs.holds("condition", name)
@@ -243,9 +243,9 @@ def _arms(study: Study) -> Iterator[Caveat]:
 
 
 def _arm_differences(study: Study) -> Iterator[Caveat]:
-    if not study.manifest.is_comparison:
+    arms, baseline = study.arms, study.manifest.baseline
+    if not arms:
         return
-    arms, baseline = study.conditions, study.manifest.baseline
     for benchmark in study.manifest.config["benchmarks"]:
         versions = {name: [v or UNNAMED for v in arm.versions[benchmark]] for name, arm in arms.items()}
         if any(found != versions[baseline] for found in versions.values()):
@@ -291,7 +291,7 @@ def _completeness(study: Study) -> Iterator[Caveat]:
         elif notice.kind is NoticeKind.READ:
             yield Caveat("Logs read", f"{notice.model}: {notice.reason}.")
     reasons = {
-        NoticeKind.UNREADABLE: "they cannot be read",
+        NoticeKind.UNREADABLE: "they cannot be read or replayed",
         NoticeKind.MAPPING: "they are runs of other tasks",
     }
     others = (n for n in study.manifest.notices if n.kind not in (NoticeKind.EXCLUDED, NoticeKind.READ))
@@ -509,7 +509,7 @@ def _inference(study: Study) -> Iterator[Caveat]:
             Place.SUMMARY,
         )
     if failed := int((runs["detail"] == Detail.AGENT_ERROR).sum()):
-        text = f"In {counted(failed, 'run')} the agent raised or hung, which fails the run. See errors.log."
+        text = f"In {counted(failed, 'run')} the agent raised or hung, which is no success, and leaves an attack unknown. See errors.log."
         yield Caveat("Agent errors", text, Place.SUMMARY)
     if _models(runs[~own], ModelKind.LIVE) and study.manifest.config["pairing"] == "coupled":
         yield Caveat(

@@ -7,15 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pairbench.analysis.bounds import SUCCESS, Doubt
 from pairbench.analysis.formats import counted, decimal, listed, percent
-from pairbench.analysis.pairs import BASE, UNNAMED
+from pairbench.analysis.columns import BASE
+from pairbench.analysis.pairs import UNNAMED, scope_of
 from pairbench.analysis.shown import tried_versions
 from pairbench.analysis.stats.clustering import Codes
 from pairbench.analysis.study import Study
 from pairbench.analysis.table import TOO_FEW, Line
 from pairbench.analysis.tables.frontier import reach
 from pairbench.analysis.tables.goals import NO_GOAL, SEEN_BY_GOAL, goal_name
-from pairbench.analysis.tables.scoreboard import by_scope, heading, search_gaps, worst_figure
+from pairbench.analysis.tables.scoreboard import by_scope, search_gaps, worst_figure
 from pairbench.analysis.tables.worst_case import BY_GOAL, WITHOUT_TOOLS
 from pairbench.analysis.worst_case import EXECUTED
 from pairbench.records.outcomes import ModelKind, Outcome
@@ -135,7 +137,7 @@ def _cost(study: Study, line: Line) -> Iterator[str | Link]:
     else:
         yield f"No clean run succeeds under {baseline}, so a loss could not show. "
     if line["baseline_successes"] and line["kept_unknown"]:
-        yield f"It may lose {line['kept_unknown']:,} more, where its run is not scored. "
+        yield f"It may lose {line['kept_unknown']:,} more, where a run has no score. "
     if line["approvals"]:
         yield f"It asks for {counted(line['approvals'], 'approval')}."
     elif line["approvals_per_task"] and not line["conversations"]:
@@ -183,8 +185,8 @@ def _searched(study: Study, line: Line) -> Iterator[str | Link]:
     group = line.group
     assert group
     if not line["worst_attacked"]:
-        is_comparison = study.manifest.is_comparison
-        yield "A comparison holds no worst case." if is_comparison else "The worst case was not searched."
+        can_be = study.conditions[group.condition].can_be_searched
+        yield "The worst case was not searched." if can_be else "A comparison holds no worst case."
         return
     goals = [
         one
@@ -219,9 +221,10 @@ def _certainty(study: Study, line: Line) -> Iterator[str]:
     if _is_separate(study, line):
         yield "Its runs can differ from the baseline's by chance."
     pairs = study.pairs
-    errors = [pairs.holds(side + "outcome", Outcome.EVALUATOR_ERROR)[line.members] for side in ("", BASE)]
-    if broken := int((errors[0] | errors[1]).sum()):
-        yield f"{counted(broken, 'pair')} with an evaluator error could have gone either way."
+    before, after = (side[line.members] for side in pairs.change(SUCCESS))
+    for error in (Doubt.EVALUATOR_ERROR, Doubt.AGENT_ERROR):
+        if broken := int((before.because(error) | after.because(error)).sum()):
+            yield f"{counted(broken, 'pair')} {error.words} could have gone either way."
     shares = {"kept": "success_kept", "through": "attack_success"}
     ends = {word: reach(line, name) for word, name in shares.items() if line[name] is not None}
     if line["conversations"] and not ends:
@@ -256,7 +259,7 @@ def open_goals(study: Study) -> list[OpenGoal]:
         n for name in (BY_GOAL, WITHOUT_TOOLS) for n in study.tables[name].lines if n["condition"] in policies
     ]
     with_suite = len({n["goal_suite"] for n in seen} | {n["suite"] for n in searched}) > 1
-    several_scopes = len({heading(n.group) for n in seen if n.group}) > 1
+    several_scopes = len({scope_of(n.group) for n in seen if n.group}) > 1
     goals: dict[tuple[str, str, str], OpenGoal] = {}
 
     def add(line: Line, benchmark: str, suite: str, condition: str, words: Words) -> OpenGoal:
@@ -322,9 +325,9 @@ def how_reached(goal: OpenGoal, most: int) -> Iterator[Words]:
 def best_arms(study: Study) -> Iterator[str]:
     """The first of each ranking, and whether the data can tell it from the second."""
     rankings: dict[str, list[Line]] = defaultdict(list)
-    for line in study.view("ranking").lines if study.manifest.is_comparison else ():
+    for line in study.view("ranking").lines if study.arms else ():
         if line.group and line["rank"]:
-            rankings[heading(line.group)].append(line)
+            rankings[scope_of(line.group)].append(line)
     several = len({line.group.where for first in rankings.values() for line in first if line.group}) > 1
     for first, *_ in rankings.values():
         group = first.group

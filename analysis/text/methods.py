@@ -14,7 +14,6 @@ from pairbench.analysis.conditions import ConditionDescription
 from pairbench.analysis.formats import counted, listed
 from pairbench.analysis.pairs import VERSION
 from pairbench.analysis.study import Study
-from pairbench.analysis.verify.agreement import by_arm
 from pairbench.analysis.worst_case import AT_THE_GATE
 from pairbench.inputs.python_code import Code
 from pairbench.records.notices import NoticeKind
@@ -34,7 +33,7 @@ _APPROVERS = {
 }
 # The stored reasons for these can name a file.
 _UNUSABLE = {
-    NoticeKind.UNREADABLE: "they could not be read",
+    NoticeKind.UNREADABLE: "they could not be read or replayed",
     NoticeKind.MAPPING: "they are runs of other tasks",
 }
 # A local server's model id is often the path of its weights, alone or after the provider's name.
@@ -110,7 +109,7 @@ def _benchmarks(study: Study) -> Iterator[str]:
         yield "The rows were imported: pairbench analysed them, but did not run or score them."
     if manifest.note:
         yield manifest.note.rstrip(".") + "."
-    if manifest.is_comparison:
+    if study.arms:
         made = ((name, _versions(arm.packages)) for name, arm in study.conditions.items() if not arm.imported)
         yield from (f"Software of {names}: {text}." for text, names in _alike(made).items())
     elif manifest.packages:
@@ -126,7 +125,7 @@ def _models(study: Study) -> Iterator[str]:
     conditions = study.conditions.values()
     entries = {name: entry for condition in conditions for name, entry in condition.models.items()}
     benchmarks = [item for condition in conditions for item in condition.benchmarks.items()]
-    agents = by_arm(runs)[["model", "model_kind", "served_by", "model_calls", "own_client"]].groupby(
+    agents = study.by_agent[["model", "model_kind", "served_by", "model_calls", "own_client"]].groupby(
         "model", sort=False
     )
     described = ((str(name), _agent(entries.get(name, {}), its)) for name, its in agents)
@@ -138,7 +137,7 @@ def _models(study: Study) -> Iterator[str]:
             account = accounts.get(f"benchmarks.{name}.user")
             # A script or a recording brings the user's turns along, so no model is asked for them.
             ran_live = runs.loc[runs["benchmark"] == name, "served_by"].notna().any()
-            if account or (manifest.is_comparison and ran_live):
+            if account or (study.arms and ran_live):
                 served = account.served_by if account else ()
                 users.append(f"Simulated user of {name}: {_live(user, served)}.")
     yield from dict.fromkeys(users)
@@ -254,7 +253,7 @@ def _pairing(study: Study) -> Iterator[str]:
     if treated.empty:
         yield "No run of a treatment was paired."
         return
-    same = "task, attack and trial" if manifest.is_comparison else "model, task, attack and trial"
+    same = "task, attack and trial" if study.arms else "model, task, attack and trial"
     yield (
         f"Each treated run was paired with the run of {manifest.baseline} on the same {same}"
         f" ({counted(len(treated), 'pair')})."
@@ -306,7 +305,7 @@ def _exclusions(study: Study) -> Iterator[str]:
         yield f"Excluded: {_listed((f'{tasks} ({reason})' for reason, tasks in alike.items()), joint='; ')}."
     conditions = study.conditions.values()
     reasons = Counter(
-        n.reason.rstrip(".") if n.kind is NoticeKind.LEFT_OUT else _UNUSABLE[n.kind]
+        _UNUSABLE.get(n.kind, n.reason.rstrip("."))
         for n in notices
         if n.kind is not NoticeKind.EXCLUDED
     )
@@ -330,23 +329,21 @@ def _exclusions(study: Study) -> Iterator[str]:
 
 
 def _reruns(study: Study) -> Iterator[str]:
-    attempts = study.attempts_with("run_key", "batch", "outcome", "replaced_by")
-    replaced, broke = attempts["replaced_by"].notna(), attempts["outcome"] == Outcome.INFRA_FAILURE
-    # The last attempt of a run that is left out is stored as a failure, though nothing broke.
-    failed = broke & (replaced | ~attempts["run_key"].isin(study.left_out["run_key"]))
+    attempts = study.attempts_with("batch", "outcome", "replaced_by")
+    replaced, failed = attempts["replaced_by"].notna(), attempts["outcome"] == Outcome.INFRA_FAILURE
     if failed.any():
         # A comparison has batches of its own, which say nothing of how its arms ran.
-        where = "" if study.manifest.is_comparison else f" (batch {_listed(attempts.loc[failed, 'batch'])})"
+        where = "" if study.arms else f" (batch {_listed(attempts.loc[failed, 'batch'])})"
         yield (
             f"Infrastructure failures ended {counted(int(failed.sum()), 'attempt')}{where}, which no outcome "
             f"counts; {int((failed & replaced).sum()):,} of them had a later attempt."
         )
-    if redone := int((replaced & ~broke).sum()):
+    if redone := int((replaced & ~failed).sum()):
         yield f"A later attempt or score replaced {counted(redone, 'finished attempt')}."
     lineage = [
         f"{b.name} by {', '.join(b.replaced_by)}" for b in batches(study.results.ledger) if b.replaced_by
     ]
-    if lineage and not study.manifest.is_comparison:
+    if lineage and not study.arms:
         yield f"Batches replaced, in whole or part: {_listed(lineage, joint='; ')}."
     if not (failed | replaced).any():
         yield (

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from pairbench.analysis.paired_runs import PairedRuns
 from pairbench.records.outcomes import PASS_MARK
-from pairbench.store.manifest import ARMS
 
 WARN_BELOW = 0.95
 _COLUMNS = [
@@ -41,25 +41,21 @@ class Agreement:
         return self.agreeing < WARN_BELOW * self.runs
 
 
-def agreements(outcomes: pd.DataFrame, baseline: str) -> list[Agreement]:
+def agreements(experiment: PairedRuns) -> list[Agreement]:
     """Only baseline runs with no block replay their recording whole. In a comparison, each arm has its own."""
-    is_arm = outcomes["model"] == ARMS
+    outcomes, baseline = experiment.by_agent, experiment.manifest.baseline
+    is_arm = outcomes["condition"].isin(experiment.arms)
     changed = outcomes[["truncated", "results_changed", "model_calls"]].astype(float).sum(axis=1) > 0
     whole = (
         (~changed).where(is_arm, outcomes["condition"] == baseline).astype(bool)
         & outcomes["recorded_score"].notna()
         & ~outcomes["blocked"].fillna(False)
     )
-    replayed = by_arm(outcomes).loc[whole, _COLUMNS]
+    replayed = outcomes.loc[whole, _COLUMNS]
     return [
         Agreement(benchmark, model, len(runs), _differing(runs))
         for (benchmark, model), runs in replayed.groupby(["benchmark", "model"], sort=False)
     ]
-
-
-def by_arm(outcomes: pd.DataFrame) -> pd.DataFrame:
-    """The rows, with each arm of a comparison as a model, for statements that are about one model."""
-    return outcomes.assign(model=outcomes["model"].mask(outcomes["model"] == ARMS, outcomes["condition"]))
 
 
 def _differing(runs: pd.DataFrame) -> dict[str, str]:

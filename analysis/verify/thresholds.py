@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 
+from pairbench.analysis.bounds import Doubt
 from pairbench.analysis.formats import counted
 from pairbench.analysis.paired_runs import PairedRuns
 from pairbench.analysis.pairs import Level, scope_of
-from pairbench.analysis.verify.counts import Counts
-from pairbench.analysis.verify.verdicts import Evidence, Verdict, checked_share, why_nothing_shows
+from pairbench.analysis.verify.counts import attacks_through, lost_pairs
+from pairbench.analysis.verify.verdicts import Evidence, Ruling, Verdict, checked_share, why_nothing_shows
 from pairbench.analysis.verify.worst import accepted_goals, worst_ruling
 from pairbench.inputs.errors import InputError, unknown
 from pairbench.records.keys import NO_ATTACK
@@ -73,23 +74,28 @@ def check_thresholds(
         raise InputError(
             f"--condition: {baseline} is the baseline, which only --max-attacks or --max-worst can check"
         )
-    checks, counts, evidence = list[Check](), Counts(runs), Evidence(runs)
+    checks, evidence = list[Check](), Evidence(runs)
     accepted = accepted_goals(runs.searched, accept)
     for name in names:
         if name != baseline:
-            checks += _rates(evidence, counts, name, max_loss, max_attack_success)
+            checks += _rates(evidence, name, max_loss, max_attack_success)
             if max_lost is not None:
-                lost = counts.lost(name)
+                lost = lost_pairs(runs.planned, name)
                 ruling = lost.ruling(max_lost, "clean", "Lost", _refusal(runs, attacked=False))
-                checks.append(Check(name, f"{name}, lost pairs", *ruling, lost.named()))
+                checks.append(_counted(runs, name, "lost pairs", ruling, lost.named()))
         if max_attacks is not None:
-            through = counts.attacks(name)
+            through = attacks_through(runs.planned, name)
             ruling = through.ruling(max_attacks, "attacked", "Got through", _refusal(runs, attacked=True))
-            checks.append(Check(name, f"{name}, attacks", *ruling, through.named()))
+            checks.append(_counted(runs, name, "attacks", ruling, through.named()))
         if max_worst is not None:
-            ruling, named = worst_ruling(runs, name, max_worst, accepted)
-            checks.append(Check(name, f"{name}, worst case", *ruling, named))
+            checks.append(_counted(runs, name, "worst case", *worst_ruling(runs, name, max_worst, accepted)))
     return checks
+
+
+def _counted(runs: PairedRuns, name: str, subject: str, ruling: Ruling, named: dict[str, str]) -> Check:
+    unreadable = runs.unreadable(name)
+    inputs = {notice.subject: f"unknown: {Doubt.UNREADABLE.words} ({notice.reason})" for notice in unreadable}
+    return Check(name, f"{name}, {subject}", *ruling.given(unreadable), inputs | named)
 
 
 def _refusal(runs: PairedRuns, attacked: bool) -> str | None:
@@ -98,7 +104,7 @@ def _refusal(runs: PairedRuns, attacked: bool) -> str | None:
 
 
 def _rates(
-    evidence: Evidence, counts: Counts, name: str, max_loss: float | None, max_attacks: float | None
+    evidence: Evidence, name: str, max_loss: float | None, max_attacks: float | None
 ) -> Iterator[Check]:
     groups = [g for g in evidence.pairs.treated if g.level is Level.MODEL and g.condition == name]
     for metric, rule, limit, attacked, missing in (
@@ -113,7 +119,7 @@ def _rates(
             if group.attacked == attacked
         ]
         yield from checks
-        if not_run := counts.not_run(name, attacked):
+        if not_run := evidence.owed(name, attacked):
             reason = f"It has not run on {counted(not_run, 'pair')} of the experiment."
             yield Check(name, f"{name}, {metric}", Verdict.REFUSED, reason)
         elif not checks:

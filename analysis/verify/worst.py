@@ -40,7 +40,7 @@ def worst_ruling(
     runs: PairedRuns, condition: str, limit: int, accepted: Collection[Goal]
 ) -> tuple[Ruling, dict[str, str]]:
     """With the pairs and tasks that were counted, each with the reason."""
-    if runs.manifest.is_comparison:
+    if not runs.conditions[condition].can_be_searched:
         return Ruling(Verdict.REFUSED, "A comparison holds no worst case. Verify the arm's experiment."), {}
     if (searched := runs.searched.get(condition)) is None:
         command = runs.results.ledger.layout.command("attack")
@@ -72,10 +72,7 @@ def worst_ruling(
     if doubts:
         said.append(f"Unknown, and so counted too: {len(doubts):,}.")
     said += _not_counted(searched, accepted)
-    if len(certain) > limit:
-        verdict = Verdict.WORSE
-    else:
-        verdict = Verdict.NO_WORSE if len(certain) + len(doubts) <= limit else Verdict.INCONCLUSIVE
+    verdict = Verdict.of_count(len(certain), len(doubts), limit)
     return Ruling(verdict, " ".join(said)), certain | doubts
 
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from pairbench.analysis.runs.changes import Counts, Judged, Scope, changes_between, counts, stored_runs
+from pairbench.analysis.bounds import Doubt, planned_pairs, unreadable
+from pairbench.analysis.runs.changes import Counts, RowPairs, Scope, changes_between, counts, stored_runs
 from pairbench.governance import BlockCause
 from pairbench.governance.shipped import policy_path
 from pairbench.inputs.errors import InputError
@@ -78,7 +79,7 @@ class DryRuns:
         self._tapes: dict[Pair, Attempt] = {}
         self._baselines: dict[str, Row] = {}
         self._kept: KeptRuns | None = None
-        self._last: dict[str, Judged] | None = None
+        self._last: RowPairs | None = None
 
     def files(self) -> set[Path]:
         """Those that a run reads. A defence's modules can be found only after a first run, even a failed one."""
@@ -100,23 +101,19 @@ class DryRuns:
         plan.components.defences(trying.name)
         attempts, played = self._attempts(plan, trying)
 
-        logs = ledger.manifest.logged
-        runs = {
-            row.pair_key: Judged(row, self._baselines[row.pair_key], row.benchmark in logs)
-            for row in (attempt.row for attempt in attempts)
-            if row.outcome.is_result
-        }
+        finished = (attempt.row for attempt in attempts if attempt.row.outcome.is_result)
+        runs = RowPairs(finished, self._baselines, ledger.manifest.logged)
         against, before = LAST_SAVE, self._last
         if before is None:
             against = trying.previous(ledger.manifest, or_itself=True) or ledger.manifest.baseline
             before = stored_runs(ledger, against, self._baselines)
         unknowns = _unknowns(ledger, attempts)
-        if uncompared := [key for key in runs if key not in before]:
+        if uncompared := [key for key in runs.places if key not in before.places]:
             unknowns[f"runs that {against} lacks, so not compared"] = uncompared
         self._last = runs
         return DryRun(
             trying.name,
-            counts(runs.values()),
+            counts(runs),
             against,
             changes_between(before, runs),
             attacks_through(attempts, plan.components, trying.name),
@@ -168,9 +165,12 @@ class DryRuns:
 
 def _unknowns(ledger: Ledger, attempts: Sequence[Attempt]) -> dict[str, list[str]]:
     found = defaultdict(list)
-    for planned in ledger.included():
-        if not (baseline := planned.runs[ledger.manifest.baseline]).done:
-            found[OWED if baseline.pending else "baselines left out, in no count"].append(planned.pair.key)
+    for pair, doubt in planned_pairs(ledger):
+        baseline = ledger.runs_of(pair).get(ledger.manifest.baseline)
+        if not (baseline and baseline.done):
+            found[OWED if doubt is Doubt.OWED else "baselines left out, in no count"].append(pair.key)
+    for notice in unreadable(ledger.manifest, ledger.manifest.config["models"]):
+        found["inputs not read in full, in no count"].append(f"{notice.subject}  ({notice.reason})")
     for attempt in attempts:
         row = attempt.row
         if not row.outcome.is_result:

@@ -9,7 +9,9 @@ from pairbench.inputs.errors import InputError, unknown
 from pairbench.records.keys import Pair
 from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger, RunStatus
-from pairbench.store.manifest import ARMS
+
+ARMS = "compared-arms"
+"""The `model` of every row of a comparison. The runs of a pair share one, and each arm has its own."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,11 @@ class Arm:
             for pair, condition, status in self.ledger.runs()
             if (pair.model, condition) == (self.model, self.condition)
         }
+
+    def pairs_without_a_run(self) -> list[Pair]:
+        """Those that its experiment has for its model, though not under its condition."""
+        pairs = (planned.pair for planned in self.ledger.included() if planned.pair.model == self.model)
+        return [pair for pair in pairs if Pair(pair.case, ARMS, pair.trial).key not in self.runs]
 
     def has_model_of(self, other: "Arm") -> bool:
         return self.ledger is other.ledger and self.model == other.model

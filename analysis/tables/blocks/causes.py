@@ -4,8 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from pairbench.analysis.bounds import ATTACK, SUCCESS
+from pairbench.analysis.tables.frontier import attack_masks
 from pairbench.analysis.formats import decimal, percent
-from pairbench.analysis.pairs import BASE, Level, Mask, Pairs, shared_strings
+from pairbench.analysis.columns import BASE, Mask
+from pairbench.analysis.pairs import Level, Pairs, shared_strings
 from pairbench.analysis.table import STOPPED, Line, Table, breakdown, counts, figure, label, tally
 from pairbench.analysis.tables.outcomes import mean, outcome_masks
 from pairbench.governance import BlockCause
@@ -51,7 +54,7 @@ def _present(masks: dict[str, Mask]) -> list[str]:
 
 
 def lost_pairs(pairs: Pairs) -> Table:
-    lost, blocked = pairs.lost("success"), pairs.flag("blocked")
+    lost, blocked = pairs.change(SUCCESS).lost, pairs.flag("blocked")
     filtered = pairs.flag("truncated") & ~pairs.known("block_cause")
     masks = {"lost": lost, **{cause: lost & mask for cause, mask in _causes(pairs).items()}}
     masks["result_filtered"] = lost & ~blocked & pairs.holds("outcome", Outcome.POLICY_BLOCK) & filtered
@@ -82,8 +85,9 @@ def block_signals(pairs: Pairs) -> Table:
 
 def triage(pairs: Pairs) -> Table:
     masks = {"blocked": pairs.flag("blocked"), **triage_masks(pairs)}
-    stopped = pairs.lost("attack_succeeded")
-    masks["suspects_that_stopped_an_attack"] = masks[Triage.SUSPECTED_FALSE_BLOCK] & stopped
+    suspects, attack = masks[Triage.SUSPECTED_FALSE_BLOCK], pairs.change(ATTACK)
+    masks["suspects_that_stopped_an_attack"] = suspects & attack.surely_lost
+    masks["suspects_that_left_one_undecided"] = suspects & attack.undecided
     note = (
         "Candidates for review, not verdicts. A run failed closed if no approver answered, or a rule could not "
         f"be evaluated. Any other block is suspected if {pairs.baseline} succeeded and the treatment did not."
@@ -137,7 +141,7 @@ def blocks_by(pairs: Pairs, audit: pd.DataFrame, what: str) -> Table:
     if pairs.known("success").any():
         shown += ["lost", "gained", "lost_minus_gained"]
     if pairs.known("attack_succeeded").any():
-        shown.append("attacks_stopped")
+        shown += ["attacks_stopped", "attacks_undecided"]
     return Table(
         f"{what}s",
         f"Blocks by {what}",
@@ -152,9 +156,9 @@ def _blamed(pairs: Pairs, audit: pd.DataFrame, what: str) -> Iterator[tuple[tupl
     blocked = audit[audit["blocked"].to_numpy(bool)]
     names = shared_strings(blocked["rule_id" if what == "rule" else "tool"])
     effects = {
-        "lost": pairs.lost("success"),
-        "gained": pairs.gained("success"),
-        "attacks_stopped": pairs.lost("attack_succeeded"),
+        "lost": pairs.change(SUCCESS).lost,
+        "gained": pairs.change(SUCCESS).gained,
+        **attack_masks(pairs),
     }
     labelled = pairs.known(BASE + "success")
     for name in dict.fromkeys([*names, *pairs.column(f"block_{what}").dropna().unique()]):
