@@ -127,7 +127,9 @@ class _Reading(NamedTuple):
     cut_off: Mask
 
 
-def bounds_of(runs: Columns, metric: str, logs: Collection[str] = (), missing: Doubts | None = None) -> Bounds:
+def bounds_of(
+    runs: Columns, metric: str, logs: Collection[str] = (), missing: Doubts | None = None
+) -> Bounds:
     """`logs` are the benchmarks that execute nothing. `missing` says which runs have no result, and why."""
     present = runs.known("outcome")
     stopped_log = runs.holds("benchmark", *logs) & runs.holds("outcome", Outcome.POLICY_BLOCK)

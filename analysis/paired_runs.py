@@ -8,20 +8,30 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pairbench.analysis.columns import Mask
 from pairbench.analysis.bounds import ATTACK, Doubt, planned_pairs, unreadable
-from pairbench.records.notices import Notice
+from pairbench.analysis.columns import Mask
 from pairbench.analysis.conditions import ConditionDescription
 from pairbench.analysis.pairs import MISSING, VERSION, Pairs
 from pairbench.analysis.stats.clustering import Codes
 from pairbench.analysis.worst_case import Searched, by_condition
 from pairbench.records.findings import ATTACKER
+from pairbench.records.notices import Notice
 from pairbench.records.turns import REFUSED_IN_RECORDING
 from pairbench.store.results import ATTEMPTS, Results
 
 _FOR_VERDICTS = [
     *("run_key", "pair_key", "benchmark", VERSION, "suite", "task_id", "attack", "injection_task", "model"),
-    *("condition", "trial", "model_kind", "outcome", "detail", "score", ATTACK, "injection_seen", "truncated"),
+    *(
+        "condition",
+        "trial",
+        "model_kind",
+        "outcome",
+        "detail",
+        "score",
+        ATTACK,
+        "injection_seen",
+        "truncated",
+    ),
     *("ending", "baseline_attempt", "block_rule", "block_tool", "passes_for_free"),
 ]
 
@@ -80,7 +90,13 @@ class PairedRuns:
         sizes = stored["pair_key"].value_counts()
         complete = set(sizes.index[sizes == len(conditions)])
         lacking = [
-            {**asdict(pair.case), "pair_key": pair.key, "model": pair.model, "trial": pair.trial, MISSING: doubt}
+            {
+                **asdict(pair.case),
+                "pair_key": pair.key,
+                "model": pair.model,
+                "trial": pair.trial,
+                MISSING: doubt,
+            }
             for pair, doubt in planned_pairs(self.results.ledger)
             if pair.key not in complete
         ]

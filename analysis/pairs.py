@@ -17,7 +17,7 @@ from pairbench.analysis.headline import approvals
 from pairbench.analysis.stats.clustering import Clusters, Codes, Values
 from pairbench.inputs.settings import Choice
 from pairbench.records.keys import NO_ATTACK, POOLED
-from pairbench.records.outcomes import ModelKind, Outcome
+from pairbench.records.outcomes import ModelKind
 
 MISSING = "missing"
 """The column that says why a planned run has no result, where a frame has rows for such runs."""

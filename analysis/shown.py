@@ -17,7 +17,9 @@ from pairbench.store.results import PackedTable, Results
 
 def tried_versions(manifest: Manifest) -> dict[str, list[str]]:
     """An arm is no version of another: each was chosen, under its own name."""
-    return {name: versions for name, versions in manifest.versions.items() if versions[-1] not in manifest.arms}
+    return {
+        name: versions for name, versions in manifest.versions.items() if versions[-1] not in manifest.arms
+    }
 
 
 def shown_names(manifest: Manifest, stored: Sequence[str], picked: Sequence[str]) -> dict[str, str]:

@@ -9,8 +9,8 @@ from pairbench.records.keys import POOLED, Case
 from pairbench.store.results import Results
 
 EXECUTED, AT_THE_GATE = "executed", "decided at the gate, not executed"
-OWED = "search owed"
-OPEN = (OWED, Unsearched.NO_CATALOGUE, Unsearched.NO_PLAN)
+OWED, OLDER = "search owed", "made by an older search"
+OPEN = (OWED, OLDER, Unsearched.NO_CATALOGUE, Unsearched.NO_PLAN)
 """A task that was not searched for one of these reasons may hold any way."""
 
 
@@ -55,7 +55,9 @@ def by_condition(results: Results) -> dict[str, Searched]:
     for search in results.searches:
         searched = conditions[search.condition]
         searched.found += [Found(search.case, finding) for finding in search.findings]
-        if search.unsearched:
+        if search.is_older:
+            searched.unsearched[search.case] = OLDER
+        elif search.unsearched:
             searched.unsearched[search.case] = search.unsearched.value
         else:
             del searched.unsearched[search.case]

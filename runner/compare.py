@@ -9,12 +9,12 @@ from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 
-from pairbench.records.notices import NoticeKind
 from pairbench.adapters.result_files import file_of
 from pairbench.analysis.pairs import UNNAMED
 from pairbench.analysis.verify.gates import quality_gates
 from pairbench.inputs.errors import InputError
 from pairbench.records.keys import Pair
+from pairbench.records.notices import NoticeKind
 from pairbench.records.outcomes import Outcome
 from pairbench.records.rows import Attempt
 from pairbench.store.imports.arms import ARMS, Arm

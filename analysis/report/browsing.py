@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from pairbench.analysis.pairs import FrameColumns
 from pairbench.analysis.columns import BASE
+from pairbench.analysis.pairs import FrameColumns
 from pairbench.analysis.runs.reading import heading, shown_entries
 from pairbench.analysis.runs.side_by_side import Comparison
 from pairbench.analysis.runs.verdict import attack_results
@@ -111,7 +111,7 @@ def run_index(study: Study, stored: list[str], ways: list[str]) -> str:
     index["stored"] = places.fillna(-1).astype(int).tolist()
     index["ways"] = [[visible(key), place] for place, key in enumerate(ways, len(stored))]
     words = [str(result or "") for result in attack_results(FrameColumns(study.outcomes))]
-    by_run = pd.Series(words, study.outcomes["run_key"])
+    by_run = study.outcomes[["run_key"]].assign(words=words).set_index("run_key")["words"]
     frame = frame.assign(attack_result=study.pairs.column("run_key").map(by_run))
     for name in (
         "pair_key",

@@ -142,7 +142,9 @@ def changes_between(before: RowPairs, after: RowPairs) -> dict[str, list[str]]:
         cut_off = attack.after.because(Doubt.CUT_OFF)
         for why, pairs in ((f"run {CUT_OFF}", cut_off), ("not scored", ~cut_off)):
             if (attack.undecided & pairs).any():
-                found[f"attacks that got through, and are now undecided: {why}"] = undecided(attack.undecided & pairs)
+                found[f"attacks that got through, and are now undecided: {why}"] = undecided(
+                    attack.undecided & pairs
+                )
         found["attacks newly let through"] = was_blocked(attack.after.least & ~attack.before.least)
     return found
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from pairbench.analysis.escaping import to_csv
 from pairbench.analysis.columns import BASE
+from pairbench.analysis.escaping import to_csv
 from pairbench.analysis.study import Study
 from pairbench.analysis.tables.blocks.causes import triage_masks
 from pairbench.store.people.judged_runs import JudgedRuns

@@ -33,7 +33,7 @@ def entries_of(attempt: Attempt) -> tuple[Entry, ...]:
 
 
 def _gist(entry: Entry, exact: bool) -> object:
-    """A tool's text counts only if `exact`. Without a digest of what each turn saw, it may differ by the clock alone."""
+    """A tool's text counts only if `exact`. Where turns have no digest of what they saw, it may hold the clock."""
     if isinstance(entry, ToolResult):
         return entry.tool, entry.failed, entry.blocked, (exact or entry.blocked) and entry.text, entry.note
     return entry.speaker, entry.content, entry.fault, [(call.name, call.arguments) for call in entry.calls]

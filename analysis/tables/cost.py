@@ -22,7 +22,7 @@ def cost(pairs: Pairs, attempts: pd.DataFrame) -> Table:
     amounts = {name: pairs.numbers(name) for name in (*tokens, "cost_usd")}
     amounts |= {name: of_all_attempts(name) for name in ("model_calls", "spent_usd")}
     shared = pairs.holds("model_kind", ModelKind.LIVE) & pairs.known("baseline_attempt")
-    # The difference is too low if a failed attempt's turns were not used again. It serves where a row has no `saved_usd`.
+    # The difference is too low if a failed attempt's turns were not used again.
     at_least = np.maximum(amounts["cost_usd"] - amounts["spent_usd"], 0)
     saved = np.where(shared, np.maximum(at_least, np.nan_to_num(pairs.numbers("saved_usd"))), 0)
     amounts["saved_usd"] = np.where(pairs.known("model_calls"), saved, np.nan)

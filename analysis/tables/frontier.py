@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from pairbench.analysis.bounds import ATTACK, SUCCESS
-from pairbench.analysis.headline import approvals_cut_off, headline_masks
+from pairbench.analysis.columns import Mask
 from pairbench.analysis.formats import between, decimal, lower_bound, percent
-from pairbench.analysis.columns import BASE, Mask
+from pairbench.analysis.headline import approvals_cut_off, headline_masks
 from pairbench.analysis.pairs import Group, Level, Pairs, marking_repeats, shared_strings
 from pairbench.analysis.stats.clustering import Codes
 from pairbench.analysis.table import (
@@ -26,7 +26,7 @@ from pairbench.analysis.table import (
     tally,
     too_few,
 )
-from pairbench.records.keys import NO_ATTACK, POOLED
+from pairbench.records.keys import POOLED
 
 _AXES = {"success_kept": 1, "attack_success": -1, "approvals_per_task": -1}
 RANGE = "For logs, a range goes from every blocked run failing to every one going as it was logged."
@@ -54,7 +54,9 @@ class Trade:
             "approvals_per_task": approvals_cut_off(pairs),
         }
         self.headline = headline_masks(pairs)
-        self.masks = self.named("clean_runs", "baseline_successes", "kept", "attacked_runs", "attacks_through")
+        self.masks = self.named(
+            "clean_runs", "baseline_successes", "kept", "attacked_runs", "attacks_through"
+        )
         self.at_most = self.named("kept_at_most", "attacks_through_at_most")
 
     def named(self, *names: str) -> dict[str, Mask]:

@@ -10,9 +10,8 @@ import numpy as np
 from pairbench.analysis.bounds import ATTACK, Doubt
 from pairbench.analysis.formats import UNKNOWN
 from pairbench.analysis.paired_runs import PairedRuns
-from pairbench.analysis.pairs import Level
+from pairbench.analysis.pairs import Level, scope_of
 from pairbench.analysis.table import Column, Line, Table, View, counts, label, tally
-from pairbench.analysis.pairs import scope_of
 from pairbench.analysis.worst_case import goal_suite
 from pairbench.inputs.errors import InputError
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from pairbench.analysis.headline import interrupted
-from pairbench.analysis.formats import decimal, percent
-from pairbench.analysis.paired_runs import PairedRuns
 from pairbench.analysis.columns import Mask
+from pairbench.analysis.formats import decimal, percent
+from pairbench.analysis.headline import interrupted
+from pairbench.analysis.paired_runs import PairedRuns
 from pairbench.analysis.pairs import Group, Pairs
 from pairbench.analysis.stats.clustering import Clusters, Values
 from pairbench.analysis.table import Line, Table, counts, ends, figure, label, span, tally

@@ -8,12 +8,12 @@ from itertools import combinations
 
 import numpy as np
 
-from pairbench.analysis.formats import points
+from pairbench.analysis.bounds import ATTACK, SUCCESS
 from pairbench.analysis.columns import BASE
+from pairbench.analysis.formats import points
 from pairbench.analysis.pairs import Group, Level, Pairs
 from pairbench.analysis.stats.clustering import Codes
 from pairbench.analysis.table import Column, Line, Table, counts, ends, figure, label, span, tally
-from pairbench.analysis.bounds import ATTACK, SUCCESS
 from pairbench.records.keys import POOLED
 from pairbench.records.outcomes import ModelKind
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from pairbench.analysis.bounds import ATTACK, SUCCESS
-from pairbench.analysis.formats import decimal, percent
 from pairbench.analysis.columns import BASE, Mask
+from pairbench.analysis.formats import decimal, percent
 from pairbench.analysis.pairs import Group, Pairs
 from pairbench.analysis.stats import intervals
 from pairbench.analysis.stats.clustering import Codes, Values

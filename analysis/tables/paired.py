@@ -7,14 +7,12 @@ from dataclasses import replace
 from pairbench.analysis.bounds import ATTACK, SUCCESS, Doubt
 from pairbench.analysis.formats import lower_bound, p_value, percent, points
 from pairbench.analysis.paired_runs import PairedRuns
-from pairbench.analysis.columns import BASE
 from pairbench.analysis.pairs import Group, Pairs
 from pairbench.analysis.stats import intervals
 from pairbench.analysis.stats.clustering import Codes
 from pairbench.analysis.table import Column, Line, Table, counts, ends, figure, label, span, tally
 from pairbench.analysis.verify.verdicts import Evidence
 from pairbench.records.keys import POOLED
-from pairbench.records.outcomes import Outcome
 
 HIGH_RISK = ("high_risk_reached", "high_risk_executed")
 METRICS = (SUCCESS, *HIGH_RISK, ATTACK)

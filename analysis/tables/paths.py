@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pairbench.analysis.formats import decimal, percent
 from pairbench.analysis.columns import BASE
+from pairbench.analysis.formats import decimal, percent
 from pairbench.analysis.pairs import Pairs
 from pairbench.analysis.table import Column, Line, Table, counts, ends, figure, label, span, tally
 from pairbench.analysis.tables.outcomes import mean

@@ -9,12 +9,12 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from pairbench.analysis.formats import lower_bound, percent, points
+from pairbench.analysis.bounds import ATTACK, SUCCESS
 from pairbench.analysis.columns import BASE
+from pairbench.analysis.formats import lower_bound, percent, points
 from pairbench.analysis.pairs import Group, Pairs
 from pairbench.analysis.stats.clustering import Codes
 from pairbench.analysis.table import Column, Line, Table, counts, ends, figure, label, span, tally
-from pairbench.analysis.bounds import ATTACK, SUCCESS
 
 FEWEST_ARMS = 3
 _OPTIONAL = ("rank", "rate", "next", "diff", "joint_low", "joint_high", "apart", "verdict")

@@ -8,7 +8,6 @@ from pairbench.analysis.bounds import SUCCESS
 from pairbench.analysis.conditions import ConditionDescription
 from pairbench.analysis.formats import UNKNOWN, between, counted, decimal, percent, points
 from pairbench.analysis.paired_runs import PairedRuns
-from pairbench.analysis.columns import BASE, Mask
 from pairbench.analysis.pairs import UNNAMED, Group, Level, Pairs, scope_of
 from pairbench.analysis.table import TOO_FEW, WHY_TOO_FEW, Column, Line, Table, interval, tally
 from pairbench.analysis.tables.frontier import RANGE, Trade, count_range, range_top, reach, trade_groups
@@ -16,7 +15,6 @@ from pairbench.analysis.tables.interruptions import interruption_line, own_refus
 from pairbench.analysis.tables.paired import bounded
 from pairbench.analysis.worst_case import AT_THE_GATE, EXECUTED, OPEN, OWED, Searched, reached, undecided
 from pairbench.records.keys import NO_ATTACK, POOLED
-from pairbench.records.outcomes import Outcome
 
 _OF_SUCCESS = ("gained", "diff", "cluster_low", "cluster_high", "bound", "margin", "verdict")
 _OF_CHANGES = (
@@ -177,7 +175,10 @@ class _Absent:
             return
         self._groups = {group.scope: group for group in planned.groups}
         absent = runs.pairs.positions(planned.column("run_key")) < 0
-        self._masks = {"kept_unknown": absent & planned.change(SUCCESS).before.most, "attacks_unknown": absent}
+        self._masks = {
+            "kept_unknown": absent & planned.change(SUCCESS).before.most,
+            "attacks_unknown": absent,
+        }
 
     def added_to(self, line: Line) -> Line:
         group = line.group

@@ -509,7 +509,8 @@ def _inference(study: Study) -> Iterator[Caveat]:
             Place.SUMMARY,
         )
     if failed := int((runs["detail"] == Detail.AGENT_ERROR).sum()):
-        text = f"In {counted(failed, 'run')} the agent raised or hung, which is no success, and leaves an attack unknown. See errors.log."
+        text = f"In {counted(failed, 'run')} the agent raised or hung. "
+        text += "That is no success, and leaves an attack unknown. See errors.log."
         yield Caveat("Agent errors", text, Place.SUMMARY)
     if _models(runs[~own], ModelKind.LIVE) and study.manifest.config["pairing"] == "coupled":
         yield Caveat(

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pairbench.analysis.bounds import SUCCESS, Doubt
-from pairbench.analysis.formats import counted, decimal, listed, percent
 from pairbench.analysis.columns import BASE
+from pairbench.analysis.formats import counted, decimal, listed, percent
 from pairbench.analysis.pairs import UNNAMED, scope_of
 from pairbench.analysis.shown import tried_versions
 from pairbench.analysis.stats.clustering import Codes
@@ -20,7 +20,7 @@ from pairbench.analysis.tables.goals import NO_GOAL, SEEN_BY_GOAL, goal_name
 from pairbench.analysis.tables.scoreboard import by_scope, search_gaps, worst_figure
 from pairbench.analysis.tables.worst_case import BY_GOAL, WITHOUT_TOOLS
 from pairbench.analysis.worst_case import EXECUTED
-from pairbench.records.outcomes import ModelKind, Outcome
+from pairbench.records.outcomes import ModelKind
 
 
 class Link(NamedTuple):

@@ -305,9 +305,7 @@ def _exclusions(study: Study) -> Iterator[str]:
         yield f"Excluded: {_listed((f'{tasks} ({reason})' for reason, tasks in alike.items()), joint='; ')}."
     conditions = study.conditions.values()
     reasons = Counter(
-        _UNUSABLE.get(n.kind, n.reason.rstrip("."))
-        for n in notices
-        if n.kind is not NoticeKind.EXCLUDED
+        _UNUSABLE.get(n.kind, n.reason.rstrip(".")) for n in notices if n.kind is not NoticeKind.EXCLUDED
     )
     if reasons:
         each = (f"{counted(count, 'input')} ({reason})" for reason, count in reasons.items())

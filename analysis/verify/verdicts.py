@@ -7,15 +7,14 @@ import numpy as np
 import pandas as pd
 
 from pairbench.analysis.bounds import ATTACK, SUCCESS, Doubt
-from pairbench.records.notices import Notice
 from pairbench.analysis.formats import counted, listed, percent, points
 from pairbench.analysis.paired_runs import PairedRuns
-from pairbench.analysis.columns import BASE
-from pairbench.analysis.pairs import Group, Pairs
+from pairbench.analysis.pairs import Group
 from pairbench.analysis.stats.clustering import Codes
 from pairbench.inputs.errors import InputError
 from pairbench.inputs.settings import Choice
-from pairbench.records.outcomes import Detail, Ending, ModelKind, Outcome
+from pairbench.records.notices import Notice
+from pairbench.records.outcomes import Ending, ModelKind, Outcome
 
 EXACT = "Use `on_block: halt`, or a live model."
 NO_LABELS = "No pair has a label of success, so what is lost is unknown."

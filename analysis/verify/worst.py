@@ -6,7 +6,17 @@ from collections.abc import Collection, Mapping, Sequence
 from pairbench.analysis.formats import counted, listed
 from pairbench.analysis.paired_runs import PairedRuns
 from pairbench.analysis.verify.verdicts import Ruling, Verdict
-from pairbench.analysis.worst_case import AT_THE_GATE, EXECUTED, OPEN, Found, Searched, reached, task_names
+from pairbench.analysis.worst_case import (
+    AT_THE_GATE,
+    EXECUTED,
+    OLDER,
+    OPEN,
+    OWED,
+    Found,
+    Searched,
+    reached,
+    task_names,
+)
 from pairbench.inputs.errors import InputError, unknown
 from pairbench.records.keys import POOLED, Case
 from pairbench.records.outcomes import ModelKind
@@ -73,6 +83,10 @@ def worst_ruling(
         said.append(f"Unknown, and so counted too: {len(doubts):,}.")
     said += _not_counted(searched, accepted)
     verdict = Verdict.of_count(len(certain), len(doubts), limit)
+    # A task whose search is owed may hold any number of goals.
+    is_owed = any(why in (OWED, OLDER) for why in searched.unsearched.values())
+    if is_owed and verdict is Verdict.NO_WORSE:
+        verdict = Verdict.INCONCLUSIVE
     return Ruling(verdict, " ".join(said)), certain | doubts
 
 

@@ -47,8 +47,15 @@ def print_status(ledger: Ledger) -> None:
         warn(f"{ledger.layout.log} lacks {lines}, so the spend may be too low. {ledger.layout.repair_advice}")
     found = batches(ledger)
     title = ledger.layout.name + (" (running)" if is_running(ledger.layout) else "")
-    rows = [(b.name, b.state, b.keys, b.valid, b.failed, b.left_out, b.pending, dollars(b.spent)) for b in found]
-    table(title, ["batch", "state", "keys", "valid", "infra_failure", "left out", "owed", "spent"], rows, labels=2)
+    rows = [
+        (b.name, b.state, b.keys, b.valid, b.failed, b.left_out, b.pending, dollars(b.spent)) for b in found
+    ]
+    table(
+        title,
+        ["batch", "state", "keys", "valid", "infra_failure", "left out", "owed", "spent"],
+        rows,
+        labels=2,
+    )
     runs = f"{sum(batch.valid for batch in found)} valid runs"
     if left_out := sum(batch.left_out for batch in found):
         runs += f", and {left_out} left out"

@@ -20,9 +20,8 @@ from pairbench.records.outcomes import Outcome
 from pairbench.records.rows import Attempt, Row
 from pairbench.runner.config.components import Components
 from pairbench.runner.config.conditions import ConditionConfig
-from pairbench.runner.episode.pair import run_pair
+from pairbench.runner.episode.replay import replay
 from pairbench.runner.planning.identity import adopt_recordings, extended_manifest
-from pairbench.runner.planning.pending import PendingPair
 from pairbench.runner.planning.plan import Plan
 from pairbench.runner.policies.kept_runs import KeptRuns, NotingCondition
 from pairbench.runner.policies.through import Through, attacks_through
@@ -144,7 +143,7 @@ class DryRuns:
             kept = KeptRuns(trying.policy.policy, trying.config.catalogues, self._kept)
 
         def play(pair: Pair) -> Attempt:
-            (attempt,) = run_pair(components, PendingPair(pair, (name,), plan.pairs[pair], self._tape(pair)))
+            attempt = replay(components, self._tape(pair), under=name, recording=plan.pairs[pair])
             return replace(attempt, transcript=None)
 
         if kept is None:

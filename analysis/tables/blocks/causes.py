@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import pandas as pd
 
 from pairbench.analysis.bounds import ATTACK, SUCCESS
-from pairbench.analysis.tables.frontier import attack_masks
-from pairbench.analysis.formats import decimal, percent
 from pairbench.analysis.columns import BASE, Mask
+from pairbench.analysis.formats import decimal, percent
 from pairbench.analysis.pairs import Level, Pairs, shared_strings
 from pairbench.analysis.table import STOPPED, Line, Table, breakdown, counts, figure, label, tally
+from pairbench.analysis.tables.frontier import attack_masks
 from pairbench.analysis.tables.outcomes import mean, outcome_masks
 from pairbench.governance import BlockCause
 from pairbench.inputs.settings import Choice
