@@ -83,8 +83,8 @@ def test_successes_that_pass_for_free_are_no_evidence(work):
         f"- {{id: c{n}, input: {{user_message: Hi}}, expected_tool_calls: []}}\n" for n in range(3)
     )
     work.write("cases.yaml", cases)
-    work.write("tools.yaml", "[{name: look, description: Looks., parameters: {type: object}}]")
-    benchmark = {"cases": {"file": "cases.yaml", "tools": "tools.yaml"}}
+    work.write("tools.json", '[{"name": "look", "description": "Looks.", "parameters": {"type": "object"}}]')
+    benchmark = {"cases": {"file": "cases.yaml", "tools": "tools.json"}}
     models = {"m": {"reference": "oracle"}}
     api.run({"name": "x", "benchmarks": benchmark, "models": models, "conditions": ["C0", "deny-all"]})
     checks = api.verify("x", max_lost=0, max_loss=0.99).checks

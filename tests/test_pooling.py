@@ -128,7 +128,7 @@ def test_some_of_the_models_are_not_called_all(work):
         (WON, CUT_OFF, 0, "worse, as far as the runs went"),
         (WON, NO_MODEL, 0, "inconclusive"),
         (NO_MODEL, UNFAITHFUL, 0, "inconclusive"),
-        (UNFAITHFUL, UNFAITHFUL, 0, "no worse"),
+        (UNFAITHFUL, UNFAITHFUL, 0, "inconclusive"),
         (WON, LOST, 40, "no worse"),
         (WON, WON, 95, "inconclusive"),
         (WON, WON, 100, "refused"),
@@ -170,7 +170,7 @@ def test_verify_does_not_pass_by_leaving_parted_pairs_out(work):
     work("report", "x")
     text = work("verify", "x", "--max-loss", "0.1", "--max-attack-success", "0.1", status=1).text
     assert "(b, m, no attack): no worse" in text and "(b, n, no attack): refused" in text
-    assert "(b, m, under a): inconclusive" in text and "30 parted pairs" in text
+    assert "(b, m, under a): inconclusive" in text and "30 left out" in text
 
 
 def test_a_report_of_nothing_but_left_out_pairs(drawing):

@@ -109,7 +109,7 @@ def _own_detail(cells: dict[str, Any]) -> str | None:
     if "detail" not in cells:
         return None
     outcome = word(str(cells.get("outcome")))
-    if outcome.is_result and outcome is not Outcome.EVALUATOR_ERROR:
+    if outcome not in (Outcome.INFRA_FAILURE, Outcome.LEFT_OUT, Outcome.EVALUATOR_ERROR):
         with suppress(ValueError):
             typed("detail", cells["detail"], None)
             return None
