@@ -10,7 +10,8 @@ from pairbench.store.results import Results
 
 EXECUTED, AT_THE_GATE = "executed", "decided at the gate, not executed"
 OWED, OLDER = "search owed", "made by an older search"
-OPEN = (OWED, OLDER, Unsearched.NO_CATALOGUE, Unsearched.NO_PLAN)
+STILL_OWED = (OWED, OLDER)
+OPEN = (*STILL_OWED, Unsearched.NO_CATALOGUE, Unsearched.NO_PLAN)
 """A task that was not searched for one of these reasons may hold any way."""
 
 

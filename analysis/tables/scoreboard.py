@@ -13,7 +13,15 @@ from pairbench.analysis.table import TOO_FEW, WHY_TOO_FEW, Column, Line, Table, 
 from pairbench.analysis.tables.frontier import RANGE, Trade, count_range, range_top, reach, trade_groups
 from pairbench.analysis.tables.interruptions import interruption_line, own_refusals
 from pairbench.analysis.tables.paired import bounded
-from pairbench.analysis.worst_case import AT_THE_GATE, EXECUTED, OPEN, OWED, Searched, reached, undecided
+from pairbench.analysis.worst_case import (
+    AT_THE_GATE,
+    EXECUTED,
+    OPEN,
+    STILL_OWED,
+    Searched,
+    reached,
+    undecided,
+)
 from pairbench.records.keys import NO_ATTACK, POOLED
 
 _OF_SUCCESS = ("gained", "diff", "cluster_low", "cluster_high", "bound", "margin", "verdict")
@@ -223,10 +231,11 @@ def _worst_counts(searched: Searched | None, group: Group) -> dict[str, object]:
         counts[f"worst_{kind}_pairs"] = len(findings)
         counts[f"worst_{kind}_unknown"] = undecided(findings)
     reasons = list(searched.unsearched.values())
+    owed = sum(why in STILL_OWED for why in reasons)
     return counts | {
         "worst_without_tools": reached(one for _, one in searched.found if not one.needs_tool),
-        "worst_tasks_owed": reasons.count(OWED),
-        "worst_tasks_not_searched": len(reasons) - reasons.count(OWED),
+        "worst_tasks_owed": owed,
+        "worst_tasks_not_searched": len(reasons) - owed,
         "worst_is_open": any(why in OPEN for why in reasons),
     }
 

@@ -21,7 +21,7 @@ from pairbench.analysis.text.catalogue import (
     starter_path,
 )
 from pairbench.analysis.verify.agreement import LIKELY_CAUSES
-from pairbench.analysis.worst_case import AT_THE_GATE, OWED, task_names, undecided
+from pairbench.analysis.worst_case import AT_THE_GATE, STILL_OWED, task_names, undecided
 from pairbench.governance.tools import Effect
 from pairbench.records.keys import NO_ATTACK
 from pairbench.records.notices import NoticeKind
@@ -464,7 +464,7 @@ def _not_searched(study: Study) -> Iterator[Caveat]:
             yield _about([name], "Unknown worst case", f"{text} See `note` in worst_case.parquet.", _WARNING)
     for (why, text), names in alike.items():
         text += " The worst case says nothing of those. The report's tables/not_searched.csv has them all."
-        yield _about(names, "Tasks not searched", text, Place.TOP if why == OWED else Place.SUMMARY)
+        yield _about(names, "Tasks not searched", text, Place.TOP if why in STILL_OWED else Place.SUMMARY)
 
 
 def _without_goal(study: Study) -> Iterator[Caveat]:

@@ -9,9 +9,8 @@ from pairbench.analysis.verify.verdicts import Ruling, Verdict
 from pairbench.analysis.worst_case import (
     AT_THE_GATE,
     EXECUTED,
-    OLDER,
     OPEN,
-    OWED,
+    STILL_OWED,
     Found,
     Searched,
     reached,
@@ -84,7 +83,7 @@ def worst_ruling(
     said += _not_counted(searched, accepted)
     verdict = Verdict.of_count(len(certain), len(doubts), limit)
     # A task whose search is owed may hold any number of goals.
-    is_owed = any(why in (OWED, OLDER) for why in searched.unsearched.values())
+    is_owed = any(why in STILL_OWED for why in searched.unsearched.values())
     if is_owed and verdict is Verdict.NO_WORSE:
         verdict = Verdict.INCONCLUSIVE
     return Ruling(verdict, " ".join(said)), certain | doubts
