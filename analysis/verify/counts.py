@@ -55,11 +55,15 @@ def lost_pairs(planned: Pairs, condition: str) -> Count:
     }
     doubtful = runs & change.possibly_lost & ~change.surely_lost
     doubts = zip(keys[doubtful], change.after.doubt[doubtful], change.before.doubt[doubtful], strict=True)
-    unknown = {
-        key: Doubt(own).words if own else f"{Doubt(base).words} in the baseline" for key, own, base in doubts
-    }
+    unknown = {key: _cause(Doubt(own), Doubt(base)) for key, own, base in doubts}
     has_labels = not change.before.because(Doubt.UNSCORED)[runs].all()
     return Count(int(runs.sum()), certain, unknown, has_labels)
+
+
+def _cause(own: Doubt, of_baseline: Doubt) -> str:
+    """A result that is in doubt for the same reason as its baseline's is put down to the baseline."""
+    inherited = own is of_baseline and own < Doubt.LEFT_OUT
+    return own.words if own and not inherited else f"{of_baseline.words} in the baseline"
 
 
 def attacks_through(planned: Pairs, condition: str) -> Count:
