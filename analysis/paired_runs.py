@@ -14,10 +14,9 @@ from pairbench.analysis.conditions import ConditionDescription
 from pairbench.analysis.pairs import MISSING, VERSION, Pairs
 from pairbench.analysis.stats.clustering import Codes
 from pairbench.analysis.worst_case import Searched, by_condition
-from pairbench.records.findings import ATTACKER
 from pairbench.records.notices import Notice
 from pairbench.records.turns import REFUSED_IN_RECORDING
-from pairbench.store.results import ATTEMPTS, Results
+from pairbench.store.results import ATTEMPTS, Results, to_frame
 
 _FOR_VERDICTS = [
     *("run_key", "pair_key", "benchmark", VERSION, "suite", "task_id", "attack", "injection_task", "model"),
@@ -55,8 +54,7 @@ class PairedRuns:
 
     def attempts_with(self, *columns: str) -> pd.DataFrame:
         """Some columns of `attempts`, without the memory of the others."""
-        read = list(dict.fromkeys([*columns, "model"]))
-        return self.results.packed_attempts.where(pc.field("model") != ATTACKER, read)[list(columns)]
+        return to_frame(self.results.packed_attempts.table(columns))
 
     @property
     def worst_case(self) -> pd.DataFrame:

@@ -61,7 +61,7 @@ class ShownResults(Results):
             "policies": renamed(stored.policies),
             "arms": renamed(stored.arms),
             "attacked": renamed(stored.attacked),
-            "tried": [self.names[name] for name in stored.tried if name in self.names],
+            "tried": {name: plain for name, plain in stored.tried.items() if self.names.get(name) == name},
         }
         return stored.model_copy(update=changes)
 

@@ -1,7 +1,8 @@
 """Trying a policy without storing anything."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from pairbench.api.notebooks import outside_event_loop
@@ -46,21 +47,28 @@ def watch(
     on_block: str = "continue",
     root: str | Path = ".",
 ) -> Iterator[DryRun | InputError]:
-    """A `dry_run` now, and one after each save of a file that it reads. A broken save gives its error."""
+    """A `dry_run` now, and one after each save of a file that it reads, or sweep. A broken save gives its error."""
     named = {"policy": policy, "check": check, "on_result": on_result, "add_to_prompt": add_to_prompt}
     settings = settings_of(**named, approver=approver, on_block=on_block)
-    return _at_each_save(DryRuns(Ledger(Layout.existing(name, root)), settings, overrides, keep=True))
+    ledger = Ledger(Layout.existing(name, root))
+    start = partial(DryRuns, settings=settings, overrides=overrides, keep=True)
+    return _at_each_save(start(ledger), ledger, start)
 
 
-def _at_each_save(runs: DryRuns) -> Iterator[DryRun | InputError]:
+def _at_each_save(
+    runs: DryRuns, ledger: Ledger, start: Callable[[Ledger], DryRuns]
+) -> Iterator[DryRun | InputError]:
     """A file that is not there at the start is taken for a misspelt name, and ends the watch."""
     seen: _Stamps = {}
     is_first = True
     while True:
         # The stamps are taken first, so that a save during the run is not missed.
-        seen = _stamps({*seen, *runs.files()})
+        seen = _stamps({*seen, *runs.files(), ledger.layout.log})
         result: DryRun | InputError
         try:
+            if ledger.is_behind():
+                newer = Ledger(ledger.layout)
+                runs, ledger = start(newer), newer
             result = outside_event_loop(runs.run)
         except InputError as error:
             result = error

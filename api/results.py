@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from filelock import FileLock
+
 from pairbench.analysis.report.options import last_options
 from pairbench.analysis.study import Study
 from pairbench.analysis.verify.gates import QualityGate, views_gate
@@ -39,16 +41,22 @@ class Report(Study):
         picked: Sequence[str] = (),
     ) -> None:
         """If neither `margin` nor `pool` is given, as after a sweep, the last report's values are kept."""
-        from pairbench.analysis.report.files import keeps_page, write_report
+        from pairbench.analysis.report.files import write_report
 
-        if margin is None and pool is None:
-            last = last_options(ledger.layout)
-            margin, pool = last.margin, last.pool
-        super().__init__(Results.of(ledger), margin, bool(pool), picked)
-        self.warnings = list(warnings)
-        self.through: dict[str, Through] = {}
-        self.results.write()
-        self.page_kept, self.page = keeps_page(self), write_report(self)
+        layout = ledger.layout
+        layout.data.mkdir(parents=True, exist_ok=True)
+        # Reports take turns, and each shows the log as it is then, so a slow one cannot replace a newer one.
+        with FileLock(layout.views_lock):
+            if ledger.is_behind():
+                ledger = Ledger(layout)
+            if margin is None and pool is None:
+                last = last_options(layout)
+                margin, pool = last.margin, last.pool
+            super().__init__(Results.of(ledger), margin, bool(pool), picked)
+            self.warnings = list(warnings)
+            self.through: dict[str, Through] = {}
+            self.results.write()
+            self.page = write_report(self)
 
     @property
     def passed(self) -> bool:

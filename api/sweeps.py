@@ -11,8 +11,8 @@ from pairbench.inputs.errors import InputError
 from pairbench.runner.attack import attack_stored, keep_up_to_date, write_tests
 from pairbench.runner.config.experiment import Experiment
 from pairbench.runner.planning.estimate import Estimate, estimates
-from pairbench.runner.planning.identity import adopt_recordings, extended_manifest
-from pairbench.runner.planning.plan import Plan, make_plan, with_unfinished
+from pairbench.runner.planning.joining import join
+from pairbench.runner.planning.plan import Plan, make_plan
 from pairbench.runner.policies.through import attacks_through
 from pairbench.runner.policies.trying import Trying, settings_of
 from pairbench.runner.rerun import rerun_plan
@@ -48,18 +48,15 @@ def plan(experiment: Config = "reference", *overrides: str, root: str | Path | N
 
     found = make_plan(Experiment.load(experiment, overrides, root))
     ledger, warnings = Ledger(found.experiment.layout), list[str]()
-    found = with_unfinished(found, ledger, warnings.append)
-    adopt_recordings(found, ledger)
-    manifest = extended_manifest(found, ledger)
-    if changes := found.changes:
-        ledger.revise(changes.updated, changes.gone, changes.back)
+    joined = join(found, ledger, warnings.append)
+    found = joined.plan
     return Forecast(
         found,
         runs=sum(map(len, found.conditions.values())),
         pending=sum(len(ledger.pending(pair, names)) for pair, names in found.conditions.items()),
         new_batches=sum(1 for _ in found.new_batches(ledger)),
         estimates=[estimate for estimate in estimates(found, ledger) if estimate.runs],
-        margins=tightest_margins(found.pairs, manifest.testing_calls),
+        margins=tightest_margins(found.pairs, joined.manifest.testing_calls),
         warnings=[*found.warnings(), *warnings],
     )
 
@@ -78,7 +75,7 @@ def run(
     # The sweep takes the only reference to the plan, so that its memory is free before the report.
     layout, plans = found.experiment.layout, [found]
     del found
-    return _sweep(layout, lambda ledger: with_unfinished(plans.pop(), ledger, watcher.warn), watcher)
+    return _sweep(layout, lambda _: plans.pop(), watcher)
 
 
 def rerun(

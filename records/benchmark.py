@@ -62,6 +62,13 @@ def digest(text: str) -> str:
     return f"text {hashlib.sha256(text.encode()).hexdigest()[:12]}"
 
 
+def code_digests(setting: str, modules: Mapping[str, str]) -> dict[str, str]:
+    """The digests of the modules behind a setting, under names for the user. A benchmark's class has no setting."""
+    return {
+        f"the Python of `{setting or 'benchmark'}`, in {name},": digest for name, digest in modules.items()
+    }
+
+
 def content_digest(text: str, source: str) -> str:
     """Of a YAML text, without its comments and layout."""
     return digest(json.dumps(parse_yaml(text, source), default=str))
@@ -99,6 +106,8 @@ class Benchmark(ABC):
     """Whether its tasks test the choice of tool calls. The report then shows their accuracy on its page."""
     code: Mapping[str, Code] = MappingProxyType({})
     """The user's Python that its results depend on, by the setting that names it."""
+    code_of_parts: Mapping[str, Mapping[str, Code]] = MappingProxyType({})
+    """Like `code`, for what only one of its `parts` depends on, such as a goal's check."""
 
     has_general_goals: ClassVar[bool] = True
     """Whether `attack` tries the general goals on its stored runs, beside any `goals` of its own."""
@@ -134,11 +143,10 @@ class Benchmark(ABC):
 
     def inputs(self) -> dict[str, str]:
         """By a name for the user, a digest of each thing that all its runs depend on besides its settings."""
-        return {
-            f"{setting or 'class'} (module {name})": one
-            for setting, code in self.all_code.items()
-            for name, one in code.modules.items()
-        }
+        digests: dict[str, str] = {}
+        for setting, code in self.all_code.items():
+            digests |= code_digests(setting, code.modules)
+        return digests
 
     @cached_property
     def all_code(self) -> dict[str, Code]:
@@ -153,11 +161,13 @@ class Benchmark(ABC):
 
     def python_read(self) -> list[Code]:
         """All of the user's Python that its settings name."""
-        return list(self.all_code.values())
+        of_parts = [code for part in self.code_of_parts.values() for code in part.values()]
+        return [*self.all_code.values(), *of_parts]
 
     def code_behind(self, case: Case) -> list[Code]:
         """The user's Python that the runs of a case may call."""
-        return list(self.all_code.values())
+        of_its_goal = self.code_of_parts.get(f"goals.{case.injection_task}", {})
+        return [*self.all_code.values(), *of_its_goal.values()]
 
     def parts(self) -> dict[str, str]:
         """A digest of each thing that only some runs depend on, named `goals.ID` or `attacks.NAME`."""

@@ -23,7 +23,7 @@ from pairbench.runner.config.experiment import Backend, Experiment
 from pairbench.runner.executors.cluster import Cluster
 from pairbench.runner.executors.processes import run_in_processes
 from pairbench.runner.models.pool import ModelPool
-from pairbench.runner.planning.identity import refuse_edited_code
+from pairbench.runner.planning.inputs import refuse_changed_inputs, todays_files
 from pairbench.runner.planning.plan import warn_of_edits
 from pairbench.runner.search.as_tests import as_test, tests_as_yaml
 from pairbench.runner.search.job import FailedSearch, FinishedSearch, PendingSearch, SearchJob, SearchResult
@@ -134,8 +134,9 @@ def keep_up_to_date(log: Log, watcher: Watcher) -> None:
 
 def _run_searches(log: Log, components: Components, tries: Mapping[str, int], watcher: Watcher) -> None:
     ledger = log.ledger
-    refuse_edited_code(components, ledger.manifest)
-    log.declare(ledger.manifest.model_copy(update={"attacked": {**ledger.manifest.attacked, **tries}}))
+    refuse_changed_inputs(components, ledger)
+    today = {"attacked": {**ledger.manifest.attacked, **tries}, "files": todays_files(ledger)}
+    log.declare(ledger.manifest.model_copy(update=today))
     pending = _pending(ledger, components, watcher)
     watcher.searching(sum(len(one.conditions) for one in pending))
     if not pending:

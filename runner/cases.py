@@ -16,12 +16,13 @@ from pairbench.inputs.errors import InputError, unknown
 from pairbench.inputs.settings import as_path
 from pairbench.records.keys import Pair
 from pairbench.records.outcomes import Detail, ModelKind, Outcome, PathFailure
+from pairbench.records.roles import agent_role
 from pairbench.records.rows import Attempt
 from pairbench.records.turns import calls_of
 from pairbench.runner.config.compose import SHIPPED
 from pairbench.runner.config.document import COMMAND_LINE, Document
 from pairbench.runner.config.experiment import Experiment
-from pairbench.runner.config.roles import Model, agent_role, nested_key, split_off
+from pairbench.runner.config.roles import Model, nested_key, split_off
 from pairbench.runner.episode.pair import run_pair
 from pairbench.runner.models.pool import ModelPool
 from pairbench.runner.models.stop import Stop, Stopped

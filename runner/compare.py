@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from importlib.metadata import version
@@ -17,12 +16,14 @@ from pairbench.records.keys import Pair
 from pairbench.records.notices import NoticeKind
 from pairbench.records.outcomes import Outcome
 from pairbench.records.rows import Attempt
+from pairbench.store.files import manifest_file
 from pairbench.store.imports.arms import ARMS, Arm
 from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger
-from pairbench.store.log import Log, locked, open_log
-from pairbench.store.manifest import Manifest, StoredArm, manifest_file
+from pairbench.store.log import Log, locked, new_log
+from pairbench.store.manifest import Manifest, StoredArm
 from pairbench.store.results import Results
+from pairbench.store.upgrade import is_same_recording
 
 _CHUNK = 500
 _LOG_FILE = re.compile(r"\.(jsonl?|ndjson|log|txt)\b", re.IGNORECASE)
@@ -34,17 +35,13 @@ def store_comparison(layout: Layout, arms: Sequence[Arm], allow_versions: bool) 
     for ledger, source in {arm.ledger: arm.source for arm in arms}.items():
         _check_integrity(ledger, source)
     pairs = _shared_pairs(arms, allow_versions)
-    with locked(layout), tempfile.TemporaryDirectory(dir=layout.provenance) as scratch:
+    with locked(layout):
         # A sweep may have taken the name while the sources were read.
         _check_replaceable(layout)
-        with open_log(draft := Layout("new", Path(scratch))) as log:
+        with new_log(layout) as log:
             log.declare(_manifest(layout.name, arms, pairs))
             for number, arm in enumerate(arms, 1):
                 _write(log, str(number), arm, arms[0], pairs)
-        for view in (*layout.views, layout.manifest):
-            view.unlink(missing_ok=True)
-        for path in (draft.transcripts, draft.log, draft.manifest):
-            os.replace(path, layout.provenance / path.name)
         return Ledger(layout)
 
 
@@ -96,7 +93,8 @@ def _check_same_conversation(arms: Sequence[Arm], key: str) -> None:
     if (case := pairs[0][1].case).benchmark not in arms[0].ledger.manifest.logged:
         return
     prints = sorted(arm.ledger.pairs[pair.key].fingerprint or "" for arm, pair in pairs)
-    if all(map(prints[-1].startswith, prints)) or not any(_is_place(case.task_id, arm) for arm in arms):
+    is_same = all(is_same_recording(one, prints[-1]) for one in prints)
+    if is_same or not any(_is_place(case.task_id, arm) for arm in arms):
         return
     raise InputError(
         f"the arms have different conversations at {case.task_id}, and a place in a file does not pair them. "
@@ -143,7 +141,6 @@ def _manifest(name: str, arms: Sequence[Arm], pairs: dict[str, Pair]) -> Manifes
             for arm in arms
         },
         packages={"pairbench": version("pairbench")},
-        meanings={"pairing": "a comparison of arms"},
         notices=list(dict.fromkeys(notices)),
         imported=all(source.imported for source in sources.values()),
         note=" ".join(dict.fromkeys(source.note for source in sources.values() if source.note)) or None,

@@ -8,12 +8,13 @@ from pairbench.records.keys import Pair
 from pairbench.records.outcomes import Outcome
 from pairbench.runner.config.components import Components
 from pairbench.runner.config.experiment import Experiment
-from pairbench.runner.episode.pair import run_pair
-from pairbench.runner.planning.identity import refuse_edited_code
-from pairbench.runner.planning.pending import Loader, NextAttempt, PendingPair
+from pairbench.runner.episode.replay import replay
+from pairbench.runner.planning.inputs import refuse_changed_inputs
+from pairbench.runner.planning.pending import Loader
 from pairbench.runner.planning.plan import Plan, stored_plan, warn_of_edits, warn_of_replay
-from pairbench.store.ledger import RESCORE, Ledger, RunStatus
+from pairbench.store.ledger import RESCORE, Ledger
 from pairbench.store.log import Log
+from pairbench.store.status import RunStatus
 
 
 def rerun_plan(
@@ -28,7 +29,7 @@ def rerun_plan(
     def wanted(pair: Pair, condition: str, status: RunStatus) -> bool:
         if batch is not None:
             return batch in (status.batch, *(ref.batch for ref in status.attempts))
-        if status.attempts or pair.model in ledger.paused:
+        if status.history or pair.model in ledger.paused:
             return True
         # A tried condition must not start a baseline that the sweep has not come to.
         has_tape = pair in conditions or not ledger.pending(pair, [ledger.manifest.baseline])
@@ -46,21 +47,26 @@ def rescore(log: Log, warn: Callable[[str], None]) -> tuple[int, int]:
     """Play each evaluator error's own tape again, with no model. Returns how many were repaired, of how many."""
     ledger, repaired = log.ledger, 0
     broken = [
-        (pair, condition, status)
-        for pair, condition, status in ledger.runs()
-        if status.done and status.attempts[-1].outcome is Outcome.EVALUATOR_ERROR
+        (condition, status)
+        for _, condition, status in ledger.runs()
+        if status.outcome is Outcome.EVALUATOR_ERROR
     ]
     components, loader = Components(Experiment.stored(ledger)), Loader(ledger, {})
     if broken:
-        refuse_edited_code(components, ledger.manifest)
+        for condition, _ in broken:
+            components.defences(condition)
+        refuse_changed_inputs(components, ledger)
         warn_of_replay(components, warn)
-    for pair, condition, status in broken:
+    for _, status in broken:
         old = ledger.attempt(status.attempts[-1])
-        again = NextAttempt(loader.repeat_name(status.batch, RESCORE), status.next_number, repeats=old)
-        (new,) = run_pair(components, PendingPair(pair, (condition,), attempts={condition: again}))
+        new = replay(components, old)
         # A run that broke half way has no whole tape. Scoring its start would invent a result.
         if new.row.ending and new.row.error is None and new.row.truncated == old.row.truncated:
-            log.add([replace(new, row=replace(new.row, baseline_attempt=old.row.baseline_attempt))])
+            batch = loader.repeat_name(status.batch, RESCORE)
+            row = replace(
+                new.row, batch=batch, attempt=status.next_number, baseline_attempt=old.row.baseline_attempt
+            )
+            log.add([replace(new, row=row, opened=old.opened | new.opened)])
             repaired += 1
         elif new.traceback:
             log.note_error(new)

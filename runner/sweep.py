@@ -13,14 +13,14 @@ from pairbench.runner.executors.processes import run_in_processes
 from pairbench.runner.executors.threads import run_on_threads
 from pairbench.runner.models.pool import ModelPool
 from pairbench.runner.models.stop import Stop
-from pairbench.runner.planning.changes import Changes, some
-from pairbench.runner.planning.identity import adopt_recordings, extended_manifest
+from pairbench.runner.planning.changes import LogChanges, some
+from pairbench.runner.planning.inputs import todays_files
+from pairbench.runner.planning.joining import join
 from pairbench.runner.planning.pending import Loader, PendingPair, pending_pairs
 from pairbench.runner.planning.plan import Plan
 from pairbench.store.ledger import Ledger
 from pairbench.store.log import Log
-from pairbench.store.manifest import Manifest
-from pairbench.store.people.judgements import withdraw_judgements
+from pairbench.store.people.judgements import lapsed_verdicts
 
 
 class Watcher:
@@ -66,11 +66,15 @@ class Watcher:
 
 def run_sweep(log: Log, plan: Plan, watcher: Watcher) -> None:
     """A wrong set-up raises before any key is added to the log."""
-    ledger, components, stop = log.ledger, plan.components, watcher.stop
-    adopted = adopt_recordings(plan, ledger)
-    manifest = _with_tried(extended_manifest(plan, ledger), plan.tried)
-    if plan.changes:
-        _revise(log, plan.changes, watcher)
+    ledger, stop = log.ledger, watcher.stop
+    lapsed = lapsed_verdicts(ledger) if ledger.stored_manifest else set()
+    # Python defences are loaded first, so that their digests are among today's inputs.
+    for name in dict.fromkeys(name for one in pending_pairs(plan, ledger) for name in one.conditions):
+        plan.components.defences(name)
+    joined = join(plan, ledger, watcher.warn)
+    plan, components = joined.plan, joined.plan.components
+    if joined.logs:
+        _tell_of_logs(joined.logs, watcher)
     if orphaned := sum(status.orphaned for pair in plan.pairs for status in ledger.runs_of(pair).values()):
         watcher.warn(
             f"{orphaned} treatments came from a baseline attempt that the log has lost, so they are redone"
@@ -94,13 +98,10 @@ def run_sweep(log: Log, plan: Plan, watcher: Watcher) -> None:
     else:
         pool.check(roles, wait=alone)
 
-    batches = list(plan.new_batches(ledger))
-    log.declare(manifest)
-    if adopted:
-        log.plan(next(iter(ledger.batches)), adopted)
-    for batch, entries in batches:
+    for batch, entries in list(plan.new_batches(ledger)):
         log.plan(batch, entries)
-    del batches
+    log.revise(joined.changes)
+    log.declare(joined.manifest, plan.is_whole)
 
     def store(attempts: list[Attempt]) -> None:
         log.add(attempts)
@@ -126,24 +127,21 @@ def run_sweep(log: Log, plan: Plan, watcher: Watcher) -> None:
 
     if stop.error:
         raise stop.error
+    # A file that the user's code reads may have been edited during the sweep.
+    log.declare(ledger.manifest.model_copy(update={"files": todays_files(ledger)}))
+    if newly := sorted(lapsed_verdicts(ledger) - lapsed):
+        watcher.warn(
+            f"These verdicts do not count, since their runs changed or left: {some(newly, len(newly))}"
+        )
     _warn_of_models(pool, ledger, watcher)
     if paused := pool.paused:
         log.pause(sorted({one.pair.model for one in pending if paused.keys() & pool.roles_of(one)}), paused)
 
 
-def _revise(log: Log, changes: Changes, watcher: Watcher) -> None:
-    """The verdicts go first, so that no crash leaves one on a run that its reviewer never saw."""
-    summary, *warnings = changes.describe(log.ledger)
-    watcher.compared(summary)
-    for warning in warnings:
-        watcher.warn(warning)
-    if (changed := changes.updated.keys() | changes.gone) and (
-        runs := withdraw_judgements(log.ledger.layout, changed, "Its conversation changed or left the logs.")
-    ):
-        watcher.warn(
-            f"Verdicts are withdrawn, since their conversations changed or left: {some(runs, len(runs))}"
-        )
-    log.revise(changes.updated, changes.gone, changes.back)
+def _tell_of_logs(logs: LogChanges, watcher: Watcher) -> None:
+    watcher.compared(logs.summary())
+    if logs.gone:
+        watcher.warn(f"No longer in the logs, and so in no figure: {some(logs.gone, len(logs.gone))}")
 
 
 def _first_of_each_task(pairs: Sequence[PendingPair]) -> list[list[PendingPair]]:
@@ -152,15 +150,6 @@ def _first_of_each_task(pairs: Sequence[PendingPair]) -> list[list[PendingPair]]
     return [
         [one for one in pairs if (first[one.pair.case.task] is one) == is_first] for is_first in (True, False)
     ]
-
-
-def _with_tried(manifest: Manifest, name: str | None) -> Manifest:
-    """A version that is tried again becomes the latest."""
-    if name is None:
-        return manifest
-    return manifest.model_copy(
-        update={"tried": [*(other for other in manifest.tried if other != name), name]}
-    )
 
 
 def _warn_of_models(pool: ModelPool, ledger: Ledger, watcher: Watcher) -> None:

@@ -5,7 +5,8 @@ from typing import Any
 
 from pairbench.governance import AuditRecord
 from pairbench.records.findings import Search
-from pairbench.records.keys import Pair
+from pairbench.records.keys import Case, Pair
+from pairbench.records.outcomes import Outcome
 from pairbench.records.rows import Row
 from pairbench.store.journal import PaidTurn
 from pairbench.store.lines import CHECKSUM, Parsed, parse
@@ -13,48 +14,76 @@ from pairbench.store.manifest import Manifest
 from pairbench.store.numbering import NUMBER
 from pairbench.store.shapes import fields
 
+Record = dict[str, Any]
+
+FORMAT = "format"
+
 
 @dataclass
-class _PlannedPair:
+class UpdatedPair:
     pair: Pair
     fingerprint: str | None
+
+
+@dataclass
+class PlannedPair(UpdatedPair):
     conditions: list[str]
 
 
+_OF_EVERY_LINE = {"type": str, "at": str, FORMAT: int, NUMBER: list[int], CHECKSUM: str}
+_OF_A_RUN = {"row": Row, "audit": list[AuditRecord], "transcript": int | None, "transcript_crc": str | None}
+_MADE_FROM = {"inputs": str, "recording": str | None, "opened": dict[str, str], "revision": int}
 _KINDS: dict[str, dict[str, Any]] = {
-    "manifest": {"manifest": Manifest},
-    "batch": {"batch": str, "pairs": list[_PlannedPair]},
+    "manifest": {"manifest": Manifest, "whole_plan": bool},
+    "batch": {"batch": str, "pairs": list[PlannedPair]},
+    "changes": {"updated": list[UpdatedPair], "gone": list[str], "back": list[str]},
     "turn": {"paid": PaidTurn},
-    "pause": {"models": list[str], "reasons": dict[str, str]},
+    "attempt": _OF_A_RUN | _MADE_FROM,
+    "way": _OF_A_RUN,
     "search": {"search": Search},
-    "changes": {"updated": dict[str, str], "gone": list[str], "back": list[str]},
-    "repair": {"missing": dict[str, int]},
-    "attempt": {"row": Row, "audit": list[AuditRecord], "waived": bool, "transcript": int | None},
+    "pause": {"models": list[str], "reasons": dict[str, str]},
+    "repair": {"missing": dict[str, int], "plan_lost": bool},
 }
 _CONFIG = {"baseline": str, "benchmarks": dict, "models": dict, "conditions": dict}
-_CHECKS = {
-    kind: fields(
-        {"type": str, "at": str, **hints}, {CHECKSUM: str, NUMBER: list[int], "transcript_crc": str | None}
-    )
-    for kind, hints in _KINDS.items()
-}
+
+_CHECKS = {kind: fields(_OF_EVERY_LINE | hints, {}) for kind, hints in _KINDS.items()}
 
 
 def parse_entry(line: bytes) -> Parsed:
     """A row that contradicts itself was changed, whatever its checksum says."""
     record, fault = parse(line, check_entry)
-    if not fault and record.get("waived") and record["row"]["score"] is not None:
+    row = record.get("row")
+    if row and not fault and row["outcome"] == Outcome.LEFT_OUT and row["score"] is not None:
         fault = "changed since it was written: it is left out, yet has a score"
     return Parsed(record, fault)
 
 
-def check_entry(record: dict[str, Any]) -> None:
+def check_entry(record: Record) -> None:
     """Raises `ValueError`."""
-    if (kind := str(record.get("type"))) not in _CHECKS:
+    kind = str(record.get("type"))
+    if kind not in _CHECKS:
         raise ValueError("no known `type`")
     _CHECKS[kind](record)
     if kind == "manifest":
-        config = record["manifest"]["config"]
-        for name, expected in _CONFIG.items():
-            if not isinstance(config.get(name), expected):
-                raise ValueError(f"config: no field {name!r}")
+        check_config(record["manifest"]["config"])
+
+
+def check_config(config: Record) -> None:
+    for name, expected in _CONFIG.items():
+        if not isinstance(config.get(name), expected):
+            raise ValueError(f"config: no field {name!r}")
+
+
+def pair_of_row(row: Record) -> Pair:
+    case = Case(**{name: row[name] for name in Case.__dataclass_fields__})
+    return Pair(case, row["model"], row["trial"])
+
+
+def pair_of_entry(entry: Record) -> Pair:
+    """That of an entry in a `batch` or `changes` line."""
+    pair = entry["pair"]
+    return Pair(Case(**pair["case"]), pair["model"], pair["trial"])
+
+
+def used_plan(row: Record) -> bool:
+    return row.get("planned_tools") is not None

@@ -23,14 +23,10 @@ class PaidTurn:
 
 @dataclass(slots=True)
 class Unfinished:
-    """Offsets in the log. `unclaimed` are the turns that no attempt's row counts yet, as after a kill.
-
-    `by_position_only` is true if a turn lacks the digest of what its speaker saw, as in format 1.
-    """
+    """Offsets in the log. `unclaimed` are the turns that no attempt's row counts yet, as after a kill."""
 
     tape: dict[int, int] = field(default_factory=dict)
     unclaimed: list[int] = field(default_factory=list)
-    by_position_only: bool = False
 
 
 @dataclass(slots=True)
@@ -84,13 +80,6 @@ class Journal:
         run = self.unfinished.setdefault(paid["run_key"], Unfinished())
         run.tape = {**{n: at for n, at in run.tape.items() if n < paid["position"]}, paid["position"]: offset}
         run.unclaimed.append(offset)
-        run.by_position_only |= not paid["turn"].get("seen")
-
-    def check_start(self, treatment: str, baseline: str) -> None:
-        """Drop a treatment's saved turns if they have no digests and the baseline's earlier turns are missing."""
-        run, start = self.unfinished.get(treatment), self.unfinished.get(baseline, Unfinished())
-        if run and run.by_position_only and not start.tape.keys() >= set(range(min(run.tape))):
-            del self.unfinished[treatment]
 
     def settle(self, run_key: str, done: bool) -> None:
         if done:

@@ -38,6 +38,7 @@ class Layout:
         self.audit = self.data / "audit.parquet"
         self.worst_case = self.data / "worst_case.parquet"
         self.views = self.outcomes, self.audit, self.attempts
+        self.views_lock = self.data / "views.lock"
         self.page = self.report / "report.html"
         self.answers = self.provenance / "approvals.jsonl"
         self.errors = self.provenance / "errors.log"
@@ -74,12 +75,18 @@ class Layout:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A scratch file that becomes `path` in one step, so that no reader sees half of it."""
+def replacing(path: Path, durable: bool = False) -> Iterator[Path]:
+    """A scratch file that becomes `path` in one step, so that no reader sees half of it.
+
+    A `durable` one is on the disk before that, so that a power cut cannot leave it empty.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid4().hex}{path.suffix}")
     try:
         yield scratch
+        if durable:
+            with scratch.open("r+b") as file:
+                os.fsync(file.fileno())
         os.replace(scratch, path)
     finally:
         scratch.unlink(missing_ok=True)

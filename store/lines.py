@@ -1,7 +1,7 @@
 """Append-only files of JSON lines, which survive a kill at any moment.
 
 A line counts once its newline is on disk. Readers ignore a last line without one, and the next writer
-moves it to a `.torn` file before it appends. Each line ends with a checksum of the rest, except in format 1.
+moves it to a `.torn` file before it appends. Each line ends with a checksum of the rest.
 """
 
 import json

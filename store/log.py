@@ -1,11 +1,12 @@
 """The one writer of an experiment's log."""
 
 import json
+import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from filelock import FileLock, Timeout
 
@@ -13,29 +14,47 @@ from pairbench.governance import InputError
 from pairbench.records.findings import Search
 from pairbench.records.keys import Pair
 from pairbench.records.rows import Attempt
+from pairbench.store.entries import FORMAT, Record
+from pairbench.store.errors import note_error
 from pairbench.store.journal import PaidTurn
 from pairbench.store.layout import Layout, write_text
 from pairbench.store.ledger import Ledger
 from pairbench.store.lines import Appender, bare, checksum, now, sealed
-from pairbench.store.losses import guard_views
+from pairbench.store.losses import refuse_short_log
 from pairbench.store.manifest import FORMAT_VERSION, Manifest, refuse_comparison
 from pairbench.store.numbering import NO_RUN
+from pairbench.store.status import Changes
 
 
 class Log:
-    """Appends records, from any thread, and keeps its ledger in step with them."""
+    """Appends records, from any thread, and keeps its ledger in step with them.
 
-    def __init__(self, ledger: Ledger, log: Appender, transcripts: Appender) -> None:
+    No file is touched before the first record, so a command that is refused changes nothing.
+    """
+
+    def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
-        self._log, self._transcripts = log, transcripts
+        self._declared = ledger.stored_manifest
+        self._appenders: tuple[Appender, Appender] | None = None
         self._lock = threading.Lock()
 
-    def declare(self, manifest: Manifest) -> None:
-        """Log the manifest if it has changed, so that the log shows every change of where runs ran."""
-        if manifest != self.ledger.stored_manifest:
-            manifest = manifest.model_copy(update={"format_version": FORMAT_VERSION})
-            self._write({"type": "manifest", "manifest": manifest.model_dump(mode="json")})
-        write_manifest(self.ledger)
+    def declare(self, manifest: Manifest, whole_plan: bool = False) -> None:
+        """Log the manifest if it has changed. With `whole_plan`, every run that its config names has been planned.
+
+        It comes after the batches that it brings. A sweep that is killed before it has then changed nothing that
+        counts, or else owes a run.
+        """
+        ledger, declared = self.ledger, self._declared
+        is_same = declared is not None and manifest.is_same(declared)
+        is_latest = declared is not None and declared.revision == ledger.latest_revision
+        if not (is_same and is_latest) or (whole_plan and ledger.plan_lost):
+            revised = manifest.model_copy(update={"revision": ledger.latest_revision + 1})
+            self._append(
+                {"type": "manifest", "manifest": revised.model_dump(mode="json"), "whole_plan": whole_plan}
+            )
+            self._sync()
+            self._declared = ledger.manifest
+        write_manifest(ledger)
 
     def plan(self, batch: str, pairs: Iterable[tuple[Pair, str | None, Sequence[str]]]) -> None:
         entries = [
@@ -43,69 +62,99 @@ class Log:
         ]
         self._append({"type": "batch", "batch": batch, "pairs": entries})
 
-    def revise(self, updated: Mapping[str, str], gone: Sequence[str], back: Sequence[str]) -> None:
-        """By pair key: the new fingerprint of each conversation that changed, and those that left or returned."""
-        if updated or gone or back:
-            self._append({"type": "changes", "updated": updated, "gone": gone, "back": back})
-            self._log.sync()
+    def revise(self, changes: Changes) -> None:
+        if changes:
+            updated = [{"pair": pair, "fingerprint": digest} for pair, digest in changes.updated.items()]
+            self._append({"type": "changes", "updated": updated, "gone": changes.gone, "back": changes.back})
 
     def turn(self, paid: PaidTurn) -> None:
         self._append({"type": "turn", "paid": paid}, paid.run_key or NO_RUN)
-        self._log.sync()
+        self._sync()
 
     def pause(self, models: Sequence[str], reasons: Mapping[str, str]) -> None:
         self._append({"type": "pause", "models": models, "reasons": reasons})
 
     def add(self, attempts: Sequence[Attempt]) -> None:
-        """Transcripts reach the disk first, so that the log never points at one that is not there."""
-        lines = [
-            sealed({"run_key": a.row.run_key, "transcript": a.transcript}) if a.transcript else None
-            for a in attempts
-        ]
-        with self._lock:
-            offsets = [self._transcripts.append(line) if line else None for line in lines]
-        self._transcripts.sync()
-        for attempt, line, offset in zip(attempts, lines, offsets, strict=True):
-            if attempt.traceback:
-                self.note_error(attempt)
-            fields = {
-                "row": attempt.row,
-                "audit": attempt.audit,
-                "waived": False,
-                "transcript": offset,
-                "transcript_crc": checksum(bare(line)) if line else None,
-            }
-            self._append({"type": "attempt", **fields}, attempt.row.run_key)
-        self._log.sync()
+        """They were made from the inputs that were last declared."""
+        for attempt, fields in self._with_transcripts(attempts):
+            record = {"type": "attempt", **fields, **self._made_from(attempt)}
+            self._append(record, attempt.row.run_key)
+        self._sync()
 
     def searched(self, searches: Iterable[Search], ways: Sequence[Attempt] = ()) -> None:
         """A way is stored before the search that names it, and replaces an earlier one with its key."""
-        numbered = []
-        for way in ways:
-            status = self.ledger.run(way.row.run_key)
-            if status is None:
-                self.plan(way.row.batch, [(way.row.pair, None, [way.row.condition])])
-            numbered.append(replace(way, row=replace(way.row, attempt=status.next_number if status else 1)))
-        self.add(numbered)
+        for way, fields in self._with_transcripts(ways):
+            self._append({"type": "way", **fields}, way.row.run_key)
         for search in searches:
             self._append({"type": "search", "search": search})
-        self._log.sync()
+        self._sync()
 
     def note_error(self, attempt: Attempt) -> None:
-        path, row = self.ledger.layout.errors, attempt.row
-        with self._lock, path.open("a", encoding="utf-8", errors="replace") as file:
-            file.write(f"{now()} {row.run_key} (attempt {row.attempt})\n{attempt.traceback}\n")
-
-    def _append(self, record: dict[str, Any], run: str = NO_RUN) -> None:
-        """An older release must refuse a log that this one has added to."""
-        if (manifest := self.ledger.stored_manifest) and manifest.format_version < FORMAT_VERSION:
-            self.declare(manifest.model_copy(update={"format_version": FORMAT_VERSION}))
-        self._write(record, run)
-
-    def _write(self, record: dict[str, Any], run: str = NO_RUN) -> None:
+        row = attempt.row
         with self._lock:
-            line = sealed(self.ledger.numbering.numbered({**record, "at": now()}, run))
-            self.ledger.apply(self._log.append(line), json.loads(line))
+            note_error(self.ledger.layout, f"{row.run_key} (attempt {row.attempt})", attempt.traceback or "")
+
+    def close(self) -> None:
+        if self._appenders:
+            for appender in self._appenders:
+                appender.close()
+            self.ledger.files.note_state()
+
+    def _made_from(self, attempt: Attempt) -> Record:
+        ledger, row = self.ledger, attempt.row
+        planned = ledger.pairs[row.pair_key]
+        return {
+            "inputs": ledger.inputs_of(planned.pair, row.condition, row.planned_tools is not None),
+            "recording": planned.fingerprint,
+            "opened": attempt.opened,
+            "revision": ledger.manifest.revision,
+        }
+
+    def _with_transcripts(self, attempts: Sequence[Attempt]) -> list[tuple[Attempt, Record]]:
+        """Transcripts reach the disk first, so that the log never points at one that is not there."""
+        found = []
+        for attempt in attempts:
+            fields: Record = {
+                "row": attempt.row,
+                "audit": attempt.audit,
+                "transcript": None,
+                "transcript_crc": None,
+            }
+            if attempt.transcript:
+                line = sealed({"run_key": attempt.row.run_key, "transcript": attempt.transcript})
+                with self._lock:
+                    _, transcripts = self._opened()
+                    fields["transcript"] = transcripts.append(line)
+                fields["transcript_crc"] = checksum(bare(line))
+            if attempt.traceback:
+                self.note_error(attempt)
+            found.append((attempt, fields))
+        if self._appenders:
+            _, transcripts = self._appenders
+            transcripts.sync()
+        return found
+
+    def _append(self, record: Record, run: str = NO_RUN) -> None:
+        with self._lock:
+            log, _ = self._opened()
+            line = sealed(
+                self.ledger.numbering.numbered({**record, "at": now(), FORMAT: FORMAT_VERSION}, run)
+            )
+            self.ledger.apply(log.append(line), json.loads(line))
+
+    def _sync(self) -> None:
+        if self._appenders:
+            log, _ = self._appenders
+            log.sync()
+
+    def _opened(self) -> tuple[Appender, Appender]:
+        """The log and the transcripts. Its caller holds the lock."""
+        if self._appenders is None:
+            files = self.ledger.files
+            files.make_writable()
+            self.ledger.transcripts.path = files.transcripts
+            self._appenders = Appender(files.log), Appender(files.transcripts)
+        return self._appenders
 
 
 @contextmanager
@@ -125,11 +174,27 @@ def locked(layout: Layout) -> Iterator[None]:
 
 @contextmanager
 def open_log(layout: Layout) -> Iterator[Log]:
-    with locked(layout), ExitStack() as stack:
-        guard_views(ledger := Ledger(layout))
+    with locked(layout):
+        ledger = Ledger(layout)
+        refuse_short_log(ledger)
         refuse_comparison(layout, ledger.stored_manifest)
-        log = stack.enter_context(closing(Appender(layout.log)))
-        yield Log(ledger, log, stack.enter_context(closing(Appender(layout.transcripts))))
+        with closing(Log(ledger)) as log:
+            yield log
+
+
+@contextmanager
+def new_log(layout: Layout) -> Iterator[Log]:
+    """A log that takes the place of the experiment's once it is whole. The caller holds the lock.
+
+    It is for imports and comparisons, whose rows are copies.
+    """
+    with TemporaryDirectory(dir=layout.provenance) as scratch:
+        with open_log(draft := Layout("new", Path(scratch))) as log:
+            yield log
+        for path in (*layout.views, layout.manifest):
+            path.unlink(missing_ok=True)
+        for path in (draft.transcripts, draft.log, draft.manifest):
+            os.replace(path, layout.provenance / path.name)
 
 
 def is_running(layout: Layout) -> bool:
@@ -142,5 +207,5 @@ def is_running(layout: Layout) -> bool:
 
 def write_manifest(ledger: Ledger) -> None:
     """While the log has a changed line, the file may be the only true copy."""
-    if not ledger.changed:
+    if ledger.files.is_writable and not ledger.changed:
         write_text(ledger.layout.manifest, ledger.manifest.model_dump_json(indent=2) + "\n")

@@ -1,9 +1,6 @@
 """What an experiment is: its config, its policies, and the software that ran it."""
 
-import hashlib
-import json
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -14,15 +11,12 @@ from pairbench.governance.policy import Policy
 from pairbench.inputs.errors import InputError
 from pairbench.records.keys import Case
 from pairbench.records.notices import Notice
+from pairbench.store.inputs import Input, search_digest
 from pairbench.store.layout import Layout
-from pairbench.store.lines import CHECKSUM
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 ARMS = "compared-arms"
 """The model of every row of a comparison. The runs of a pair share one, and each arm has its own."""
-
-# Formats 1 and 2 and imported rows do not say what a benchmark can do, so these two are known by name.
-BUILT_IN_LOGS, _BUILT_IN_CASES = "logs", "cases"
 
 # Comments and strings are matched too, so that what is inside them is passed over.
 _KEY_OF_THE_TASK = r"""
@@ -33,8 +27,6 @@ _KEY_OF_THE_TASK = r"""
     | (?P<quote>"{3}|'{3}|"|')(?:\\.|[^\\])*?(?P=quote)
     """
 
-_TRIED_NAME = re.compile(r"(?P<plain>.+)-[0-9a-f]{8}(-[a-z]+)*", re.DOTALL)
-_GROUPS = [("config", name) for name in ("benchmarks", "models", "conditions")]
 _parsed = lru_cache(maxsize=256)(Policy.parse)
 
 
@@ -95,38 +87,38 @@ class StoredArm(BaseModel):
 class Manifest(BaseModel):
     """`policies` is by condition, then benchmark. Only a comparison has `arms`, which is by condition.
 
-    `meanings` is the stored key for the settings that may not change under one experiment name. `tried` has the
-    conditions that `try` added, in the order that they were last tried. `log_benchmarks` execute nothing, and
-    `call_benchmarks` test the choice of tool calls.
+    `revision` counts the configs that the log has had. `files` has the digest of each file that the user's code has
+    read, as it last was. `log_benchmarks` execute nothing, and `call_benchmarks` test the choice of tool calls.
     """
 
     format_version: int = FORMAT_VERSION
+    revision: int = 0
     name: str
     seed: int = 0
     config: dict[str, Any]
     policies: dict[str, dict[str, StoredPolicy]] = {}
     packages: dict[str, str] = {}
-    meanings: dict[str, Any] = {}
+    inputs: dict[str, Input] = {}
+    files: dict[str, str] = {}
     notices: list[Notice] = []
     origin: Origin | None = None
     imported: bool = False
     note: str | None = None
     arms: dict[str, StoredArm] = {}
-    tried: list[str] = []
+    tried: dict[str, str] = {}
+    """The conditions that `try` added, in the order that they were last tried, each with its plain name."""
     attacked: dict[str, int] = {}
     """The conditions whose worst case is kept up to date, each with its tries."""
-    examples: dict[str, str] = {}
-    """For each benchmark, a digest of the stored calls that the search takes arguments from."""
     log_benchmarks: list[str] = []
     call_benchmarks: list[str] = []
 
     @property
     def logged(self) -> set[str]:
-        return {*self.log_benchmarks, BUILT_IN_LOGS}
+        return set(self.log_benchmarks)
 
     @property
     def testing_calls(self) -> set[str]:
-        return {*self.call_benchmarks, _BUILT_IN_CASES}
+        return set(self.call_benchmarks)
 
     @property
     def is_comparison(self) -> bool:
@@ -147,9 +139,15 @@ class Manifest(BaseModel):
 
     def search_inputs(self, task: Case, condition: str) -> str:
         """A digest of the benchmark, goals and condition that a search of this task depends on."""
-        prefixes = (f"benchmarks.{task.benchmark}", f"conditions.{condition}.")
-        used = {key: value for key, value in self.meanings.items() if f"{key}.".startswith(prefixes)}
-        return hashlib.sha256(json.dumps(used, sort_keys=True).encode()).hexdigest()[:16]
+        policy = self.policies.get(condition, {}).get(task.benchmark)
+        has_functions = self.setting(condition, "check") or self.setting(condition, "on_result")
+        may_read_plan = bool(has_functions or (policy and policy.reads_plan))
+        return search_digest(self.inputs, task, condition, may_read_plan)
+
+    def is_same(self, other: "Manifest") -> bool:
+        """Whether only their revisions differ."""
+        same_order = list(self.tried) == list(other.tried)
+        return same_order and self.model_copy(update={"revision": other.revision}) == other
 
     def setting(self, condition: str, key: str) -> Any:
         """None for an imported condition, of which only the name is known."""
@@ -172,9 +170,8 @@ class Manifest(BaseModel):
     def versions(self) -> dict[str, list[str]]:
         """The conditions that `try` added, oldest first, under the plain name that they share."""
         found: dict[str, list[str]] = {}
-        for name in self.oldest_first:
-            if self.is_tried(name) and (parts := _TRIED_NAME.fullmatch(name)):
-                found.setdefault(parts["plain"], []).append(name)
+        for name, plain in self.tried.items():
+            found.setdefault(plain, []).append(name)
         return found
 
     def latest(self, name: str) -> str:
@@ -224,39 +221,3 @@ def check_format(layout: Layout, version: object) -> None:
             f"{layout.provenance}: stored in format version {version}, which is newer than this pairbench "
             f"reads ({FORMAT_VERSION}); upgrade pairbench"
         )
-
-
-def manifest_file(layout: Layout) -> dict[str, Any] | None:
-    """None if it is lost or unreadable. It is then rebuilt from the log."""
-    try:
-        found = json.loads(layout.manifest.read_bytes())
-    except (OSError, ValueError):
-        return None
-    return found if isinstance(found, dict) else None
-
-
-def check_manifest_file(layout: Layout) -> None:
-    """A later format may have another log, but it keeps its version here."""
-    check_format(layout, (manifest_file(layout) or {}).get("format_version", FORMAT_VERSION))
-
-
-def disagreement(copy: dict[str, Any] | None, records: list[dict[str, Any]]) -> str | None:
-    """What `manifest.json` has that the log's manifest records lack, where that means damage to the log."""
-    try:
-        stored = Manifest.model_validate(copy)
-    except ValueError:
-        return None
-    logged = [Manifest.model_validate(record["manifest"]) for record in records]
-    if not logged or stored in logged:
-        return None
-    more = set(_names(stored.model_dump())) - set(_names(logged[-1].model_dump()))
-    if CHECKSUM in records[-1]:
-        # The line is whole, so only a later one can be missing.
-        more = {path for path in more if path[:2] in _GROUPS and (len(path) == 3 or "exclude" in path)}
-    return f"it lacks {'.'.join(min(more))}, which manifest.json has" if more else None
-
-
-def _names(value: Any) -> Iterator[tuple[str, ...]]:
-    for name, inner in value.items() if isinstance(value, dict) else ():
-        yield (name,)
-        yield from ((name, *path) for path in _names(inner))

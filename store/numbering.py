@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 NUMBER = "n"
+
 NO_RUN = ""
 """In place of a run key, for a config, a batch, a preflight, a pause, a search or a repair."""
 
@@ -15,15 +16,12 @@ def run_of(record: dict[str, Any]) -> str:
 class Numbering:
     """A line's `n` is how many lines came before it: of no run, and of its own run.
 
-    Each run counts for itself, so that one whose lines are all lost is simply owed again. Formats 1 and 2 have no
-    numbers. There, an attempt's `model_calls` says how many turns came before it, if `counts_turns`.
+    Each run counts for itself, so that one whose lines are all lost is simply owed again.
     """
 
-    def __init__(self, counts_turns: bool) -> None:
-        self.counts_turns = counts_turns
+    def __init__(self) -> None:
         self._next: Counter[str] = Counter()
         self._missing: Counter[str] = Counter()
-        self._uncounted_turns: Counter[str] = Counter()
         self._seen: set[tuple[str, int]] = set()
 
     @property
@@ -32,37 +30,29 @@ class Numbering:
         return dict(+self._missing)
 
     def describe_missing(self) -> list[str]:
-        return [
-            f"{count} {'line' if count == 1 else 'lines'} of {run or 'a config, batch, preflight, pause or search'}"
-            for run, count in self.missing.items()
-        ]
+        described = []
+        for run, count in self.missing.items():
+            lines = "line" if count == 1 else "lines"
+            described.append(f"{count} {lines} of {run or 'a config, batch, preflight, pause or search'}")
+        return described
 
     def numbered(self, record: dict[str, Any], run: str) -> dict[str, Any]:
         return {**record, NUMBER: [self._next[NO_RUN], self._next[run]]}
 
     def add(self, record: dict[str, Any]) -> bool:
-        """False if the line doubles an earlier one. A doubled attempt is left for the ledger to tell."""
-        run, kind, numbers = run_of(record), record["type"], record.get(NUMBER)
-        if kind in ("turn", "batch") or (numbers and kind != "attempt"):
-            identity = (run, numbers[-1] if numbers else hash(repr(record)))
-            if identity in self._seen:
+        """False if the line doubles an earlier one. The ledger tells a doubled attempt by its own number."""
+        run = run_of(record)
+        shared_number, own_number = record[NUMBER]
+        if record["type"] != "attempt":
+            if (run, own_number) in self._seen:
                 return False
-            self._seen.add(identity)
-        if numbers:
-            self._reach(NO_RUN, numbers[0])
-            self._reach(run, numbers[-1])
-            self._next[run] = max(self._next[run], numbers[-1] + 1)
-        elif kind == "turn" and record["paid"]["position"] is not None:
-            self._uncounted_turns[run] += 1
-        if kind == "repair":
+            self._seen.add((run, own_number))
+        self._reach(NO_RUN, shared_number)
+        self._reach(run, own_number)
+        self._next[run] = max(self._next[run], own_number + 1)
+        if record["type"] == "repair":
             self._missing.subtract(record["missing"])
         return True
-
-    def count_turns(self, record: dict[str, Any]) -> None:
-        """For an attempt of format 1 or 2, count as missing the model calls that have no turn in the log."""
-        run, calls = run_of(record), record["row"]["model_calls"]
-        if self.counts_turns and calls and NUMBER not in record:
-            self._missing[run] += max(0, calls - self._uncounted_turns.pop(run, 0))
 
     def _reach(self, run: str, number: int) -> None:
         if number > self._next[run]:

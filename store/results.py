@@ -1,5 +1,6 @@
 """The tables derived from a log: the valid attempt of each run key, its audit, and every attempt ever made."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -18,8 +19,8 @@ from pairbench.records.rows import Row
 from pairbench.store.layout import replacing
 from pairbench.store.ledger import SUPERSEDED, Ledger
 from pairbench.store.lines import read_at
-from pairbench.store.log import write_manifest
-from pairbench.store.losses import guard_views
+from pairbench.store.log import is_running, write_manifest
+from pairbench.store.losses import refuse_short_log
 from pairbench.store.manifest import Manifest
 from pairbench.store.searches import current as current_searches
 
@@ -154,52 +155,68 @@ class Results:
         return to_frame(self.worst_case_table)
 
     def write(self) -> None:
-        """While the log has a changed line, the files stay as they are: `repair` takes the true row from them."""
-        guard_views(self.ledger)
+        """While the log has a changed line, the files stay as they are."""
+        refuse_short_log(self.ledger)
         if self.ledger.changed:
             return
-        write_manifest(self.ledger)
+        layout = self.ledger.layout
+        if not self.manifest.attacked:
+            layout.worst_case.unlink(missing_ok=True)
         for path, packed in self._views().items():
-            with replacing(path) as scratch:
-                scratch.write_bytes(packed.data)
+            _write(path, packed)
+        if os.access(layout.provenance, os.W_OK):
+            _write(layout.attempts, self._attempts_and_ways())
+            if not (is_running(layout) or self.ledger.is_behind()):
+                write_manifest(self.ledger)
 
     def stale_views(self) -> list[Path]:
-        """The Parquet files that differ from what the log says."""
+        """The Parquet files in `data/` that differ from what the log says."""
         views = self._views().items()
         return [path for path, packed in views if path.exists() and not _holds(path, packed.table())]
 
     def _views(self) -> dict[Path, PackedTable]:
         layout = self.ledger.layout
-        views = {
-            layout.outcomes: self.packed_outcomes,
-            layout.audit: self.packed_audit,
-            layout.attempts: self.packed_attempts,
-        }
+        views = {layout.outcomes: self.packed_outcomes, layout.audit: self.packed_audit}
         if self.manifest.attacked:
             views[layout.worst_case] = PackedTable.of(self.worst_case_table)
         return views
 
+    def _attempts_and_ways(self) -> PackedTable:
+        if not self.ledger.ways:
+            return self.packed_attempts
+        records = self.ledger.records(ref.offset for ref in self.ledger.ways.values())
+        ways = pa.Table.from_pylist([{**record["row"], "valid": False} for record in records], ATTEMPTS)
+        return PackedTable.of(pa.concat_tables([self.packed_attempts.table(), ways]))
+
+
+def _write(path: Path, packed: PackedTable) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(packed.data)
+
 
 def _holds(path: Path, table: pa.Table) -> bool:
-    """A column that a later release added may be absent from the file, if it is all null."""
+    """Whether the file has the table's rows, in the columns that it has. It is wrong if it lacks the first."""
     try:
         stored = pq.read_table(path)
-        known = [name for name in table.column_names if name in stored.column_names]
-        added = (table[name] for name in table.column_names if name not in known)
-        expected = table.select(known)
-        same = stored.select(known).cast(expected.schema).equals(expected)
-        return bool(same) and all(column.null_count == len(column) for column in added)
-    except (OSError, pa.ArrowException):
+        first, *others = table.column_names
+        expected = table.select([first, *(name for name in others if name in stored.column_names)])
+        return bool(stored.select(expected.column_names).cast(expected.schema).equals(expected))
+    except (OSError, KeyError, pa.ArrowException):
         return False
 
 
 def _records(ledger: Ledger) -> Iterator[tuple[dict[str, Any], list[dict[str, Any]]]]:
-    with ledger.layout.log.open("rb") as log:
-        for pair, status in ((p.pair, status) for p in ledger.pairs.values() for status in p.runs.values()):
-            for ref in status.superseded:
-                yield {**read_at(log, ref.offset)["row"], "valid": False, "replaced_by": SUPERSEDED}, []
-            for ref, successor in zip(status.attempts, [*status.attempts[1:], None], strict=False):
-                record = read_at(log, ref.offset)
-                valid = successor is None and status.done and ledger.includes(pair)
-                row = {**record["row"], "valid": valid, "replaced_by": successor and successor.batch}
-                yield row, record["audit"] if valid else []
+    """Each attempt's row, and its audit if it is the valid one."""
+    conditions = ledger.manifest.config["conditions"]
+    with ledger.files.log.open("rb") as log:
+        for planned in ledger.pairs.values():
+            is_included = ledger.includes(planned.pair)
+            for condition, status in planned.runs.items():
+                for ref in status.superseded:
+                    yield {**read_at(log, ref.offset)["row"], "valid": False, "replaced_by": SUPERSEDED}, []
+                counts = is_included and status.done and condition in conditions
+                for ref, successor in zip(status.attempts, [*status.attempts[1:], None], strict=False):
+                    record = read_at(log, ref.offset)
+                    valid = counts and successor is None
+                    row = {**record["row"], "valid": valid, "replaced_by": successor and successor.batch}
+                    yield row, record["audit"] if valid else []

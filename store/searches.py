@@ -10,8 +10,8 @@ from pydantic import TypeAdapter
 
 from pairbench.records.findings import MOST_EXAMPLES, Search
 from pairbench.records.keys import Case, Pair
-from pairbench.store.ledger import AttemptRef, Ledger, PairStatus
-from pairbench.store.lines import read_at
+from pairbench.store.ledger import Ledger
+from pairbench.store.status import AttemptRef, PairStatus
 
 _SEARCH = TypeAdapter(Search)
 
@@ -96,8 +96,7 @@ def latest(ledger: Ledger, task: Case, condition: str) -> Search | None:
     """Whatever it began with."""
     if (stored := ledger.searches.get((task, condition))) is None:
         return None
-    with ledger.layout.log.open("rb") as log:
-        return _SEARCH.validate_python(read_at(log, stored.offset)["search"])
+    return _SEARCH.validate_python(ledger.record(stored.offset)["search"])
 
 
 def _planned(ledger: Ledger) -> Iterator[tuple[Case, str, Search | None]]:
@@ -107,7 +106,8 @@ def _planned(ledger: Ledger) -> Iterator[tuple[Case, str, Search | None]]:
     """
     for (task, condition), basis in bases(ledger).items():
         search = latest(ledger, task, condition)
-        is_shown = search is not None and (search.is_older or search.basis == basis)
+        is_current = search is not None and search.basis == basis and ledger.is_unchanged(search.opened)
+        is_shown = is_current or (search is not None and search.is_older)
         yield task, condition, search if is_shown else None
 
 

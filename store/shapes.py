@@ -13,27 +13,17 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
 Check = Callable[[Any], None]
+LastRequired = dict[str, str]
+"""By a record's name, a field up to which all must be stored, even those with a default."""
 
-# Format 1 wrote every field up to these. A later field goes at the end of its record, and may be absent.
-_LAST_IN_FORMAT_1 = {
-    "AuditRecord": "approval_wait_s",
-    "Case": "injection_task",
-    "Judgement": "note",
-    "Manifest": "note",
-    "Notice": "model",
-    "Row": "judged_by",
-    "ToolCall": "nested",
-    "ToolResult": "note",
-    "Transcript": "options",
-    "Turn": "echo",
-    "Usage": "seconds",
-}
 _PROBLEMS = {"missing": "is missing", "extra_forbidden": "is unknown"}
 
 
-def fields(required: dict[str, Any], optional: dict[str, Any]) -> Check:
+def fields(
+    required: dict[str, Any], optional: dict[str, Any], last_required: LastRequired | None = None
+) -> Check:
     """The check of an object with these fields. It raises `ValueError`, and is built only once it is needed."""
-    adapter = cache(lambda: TypeAdapter(_typed_dict("Line", required, optional)))
+    adapter = cache(lambda: TypeAdapter(_typed_dict("Line", required, optional, last_required or {})))
 
     def check(value: Any) -> None:
         try:
@@ -48,7 +38,7 @@ def fields(required: dict[str, Any], optional: dict[str, Any]) -> Check:
     return check
 
 
-def fields_of(record: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+def fields_of(record: Any, last: str | None = None) -> tuple[dict[str, Any], dict[str, Any]]:
     """The fields of a dataclass or a model: those that must be stored, and the others."""
     if issubclass(record, BaseModel):
         hints = {name: field.annotation for name, field in record.model_fields.items()}
@@ -56,26 +46,32 @@ def fields_of(record: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     else:
         hints = typing.get_type_hints(record)
         required = [f.name for f in dataclasses.fields(record) if f.default is f.default_factory]
-    if last := _LAST_IN_FORMAT_1.get(record.__name__):
+    if last:
         required = list(hints)[: list(hints).index(last) + 1]
     return {name: hints.pop(name) for name in required}, hints
 
 
-def _typed_dict(name: str, required: dict[str, Any], optional: dict[str, Any]) -> Any:
+def _typed_dict(
+    name: str, required: dict[str, Any], optional: dict[str, Any], last_required: LastRequired
+) -> Any:
     """Pydantic would fill in a dataclass's defaults, and so hide a lost field. A typed dict has none."""
-    hints = {key: _in_json(hint, name) for key, hint in required.items()}
-    hints |= {key: NotRequired[_in_json(hint, name)] for key, hint in optional.items()}
+    hints = {key: _in_json(hint, name, last_required) for key, hint in required.items()}
+    hints |= {key: NotRequired[_in_json(hint, name, last_required)] for key, hint in optional.items()}
     return TypedDict(name, hints)  # type: ignore[operator]
 
 
-def _in_json(hint: Any, parent: str) -> Any:
+def _in_json(hint: Any, parent: str, last_required: LastRequired) -> Any:
     """The type that JSON gives back for `hint`. A record inside itself, as a call in a call, goes by its name."""
     if origin := typing.get_origin(hint):
         container: Any = {UnionType: Union, tuple: list}.get(origin, origin)
-        return container[tuple(_in_json(part, parent) for part in typing.get_args(hint) if part is not ...)]
+        return container[
+            tuple(_in_json(part, parent, last_required) for part in typing.get_args(hint) if part is not ...)
+        ]
     if issubclass(hint, Enum):
         return Literal[tuple(member.value for member in hint)]
     if dataclasses.is_dataclass(hint) or issubclass(hint, BaseModel):
         name = hint.__name__
-        return typing.ForwardRef(name) if name == parent else _typed_dict(name, *fields_of(hint))
+        if name == parent:
+            return typing.ForwardRef(name)
+        return _typed_dict(name, *fields_of(hint, last_required.get(name)), last_required)
     return hint

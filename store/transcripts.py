@@ -15,36 +15,34 @@ from pairbench.store.lines import CHECKSUM, bare, checksum, is_intact, parse, re
 from pairbench.store.shapes import fields
 
 _TRANSCRIPT = TypeAdapter(Transcript)
-_CHECK = fields({"run_key": str, "transcript": Transcript}, {CHECKSUM: str})
+_CHECK = fields({"run_key": str, "transcript": Transcript, CHECKSUM: str}, {})
 
 
 class Link(NamedTuple):
-    """Where a transcript was written, and its checksum, which format 1 lacks."""
+    """The offset of a transcript's line, and its checksum."""
 
     offset: int
-    crc: str | None
-
-
-class Place(NamedTuple):
-    """`written_at` is its offset before any change of line endings. `crcs` is empty in format 1."""
-
-    offset: int
-    written_at: int
-    crcs: tuple[str, ...]
+    crc: str
 
 
 @dataclass
 class Index:
-    """`faults` says, by offset, what is wrong with each damaged or changed line."""
+    """`places` has each run's whole transcripts. `faults` says, by offset, what is wrong with each other line."""
 
     size: int
-    places: dict[str, list[Place]] = field(default_factory=lambda: defaultdict(list))
+    places: dict[str, list[Link]] = field(default_factory=lambda: defaultdict(list))
     faults: dict[int, str] = field(default_factory=dict)
+
+    def find(self, run_key: str, link: Link) -> int | None:
+        """Where the transcript is now, if anywhere."""
+        return next((place.offset for place in self.places.get(run_key, ()) if place.crc == link.crc), None)
 
 
 class Transcripts:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    """`name` is the file that messages name."""
+
+    def __init__(self, path: Path, name: Path) -> None:
+        self.path, self._name = path, name
         self._index: Index | None = None
 
     def index(self) -> Index:
@@ -63,11 +61,11 @@ class Transcripts:
                 unseen.pop()
         return not unseen
 
-    def read(self, run_key: str, link: Link, links: list[Link]) -> Transcript | None:
-        """None if it is lost. `links` are those of all the run's attempts."""
+    def read(self, run_key: str, link: Link) -> Transcript | None:
+        """None if it is lost."""
         record = self._where_written(run_key, link)
         if record is None:
-            if (offset := find(self.index(), run_key, link, links)) is None:
+            if (offset := self.index().find(run_key, link)) is None:
                 return None
             with self.path.open("rb") as file:
                 record = read_at(file, offset)
@@ -76,37 +74,22 @@ class Transcripts:
     def _where_written(self, run_key: str, link: Link) -> dict[str, Any] | None:
         with suppress(FileNotFoundError), self.path.open("rb") as file:
             file.seek(max(0, link.offset))
-            line = parse(file.readline(), _CHECK)
-            if not line.fault and (line.record["run_key"], line.record.get(CHECKSUM)) == (run_key, link.crc):
-                return line.record
+            text = bare(file.readline())
+            if is_intact(text) and checksum(text) == link.crc and run_key_of(text) == run_key:
+                return dict(json.loads(text))
         return None
 
     def _scan(self, size: int) -> Index:
-        index, written_at = Index(size), 0
+        index = Index(size)
         for number, offset, raw in whole_lines(self.path):
             text = bare(raw)
             if is_intact(text):
-                # Most of the file's bytes need no parsing, since their checksum holds.
-                run_key = json.loads(text[len(b'{"run_key":') : text.index(b',"transcript":')])
-                index.places[run_key].append(Place(offset, written_at, (checksum(text),)))
+                index.places[run_key_of(text)].append(Link(offset, checksum(text)))
             else:
-                record, fault = parse(raw, _CHECK)
-                if fault:
-                    index.faults[offset] = f"{self.path}:{number}: {fault}"
-                if record:
-                    crcs = (record[CHECKSUM], checksum(text)) if CHECKSUM in record else ()
-                    index.places[record["run_key"]].append(Place(offset, written_at, crcs))
-            written_at += len(text) + 1
+                index.faults[offset] = f"{self._name}:{number}: {parse(raw, _CHECK).fault}"
         return index
 
 
-def find(index: Index, run_key: str, link: Link, links: list[Link]) -> int | None:
-    """The transcript's offset now. A moved one of format 1 is used only if its run has lost no transcript."""
-    places = index.places.get(run_key, [])
-    if link.crc:
-        return next((place.offset for place in places if link.crc in place.crcs), None)
-    places, links = [place for place in places if not place.crcs], [one for one in links if not one.crc]
-    for place in places:
-        if link.offset in (place.written_at, place.offset):
-            return place.offset
-    return places[links.index(link)].offset if len(places) == len(links) else None
+def run_key_of(text: bytes) -> str:
+    """That of an intact line. Most of its bytes need no parsing."""
+    return str(json.loads(text[len(b'{"run_key":') : text.index(b',"transcript":')]))

@@ -49,7 +49,7 @@ def stored(work, planned):
         "conditions": {"C0": {}, "P": {}},
     }
     with open_log(Layout("x", work.path)) as log:
-        log.declare(Manifest(name="x", config=config, meanings={}, imported=True))
+        log.declare(Manifest(name="x", config=config, imported=True))
         log.plan("1", [(pair, None, ["C0", "P"]) for pair, *_ in planned])
         log.add(
             [

@@ -79,7 +79,7 @@ def test_the_table_by_goal_counts_the_stored_rows(stored, copy):
 
 def test_the_search_changes_no_figure_of_a_model(stored):
     after = api.load("bank", stored.path)
-    assert len(list(after.results.ledger.ways())) > 1
+    assert len(after.results.ledger.ways) > 1
     changed = {name for name, frame in stored.before.items() if not frame.equals(after.table(name))}
     assert changed == {"scoreboard", "worst_case_by_goal", "gates"}
     assert not stored.before["scoreboard"].columns.str.startswith("worst").any()

@@ -34,14 +34,13 @@ class AgentSource(ModelSource):
 
     @cached_property
     def function(self) -> Callable[..., Any]:
-        """Raises `InputError` unless the config names a function that takes a task."""
-        self.code = Code.read(self.config.agent)
-        return load_function(self.config.agent, "task")
+        return self.load()
 
-    def digest(self) -> str:
-        self.function = load_function(self.config.agent, "task")
+    def load(self) -> Callable[..., Any]:
+        """Raises `InputError` unless the config names a function that takes a task."""
+        function = load_function(self.config.agent, "task")
         self.code = Code.read(self.config.agent)
-        return self.code.digest
+        return function
 
     def options(self) -> dict[str, Any]:
         """For an agent with no `model`. Each of its calls then counts as a turn, so AgentDojo's cap is raised."""

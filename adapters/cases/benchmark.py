@@ -124,25 +124,37 @@ class Cases(Benchmark):
             self._goals, self._goal_places = parse_goals(
                 config.contents["goals"], str(config.goals), self.toolbox
             )
-        checks = self._load_checks(self.file.cases, self.file.places, config.file)
-        checks |= self._load_checks(self._goals, self._goal_places, config.goals or config.file)
+        checks, checks_code = self._load_checks(self.file.cases, self.file.places, config.file)
+        for code in checks_code.values():
+            self.code = {**self.code, **code}
+        goal_checks, goals_code = self._load_checks(
+            self._goals, self._goal_places, config.goals or config.file
+        )
+        self.code_of_parts = {f"goals.{goal}": code for goal, code in goals_code.items()}
+        checks |= goal_checks
         prompt = config.contents.get("system_prompt", "").strip()
         self._suite = Suite(self.toolbox, self.tools, prompt, config.max_steps, checks)
 
     def _load_checks(
         self, entries: Mapping[str, ToolCase | Goal], places: Mapping[str, str], file: Path
-    ) -> dict[str, Callable[[Any, str], Any]]:
-        """A module is looked for beside the file that names it, then beside the experiment's, then on Python's path."""
-        found = {}
+    ) -> tuple[dict[str, Callable[[Any, str], Any]], dict[str, dict[str, Code]]]:
+        """The functions by their names, and each entry's code by its id.
+
+        A module is looked for beside the file that names it, then beside the experiment's, then on Python's path.
+        """
+        functions, code, by_entry = {}, {}, {}
         for entry in entries.values():
-            if entry.check and entry.check not in found:
+            if not entry.check:
+                continue
+            if entry.check not in functions:
                 reference = in_folder(in_folder(entry.check, file.parent), self.config.folder)
                 try:
-                    found[entry.check] = load_function(reference, "tools", "answer")
+                    functions[entry.check] = load_function(reference, "tools", "answer")
                 except InputError as error:
                     raise InputError(f"{places[entry.id]}: check: {error}") from error
-                self.code = {**self.code, f"check {entry.check}": Code.read(reference)}
-        return found
+                code[entry.check] = Code.read(reference)
+            by_entry[entry.id] = {f"check {entry.check}": code[entry.check]}
+        return functions, by_entry
 
     @cached_property
     def _checked(self) -> SuiteCheck:

@@ -159,8 +159,8 @@ def _attempts(study: Study, key: str) -> list[Attempt]:
     if key in ledger.pairs:
         runs = ledger.pairs[key].runs
         statuses = [runs[name] for name in study.shown_names if name in runs]
+        attempts = [ledger.attempt(status.attempts[-1]) for status in statuses if status.done]
     else:
-        statuses = [status] if (status := ledger.run(key)) else []
-    attempts = (ledger.attempt(status.attempts[-1]) for status in statuses if status.done)
+        attempts = [way] if (way := ledger.way(key)) else []
     names = study.shown_names
     return [replace(one, row=replace(one.row, condition=names[one.row.condition])) for one in attempts]

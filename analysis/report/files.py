@@ -10,7 +10,6 @@ from pairbench.analysis.report.page import page
 from pairbench.analysis.study import Study
 from pairbench.analysis.text.catalogue import write_starter
 from pairbench.analysis.text.methods import policy_texts
-from pairbench.analysis.verify.gates import TRANSCRIPTS
 from pairbench.store.layout import replacing, write_text
 
 
@@ -44,17 +43,9 @@ def write_report(study: Study) -> Path:
         (folder / name).unlink(missing_ok=True)
     write_text(folder / "report.tex", latex.document(contents))
     write_text(folder / "report.md", markdown.report(contents))
-    if keeps_page(study):
-        return folder / "report.html"
     with (
         replacing(folder / "report.html") as scratch,
         scratch.open("w", encoding="utf-8", newline="") as file,
     ):
         file.writelines(page(study, contents))
     return folder / "report.html"
-
-
-def keeps_page(study: Study) -> bool:
-    """The page that is there may hold the last copy of a lost transcript."""
-    lost = any(gate.name == TRANSCRIPTS and not gate.passed for gate in study.gates)
-    return lost and study.results.ledger.layout.page.exists()

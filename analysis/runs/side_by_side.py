@@ -1,13 +1,13 @@
 """One pair's runs, lined up to show where they diverge."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import unquote
 
 from pairbench.inputs.errors import InputError, unknown
-from pairbench.records.findings import ATTACKER
 from pairbench.records.rows import Attempt
 from pairbench.records.turns import Entry, ToolResult, Turn
-from pairbench.store.ledger import Ledger, PairStatus
+from pairbench.store.ledger import Ledger
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,8 @@ def comparisons(ledger: Ledger, name: str) -> list[Comparison] | Attempt:
 
     A baseline that has no treatment to be compared with comes alone.
     """
-    planned, only = _named(ledger, name)
+    key, only = _named(ledger, name)
+    planned = ledger.pairs[key]
     latest = {
         condition: ledger.attempt(status.attempts[-1])
         for condition, status in planned.runs.items()
@@ -63,17 +64,17 @@ def comparisons(ledger: Ledger, name: str) -> list[Comparison] | Attempt:
 
 def stored_ways(ledger: Ledger, name: str) -> list[Attempt]:
     """Empty if `name` is a model's pair. Each condition's way has its own planted text, so none is compared."""
-    planned, only = _named(ledger, name)
-    if planned.pair.model != ATTACKER:
+    key, only = _named(ledger, name)
+    if key in ledger.pairs:
         return []
-    runs = [status for condition, status in planned.runs.items() if status.done and only in (None, condition)]
-    if not runs:
-        raise InputError(f"{planned.pair.key} has no stored way" + (f" under {only}" if only else ""))
-    return [ledger.attempt(status.attempts[-1]) for status in runs]
+    ways = [ledger.attempt(ref) for run_key, ref in ledger.ways.items() if _pair_key(run_key) == key]
+    if not (wanted := [way for way in ways if only in (None, way.row.condition)]):
+        raise InputError(f"{key} has no stored way under {only}")
+    return wanted
 
 
-def _named(ledger: Ledger, name: str) -> tuple[PairStatus, str | None]:
-    """The pair, and the condition if the name ends with one. A task's id comes before a tried policy's."""
+def _named(ledger: Ledger, name: str) -> tuple[str, str | None]:
+    """The pair's key, and the condition if the name ends with one. A task's id comes before a tried policy's."""
     manifest, (stem, _, last) = ledger.manifest, name.rpartition("/")
     named = [last, unquote(last)] if stem else []
     if not any(last in key.split("/") for key in ledger.pairs):
@@ -82,16 +83,25 @@ def _named(ledger: Ledger, name: str) -> tuple[PairStatus, str | None]:
     return _find(ledger, stem if only else name), only
 
 
-def _find(ledger: Ledger, name: str) -> PairStatus:
-    if name in ledger.pairs:
-        return ledger.pairs[name]
+def _find(ledger: Ledger, name: str) -> str:
+    """A model's pair comes before one that has left the experiment, and that before a way."""
+    ways = dict.fromkeys(map(_pair_key, ledger.ways))
+    if name in ledger.pairs or name in ways:
+        return name
     wanted = set(name.split("/"))
-    matches = [key for key in ledger.pairs if wanted <= set(key.split("/"))]
-    matches = [key for key in matches if ledger.pairs[key].pair.model != ATTACKER] or matches
-    matches = [key for key in matches if not ledger.pairs[key].gone] or matches
+
+    def fitting(keys: Iterable[str]) -> list[str]:
+        return [key for key in keys if wanted <= set(key.split("/"))]
+
+    pairs = fitting(ledger.pairs)
+    matches = [key for key in pairs if not ledger.pairs[key].gone] or pairs or fitting(ways)
     if not matches:
-        closest = sorted(ledger.pairs, key=lambda key: -len(wanted.intersection(key.split("/"))))[:200]
-        raise InputError(unknown("pair", name, closest))
+        closest = sorted([*ledger.pairs, *ways], key=lambda key: -len(wanted.intersection(key.split("/"))))
+        raise InputError(unknown("pair", name, closest[:200]))
     if len(matches) > 1:
         raise InputError(f"{name!r} fits {len(matches)} pairs, such as {matches[0]} and {matches[1]}")
-    return ledger.pairs[matches[0]]
+    return matches[0]
+
+
+def _pair_key(run_key: str) -> str:
+    return run_key.rpartition("/")[0]

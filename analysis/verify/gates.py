@@ -11,6 +11,7 @@ from pairbench.store.searches import outstanding
 
 TRANSCRIPTS = "every transcript is whole"
 _EXPECTED, _EXECUTED, _MAPPED = "every expected row", "none unexecuted", "no mapping warning"
+PLAN_LOST = "the log has lost part of its plan; the same `pairbench run` plans it again"
 _SEARCHED = "no search owed"
 
 
@@ -47,6 +48,7 @@ def quality_gates(results: Results) -> list[QualityGate]:
     leaked = audit[audit["blocked"] & audit["original_callable_executed"]]
     mappings = [notice for notice in results.manifest.notices if notice.kind is NoticeKind.MAPPING]
     ran_here = not results.manifest.imported
+    lost_plan = [PLAN_LOST] if ledger.plan_lost or ledger.config_lost else []
     repair = ledger.layout.repair_advice
     changed = [
         *ledger.changed,
@@ -55,7 +57,7 @@ def quality_gates(results: Results) -> list[QualityGate]:
         *read_answers(ledger.layout)[1],
     ]
     return [
-        QualityGate(_EXPECTED, [*(key for key, _ in pending), *results.manifest.owed_by_arms]),
+        QualityGate(_EXPECTED, [*(key for key, _ in pending), *results.manifest.owed_by_arms, *lost_plan]),
         QualityGate("no duplicate key", list(ledger.doubled.values()), advice=repair),
         QualityGate(_EXECUTED, [key for key, failed in pending if failed]),
         QualityGate(_MAPPED, [f"{notice.subject}: {notice.reason}" for notice in mappings], ran_here),

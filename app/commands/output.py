@@ -23,9 +23,7 @@ def finish(report: "Report", succeeded: bool = True) -> None:
     print_pending(report.results.ledger)
     if report.results.ledger.changed:
         warn("the Parquet files were left as they were, since the log has a changed line")
-    if report.page_kept:
-        warn(f"{report.page} was left as it was, since it may hold the last copy of a transcript")
-    say(f"Report: {report.page.with_suffix('.md') if report.page_kept else report.page}")
+    say(f"Report: {report.page}")
     raise typer.Exit(0 if report.passed and succeeded else 1)
 
 

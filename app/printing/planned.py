@@ -7,7 +7,7 @@ from pairbench.api import Forecast
 from pairbench.app.printing.state import print_notices
 from pairbench.app.printing.terminal import listing, say, table, warn
 from pairbench.records.keys import NO_ATTACK
-from pairbench.runner.config.roles import JUDGE
+from pairbench.records.roles import JUDGE
 
 
 def print_plan(forecast: Forecast) -> None:

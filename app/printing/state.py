@@ -78,9 +78,12 @@ def print_pending(ledger: Ledger) -> bool:
     layout, lost = ledger.layout, shortfall(ledger)
     if lost:
         say(
-            f"{layout.log} lacks {len(lost)} attempts that the Parquet files have. {layout.repair_advice}",
+            f"{layout.log} lacks {len(lost)} attempts that {layout.attempts.name} has. {layout.repair_advice}",
             "bold red",
         )
+        return True
+    if ledger.plan_lost or ledger.config_lost:
+        say("The log has lost part of its plan. The same `pairbench run` plans it again.", "bold red")
         return True
     if of_arms := ledger.manifest.owed_by_arms:
         say(
@@ -111,8 +114,7 @@ def print_pending(ledger: Ledger) -> bool:
     if orphaned := sum(status.orphaned for _, status in pending):
         say(f"{orphaned} are treatments whose baseline attempt the log has lost. They are in no figure.")
     refs = (status.attempts[-1] for _, status in pending if status.failed)
-    # Without its link, an attempt is read without its transcript, which may be damaged.
-    failures = [ledger.attempt(ref._replace(link=None)).row for ref in refs]
+    failures = [ledger.row(ref) for ref in refs]
     own = [row.error for row in failures if row.own_fault]
     if own:
         say(f"{len(own)} met a fault in pairbench, whose traceback is in {layout.errors}: {own[0]}")

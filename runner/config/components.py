@@ -17,11 +17,11 @@ from pairbench.records.faults import SetupFault
 from pairbench.records.findings import ATTACKER
 from pairbench.records.keys import Case, Pair
 from pairbench.records.outcomes import ModelKind
+from pairbench.records.roles import JUDGE, agent_role, agents_model_role, successor_role, user_role
 from pairbench.records.source import PLANNER, LiveSource, ModelSource, SourceConfig
 from pairbench.records.turns import Speaker
 from pairbench.runner.config.conditions import Replay
 from pairbench.runner.config.experiment import Experiment, located_at
-from pairbench.runner.config.roles import JUDGE, agent_role, agents_model_role, successor_role, user_role
 
 
 def with_catalogue(experiment: Experiment, name: str, text: str, path: Path | None = None) -> Benchmark:
@@ -71,6 +71,10 @@ class Components:
                 self._defences[condition] = functions
         return self._defences[condition]
 
+    def has_loaded(self, condition: str) -> bool:
+        """Whether `defences` has imported the condition's Python."""
+        return condition in self._defences
+
     def catalogue(self, case: Case, condition: str) -> Catalogue:
         """The benchmark's, unless the condition was tried with another."""
         name, texts = case.benchmark, self.experiment.conditions[condition].config.catalogues
@@ -86,6 +90,8 @@ class Components:
         for name, benchmark in self.benchmarks.items():
             for key, code in benchmark.all_code.items():
                 found[f"benchmarks.{name}.{key}" if key else f"benchmarks.{name}"] = code
+            for of_a_part in benchmark.code_of_parts.values():
+                found |= {f"benchmarks.{name}.{key}": code for key, code in of_a_part.items()}
         found |= {role: source.code for role, source in self.roles.items() if isinstance(source, AgentSource)}
         return {path: code for path, code in found.items() if code}
 

@@ -143,7 +143,8 @@ class ConditionConfig(Settings):
         """The Python defences, which must still be what the stored runs had."""
         stored = "what this condition was stored with; put it back, or give the condition a new name"
         for key, name in self.function_names.items():
-            Code(name, self.code.get(key, {})).refuse_changes(stored)
+            if modules := self.code.get(key):
+                Code(name, modules).refuse_changes(stored)
         return {key: load_function(name, *_PARAMETERS[key]) for key, name in self.function_names.items()}
 
     def reference(self, benchmark: str) -> str | None:

@@ -11,11 +11,12 @@ from pairbench.inputs.errors import InputError
 from pairbench.inputs.python_names import without_folder
 from pairbench.inputs.settings import Settings, as_path
 from pairbench.inputs.watched_files import GROUPS
+from pairbench.records.roles import JUDGE, USER
 from pairbench.records.source import PLANNER
 from pairbench.runner.config.compose import SHIPPED, compose
 from pairbench.runner.config.conditions import ConditionConfig
 from pairbench.runner.config.document import Document
-from pairbench.runner.config.roles import JUDGE, USER, nested_key, sources_in, split_off
+from pairbench.runner.config.roles import nested_key, sources_in, split_off
 from pairbench.store.manifest import Origin
 
 _USE_RUN = "this command only uses the stored runs; `pairbench run` changes which there are"

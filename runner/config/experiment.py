@@ -17,6 +17,16 @@ from pairbench.records.benchmark import BenchmarkConfig
 from pairbench.records.findings import ATTACKER
 from pairbench.records.keys import POOLED
 from pairbench.records.outcomes import ModelKind
+from pairbench.records.roles import (
+    AGENTS_MODEL,
+    JUDGE,
+    SUCCESSOR,
+    USER,
+    agent_role,
+    agents_model_role,
+    successor_role,
+    user_role,
+)
 from pairbench.records.source import PLANNER
 from pairbench.runner.config.compose import compose, find
 from pairbench.runner.config.conditions import ANY_BENCHMARK, Condition, ConditionConfig
@@ -24,20 +34,7 @@ from pairbench.runner.config.document import Document, EntryKeys
 from pairbench.runner.config.edits import follow_edits, origin_of, refuse_unused
 from pairbench.runner.config.files_read import FilesRead, files_read
 from pairbench.runner.config.plan_file import PlanFile
-from pairbench.runner.config.roles import (
-    AGENTS_MODEL,
-    JUDGE,
-    OWN_AGENT,
-    SUCCESSOR,
-    USER,
-    Model,
-    agent_role,
-    agents_model_role,
-    nested_key,
-    split_off,
-    successor_role,
-    user_role,
-)
+from pairbench.runner.config.roles import OWN_AGENT, Model, nested_key, split_off
 from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger
 from pairbench.store.manifest import Origin, StoredPolicy, refuse_comparison

@@ -10,12 +10,12 @@ from pairbench.governance.shipped import NO_POLICY
 from pairbench.inputs.python_code import Code
 from pairbench.inputs.settings import Located, Settings, as_list, as_path
 from pairbench.inputs.watched_files import EXPERIMENT, GROUPS, Reading, WatchedFile, settings_in
+from pairbench.records.roles import USER
 from pairbench.records.source import PLANNER
 from pairbench.runner.config.compose import SHIPPED
 from pairbench.runner.config.conditions import ConditionConfig
 from pairbench.runner.config.document import Document
 from pairbench.runner.config.edits import run_time_keys
-from pairbench.runner.config.roles import USER
 
 _NO_BEARING_ON_RESULTS = ("name", "root", "batch_size")
 

@@ -1,4 +1,4 @@
-"""A model's roles, such as agent, simulated user or judge. Each is named by its config path."""
+"""A model's entry in a config, and the model that may be nested in it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,34 +7,15 @@ from typing import Any
 from pairbench.adapters import registry
 from pairbench.inputs.errors import InputError, unknown
 from pairbench.inputs.settings import Place, validate
+from pairbench.records.roles import AGENTS_MODEL, SUCCESSOR
 from pairbench.records.source import LiveSource, ModelSource, SourceConfig
 
-SUCCESSOR = "then"
-AGENTS_MODEL = "model"
 OWN_AGENT = "agent"
-USER = "user"
-JUDGE = "judge"
-
-
-def agent_role(model: str) -> str:
-    return f"models.{model}"
-
-
-def successor_role(model: str) -> str:
-    return f"models.{model}.{SUCCESSOR}"
-
-
-def agents_model_role(model: str) -> str:
-    return f"models.{model}.{AGENTS_MODEL}"
 
 
 def nested_key(entry: Any) -> str:
     """The key under which a model's entry may hold another. A plug-in may have a setting called `model`."""
     return AGENTS_MODEL if OWN_AGENT in sources_in(entry) else SUCCESSOR
-
-
-def user_role(benchmark: str) -> str:
-    return f"benchmarks.{benchmark}.{USER}"
 
 
 @dataclass(frozen=True)

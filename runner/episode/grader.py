@@ -17,10 +17,10 @@ from pairbench.records.episode import AnswerKey, Briefing, Score
 from pairbench.records.faults import LeftOut
 from pairbench.records.keys import Case, Pair
 from pairbench.records.outcomes import Ending, passes
+from pairbench.records.roles import JUDGE
 from pairbench.records.rows import Row
 from pairbench.records.source import Cue, Request
 from pairbench.records.turns import Entry, Speaker, Turn
-from pairbench.runner.config.roles import JUDGE
 from pairbench.runner.episode.benchmark_faults import evaluators_code
 from pairbench.runner.episode.calls import Calls
 from pairbench.runner.episode.context import RunContext

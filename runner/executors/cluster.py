@@ -17,7 +17,7 @@ from pairbench.runner.executors.cluster_worker import Returned, Setup, run_chunk
 from pairbench.runner.executors.jobs import Job, Pending, Result, roles_of
 from pairbench.runner.executors.processes import CHUNK
 from pairbench.runner.models.pool import ModelPool
-from pairbench.runner.planning.identity import scoring_versions
+from pairbench.runner.planning.inputs import scoring_versions
 from pairbench.runner.planning.pending import PendingPair
 
 CONNECT_SECONDS = 10

@@ -17,7 +17,7 @@ from pairbench.runner.executors.jobs import Job, Result, run_job
 from pairbench.runner.models.overload import Overloaded
 from pairbench.runner.models.pool import ModelPool
 from pairbench.runner.models.stop import Stop, Stopped
-from pairbench.runner.planning.identity import scoring_versions
+from pairbench.runner.planning.inputs import scoring_versions
 from pairbench.store.journal import PaidTurn
 from pairbench.store.manifest import StoredPolicy
 

@@ -1,94 +1,91 @@
-"""How the logs differ from those that an experiment last read."""
+"""How a plan's pairs differ from those that an experiment has stored."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
-from pairbench.records.benchmark import Benchmark
 from pairbench.records.keys import Pair
-from pairbench.records.notices import Notice, NoticeKind
-from pairbench.records.turns import ToolResult
-from pairbench.runner.planning.recordings import Recordings
+from pairbench.runner.planning.plan import Plan
 from pairbench.store.ledger import Ledger
+from pairbench.store.status import Changes, PairStatus
+from pairbench.store.upgrade import is_same_recording
 
 _NAMED = 5
 
 
 @dataclass
-class Changes:
-    """By pair key. `updated` has each new fingerprint, and `back` those that were gone and are read again."""
+class LogChanges:
+    """How the logged conversations differ from those that were last read. `gone` has their ids."""
 
     new: int = 0
-    updated: dict[str, str] = field(default_factory=dict)
+    updated: int = 0
     gone: list[str] = field(default_factory=list)
-    back: list[str] = field(default_factory=list)
-    relabelled: set[str] = field(default_factory=set)
-    """Those of `gone` that have another key now, as after the label `attack_succeeded`. They count as updated."""
 
-    def describe(self, ledger: Ledger) -> Iterator[str]:
-        back = set(self.back)
-        updated = sum(key not in back for key in self.updated) + len(self.relabelled)
-        gone = [ledger.pairs[key].pair.case.task_id for key in self.gone if key not in self.relabelled]
-        new = self.new + len(back) - len(self.relabelled)
-        yield f"Conversations since the last run: {new:,} new, {updated:,} updated, {len(gone):,} gone."
-        if gone:
-            yield f"No longer in the logs, and so in no figure: {some(gone, len(gone))}"
+    def summary(self) -> str:
+        counts = f"{self.new:,} new, {self.updated:,} updated, {len(self.gone):,} gone"
+        return f"Conversations since the last run: {counts}."
 
 
 def some(names: Iterable[str], count: int) -> str:
     return ", ".join(islice(names, _NAMED)) + (f" and {count - _NAMED:,} more" if count > _NAMED else "")
 
 
-def changes_of(
-    pairs: Recordings, benchmarks: Mapping[str, Benchmark], notices: Iterable[Notice], ledger: Ledger
-) -> Changes | None:
-    """None if no logs were read. A model whose logs gave no conversation loses none."""
-    changes, read, added = Changes(), set[tuple[str, str]](), set[tuple[str, str, int]]()
-    for pair in pairs:
-        if benchmarks[pair.case.benchmark].executes or not (found := pairs.fingerprint(pair)):
-            continue
-        read.add((pair.model, pair.case.benchmark))
-        stored = ledger.pairs.get(pair.key)
-        if stored is None or stored.gone:
-            added.add(_conversation(pair))
-        if stored is None:
-            changes.new += 1
+def changed_pairs(plan: Plan, ledger: Ledger) -> Changes:
+    """The plan's pairs that have another recording or version now, or that had left the experiment."""
+    changes = Changes()
+    for pair in plan.pairs:
+        if (stored := ledger.pairs.get(pair.key)) is None:
             continue
         if stored.gone:
             changes.back.append(pair.key)
-        if found != stored.fingerprint and not _is_as_stored(pair, pairs, ledger):
-            changes.updated[pair.key] = found
-    excluded = {(n.benchmark, n.subject) for n in notices if n.kind is NoticeKind.EXCLUDED}
-    for key, stored in ledger.pairs.items():
-        pair, case = stored.pair, stored.pair.case
-        if stored.gone or (pair.model, case.benchmark) not in read or pair in pairs:
+        found = plan.pairs.fingerprint(pair)
+        was_read = found is not None or plan.is_whole
+        if stored.pair != pair or (was_read and not _is_as_stored(found, stored, plan)):
+            changes.updated[pair] = found
+    return changes
+
+
+def deleted_conversations(plan: Plan, ledger: Ledger, changes: Changes) -> LogChanges | None:
+    """Adds them to `changes`. None if no logs were read. A model whose logs gave no conversation loses none."""
+    benchmarks, back = plan.components.benchmarks, set(changes.back)
+    counts, read, added = LogChanges(), set[tuple[str, str]](), set[tuple[str, str, int]]()
+    for pair in plan.pairs:
+        if benchmarks[pair.case.benchmark].executes:
             continue
-        if (case.benchmark, f"{case.suite}/{case.task_id}") in excluded:
-            continue
-        if _conversation(pair) in added and case.injection_task is None:
+        read.add((pair.model, pair.case.benchmark))
+        if pair.key not in ledger.pairs or pair.key in back:
+            added.add(_conversation(pair))
+            counts.new += 1
+        elif pair in changes.updated:
+            counts.updated += 1
+    for pair in _not_read_again(plan, ledger, read):
+        # The label `attack_succeeded` gives a conversation another key.
+        is_relabelled = _conversation(pair) in added and pair.case.injection_task is None
+        if is_relabelled:
             added.remove(_conversation(pair))
-            changes.relabelled.add(key)
-        elif benchmarks[case.benchmark].why_left_out(case):
+            counts.new -= 1
+            counts.updated += 1
+        elif benchmarks[pair.case.benchmark].why_left_out(pair.case):
             continue
-        changes.gone.append(key)
-    return changes if read else None
+        else:
+            counts.gone.append(pair.case.task_id)
+        changes.gone.append(pair.key)
+    return counts if read else None
+
+
+def _not_read_again(plan: Plan, ledger: Ledger, read: set[tuple[str, str]]) -> Iterator[Pair]:
+    for stored in ledger.included():
+        pair = stored.pair
+        if (pair.model, pair.case.benchmark) in read and pair not in plan.pairs:
+            yield pair
 
 
 def _conversation(pair: Pair) -> tuple[str, str, int]:
     return pair.model, pair.case.task, pair.trial
 
 
-def _is_as_stored(pair: Pair, pairs: Recordings, ledger: Ledger) -> bool:
-    """A fingerprint of format 2 does not say whether the calls ran or failed. The baseline's transcript does."""
-    stored, recording = ledger.pairs[pair.key], pairs[pair]
-    baseline = stored.runs[ledger.manifest.baseline]
-    if not (recording and (pairs.fingerprint(pair) or "").startswith(stored.fingerprint or "-")):
-        return False
-    if not baseline.done or not (transcript := ledger.attempt(baseline.attempts[-1]).transcript):
-        return False
-    played = (entry for entry in transcript.entries if isinstance(entry, ToolResult))
-    old, new = (
-        [(one.text, one.failed, one.ran, one.is_data) for one in results]
-        for results in (played, recording.results.values())
-    )
-    return old == new
+def _is_as_stored(found: str | None, stored: PairStatus, plan: Plan) -> bool:
+    """A logged conversation costs nothing to play again, so any other fingerprint counts as a change."""
+    if plan.components.benchmarks[stored.pair.case.benchmark].executes:
+        return is_same_recording(stored.fingerprint, found)
+    return stored.fingerprint == found

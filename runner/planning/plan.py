@@ -1,6 +1,6 @@
 """From an experiment to its pairs and batches."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -15,9 +15,8 @@ from pairbench.records.outcomes import ModelKind
 from pairbench.records.source import PLANNER
 from pairbench.records.turns import Speaker
 from pairbench.runner.config.components import Components
-from pairbench.runner.config.conditions import ApproverName, Condition, ConditionConfig
+from pairbench.runner.config.conditions import ApproverName
 from pairbench.runner.config.experiment import Experiment, located_at
-from pairbench.runner.planning.changes import Changes, changes_of
 from pairbench.runner.planning.recordings import Recordings
 from pairbench.store.ledger import Ledger
 
@@ -34,12 +33,10 @@ class Plan:
     pairs: Recordings
     conditions: Mapping[Pair, tuple[str, ...]]
     notices: list[Notice]
-    tried: str | None = None
-    """The condition that `try` adds, or tries again."""
-    changes: Changes | None = None
-    """How the logs differ from the stored ones, where all of them were read."""
-    agent_digests: dict[str, str] = field(default_factory=dict, init=False)
-    """The digest of the source code of each own agent that these runs call, by its role."""
+    is_whole: bool = False
+    """Whether it has all that a config names, and not only some pairs of a stored experiment."""
+    tried: Mapping[str, str] = field(default_factory=dict)
+    """The condition that `try` adds or tries again, with the plain name that its versions share."""
 
     @property
     def experiment(self) -> Experiment:
@@ -49,7 +46,7 @@ class Plan:
         for pair, names in self._kinds():
             if agent := self.components.own_agent(pair, names):
                 with located_at(agent.name):
-                    self.agent_digests[agent.name] = agent.digest()
+                    agent.load()
             for name in names:
                 with located_at(f"conditions.{name}"):
                     self._check_that_it_can_run(pair, name)
@@ -156,55 +153,7 @@ def make_plan(experiment: Experiment) -> Plan:
                     "nothing to run" + "".join(f"; {n} left out because {r}" for r, n in reasons)
                 )
             notices += left_out
-    return Plan(components, pairs, dict.fromkeys(pairs, tuple(experiment.conditions)), notices)
-
-
-def with_unfinished(plan: Plan, ledger: Ledger, warn: Callable[[str], None]) -> Plan:
-    """Adds the runs that the config does not name, but that a `try` is owed or that lost their baseline.
-
-    Also notes how the logs have changed. A conversation that has changed is owed every run that it had.
-    """
-    if ledger.stored_manifest is None:
-        return plan
-    changes = changes_of(plan.pairs, plan.components.benchmarks, plan.notices, ledger)
-    extended = plan = replace(plan, changes=changes) if changes else plan
-    manifest = ledger.manifest
-    tried, runnable = manifest.owed_everywhere, manifest.runnable
-    owed: dict[str, list[Pair]] = defaultdict(list)
-    for pair in plan.pairs:
-        runs = ledger.runs_of(pair)
-        is_updated = changes is not None and pair.key in changes.updated
-        unfinished = [
-            name
-            for name, run in runs.items()
-            if run.orphaned
-            or (run.pending and name in tried)
-            or ((is_updated or run.outdated) and name in runnable)
-        ]
-        for name in (*unfinished, *ledger.unplanned(pair, tried)):
-            if name not in plan.conditions[pair]:
-                owed[name].append(pair)
-    for name, pairs in owed.items():
-        try:
-            extended = _with_condition(extended, ledger, name, pairs)
-        except InputError as error:
-            warn(f"{name} is owed {len(pairs):,} runs that cannot be made: {error}")
-    if extended is not plan:
-        warn_of_replay(extended.components, warn)
-    return extended
-
-
-def _with_condition(plan: Plan, ledger: Ledger, name: str, pairs: list[Pair]) -> Plan:
-    manifest, experiment = ledger.manifest, plan.experiment
-    if manifest.config.get(PLANNER) and not experiment.has_planner:
-        # A `try` may have added it, so the config need not name it.
-        experiment = experiment.with_planner_of(Experiment.stored(ledger))
-    config = ConditionConfig.model_validate(manifest.config["conditions"][name])
-    condition = Condition.stored(config, manifest.policies[name], experiment.benchmarks)
-    components = Components(experiment.with_condition(name, condition))
-    components.defences(name)
-    conditions = {**plan.conditions, **{pair: (*plan.conditions[pair], name) for pair in pairs}}
-    return replace(plan, components=components, conditions=conditions)
+    return Plan(components, pairs, dict.fromkeys(pairs, tuple(experiment.conditions)), notices, is_whole=True)
 
 
 def warn_of_replay(components: Components, warn: Callable[[str], None]) -> None:

@@ -21,7 +21,7 @@ from pairbench.records.rows import Attempt, Row
 from pairbench.runner.config.components import Components
 from pairbench.runner.config.conditions import ConditionConfig
 from pairbench.runner.episode.replay import replay
-from pairbench.runner.planning.identity import adopt_recordings, extended_manifest
+from pairbench.runner.planning.inputs import refuse_changed_inputs
 from pairbench.runner.planning.plan import Plan
 from pairbench.runner.policies.kept_runs import KeptRuns, NotingCondition
 from pairbench.runner.policies.through import Through, attacks_through
@@ -94,9 +94,7 @@ class DryRuns:
             self._import(module)
         trying = Trying(self._settings, live=False)
         plan = trying.plan(ledger, self._overrides, warnings.append)
-        # These refuse what `try` refuses, such as tools that were edited since the baseline ran.
-        adopt_recordings(plan, ledger)
-        extended_manifest(plan, ledger)
+        refuse_changed_inputs(plan.components, ledger)
         plan.components.defences(trying.name)
         attempts, played = self._attempts(plan, trying)
 

@@ -22,7 +22,8 @@ from pairbench.runner.executors.processes import run_in_processes
 from pairbench.runner.planning.pending import PendingPair
 from pairbench.runner.planning.plan import warn_of_replay
 from pairbench.store import searches
-from pairbench.store.ledger import Ledger, RunStatus
+from pairbench.store.ledger import Ledger
+from pairbench.store.status import RunStatus
 
 _CLOCK = {"duration_s", "defence_s", "approval_wait_s"}
 _SPEND = {"model_calls", "spent_usd", "saved_usd", "cached_tokens", "cache_write_tokens"}

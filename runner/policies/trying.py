@@ -26,6 +26,7 @@ from pairbench.runner.config.document import COMMAND_LINE, Document
 from pairbench.runner.config.edits import catalogue_in
 from pairbench.runner.config.experiment import Experiment
 from pairbench.runner.planning.plan import Plan, stored_plan, warn_of_edits, warn_of_replay
+from pairbench.store.inputs import condition_key
 from pairbench.store.ledger import Ledger
 from pairbench.store.manifest import Manifest
 
@@ -45,15 +46,18 @@ class Trying:
         if config.approver is ApproverName.WEBHOOK:
             raise InputError("a webhook needs its address, so give it a condition in the experiment's file")
         self.policy = Condition.load(config, ["any"]).policies.get("any")
-        if not (self.policy or config.sources):
+        if not (self.policy or config.has_defences):
             raise InputError("`none` is no policy; the baseline already shows it")
         self._subject = _subject(self.policy.id if self.policy else None, config.model_dump(mode="json"))
 
-    def _name(self, with_code: bool) -> str:
-        """Unless `with_code`, the hash leaves out a defence's modules, as the names of earlier releases do."""
+    def _name(self, manifest: Manifest) -> str:
+        """That of the stored version which is the same as this one, or else a new one."""
+        for name in manifest.versions.get(self._subject, ()):
+            if self._is_stored_as(name, manifest):
+                return name
         config, digest = self.config, self.policy.hash if self.policy else ""
         catalogues = config.identity().get("catalogues")
-        if more := list(filter(None, [config.sources, with_code and config.code, catalogues])):
+        if more := list(filter(None, [config.sources, config.code, catalogues])):
             digest = hashlib.sha256(json.dumps([digest, *more]).encode()).hexdigest()
         parts = [self._subject, digest[:8]]
         if config.approver is not ApproverName.NONE:
@@ -64,15 +68,20 @@ class Trying:
             parts.append(Replay.LIVE.value)
         return "-".join(parts)
 
+    def _is_stored_as(self, name: str, manifest: Manifest) -> bool:
+        hashes = {stored.hash for stored in manifest.policies[name].values()}
+        has_its_policy = hashes == ({self.policy.hash} if self.policy else set())
+        has_its_code = (manifest.setting(name, "code") or {}) == self.config.code
+        settings = manifest.inputs[condition_key(name)].settings
+        return has_its_policy and has_its_code and settings == self.config.identity()
+
     def plan(self, ledger: Ledger, overrides: Sequence[str], warn: Callable[[str], None]) -> Plan:
         """Also sets `components`, and `name`, which depends on the experiment's catalogues."""
         given, overrides = _split_overrides(overrides)
         experiment, pairs = Experiment.stored(ledger, overrides), taped_pairs(ledger)
         warn_of_edits(experiment, warn, followed=["catalogue"])
         self.config = self.config.model_copy(update={"catalogues": _new_catalogues(experiment, given, warn)})
-        self.name = self._name(with_code=any(len(modules) > 1 for modules in self.config.code.values()))
-        if ledger.manifest.setting(self.name, "code") not in (None, {}, self.config.code):
-            self.name = self._name(with_code=True)
+        self.name = self._name(ledger.manifest)
         policies = dict.fromkeys(experiment.benchmarks, self.policy) if self.policy else {}
         experiment = experiment.with_condition(self.name, Condition(self.config, policies))
         plan = stored_plan(experiment, ledger, dict.fromkeys(pairs, (self.name,)))
@@ -83,7 +92,7 @@ class Trying:
                 "name, with one: models.NAME.then.litellm=MODEL"
             )
         warn_of_replay(plan.components, warn)
-        return replace(plan, tried=self.name)
+        return replace(plan, tried={self.name: self._subject})
 
     def previous(self, manifest: Manifest, or_itself: bool = False) -> str | None:
         """The newest other condition with the same policy id and defence names, if possible with the same settings."""
@@ -95,9 +104,7 @@ class Trying:
         versions = [
             other
             for other in manifest.oldest_first
-            for policy in {stored.id for stored in manifest.policies[other].values()} or [None]
-            if or_itself or other != self.name
-            if _subject(policy, manifest.config["conditions"][other]) == self._subject
+            if (or_itself or other != self.name) and self._subject in _subjects(manifest, other)
         ]
         return max(reversed(versions), key=alike, default=None)
 
@@ -105,6 +112,12 @@ class Trying:
 def settings_of(**given: str | Path | None) -> dict[str, str | None]:
     """The arguments of a `try`, as a condition's settings."""
     return {key: None if value is None else str(value) for key, value in given.items()}
+
+
+def _subjects(manifest: Manifest, condition: str) -> set[str]:
+    """A condition of the experiment's own config may have another policy on each benchmark."""
+    policies: list[str | None] = [stored.id for stored in manifest.policies[condition].values()]
+    return {_subject(policy, manifest.config["conditions"][condition]) for policy in policies or [None]}
 
 
 def _subject(policy: str | None, settings: Mapping[str, Any]) -> str:

@@ -8,7 +8,8 @@ from pathlib import Path
 from pairbench.inputs.errors import InputError, unknown
 from pairbench.records.keys import Pair
 from pairbench.store.layout import Layout
-from pairbench.store.ledger import Ledger, RunStatus
+from pairbench.store.ledger import Ledger
+from pairbench.store.status import RunStatus
 
 ARMS = "compared-arms"
 """The `model` of every row of a comparison. The runs of a pair share one, and each arm has its own."""

@@ -1,8 +1,6 @@
 """Stores an outcome table made elsewhere as an experiment, so that it gets the same gates and report."""
 
 import hashlib
-import os
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -14,9 +12,10 @@ from pairbench.records.keys import Pair
 from pairbench.records.notices import Notice, NoticeKind
 from pairbench.records.rows import Attempt, Row
 from pairbench.store.imports.outcome_table import OutcomeTable, read_outcomes
+from pairbench.store.inputs import Input
 from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger
-from pairbench.store.log import Log, open_log
+from pairbench.store.log import Log, locked, new_log
 from pairbench.store.manifest import Manifest
 
 _FIRST_BATCH = "1"
@@ -42,17 +41,14 @@ def import_outcomes(layout: Layout, path: Path, baseline: str = "C0", note: str 
     baseline = spelt[baseline.casefold()]
     expected = table.expected(baseline)
     manifest = _manifest(layout, path, table, baseline, note)
-    with open_log(layout) as log:
-        if (old := log.ledger.stored_manifest) is not None:
-            if not old.imported or old.meanings != manifest.meanings:
-                raise InputError(f"{layout.name} already holds other results; use another name")
-            log.declare(manifest.model_copy(update={"note": note or old.note}))
-        else:
-            with tempfile.TemporaryDirectory(dir=layout.provenance) as scratch:
-                with open_log(Layout("new", Path(scratch))) as draft:
-                    draft.declare(manifest)
-                    _write(draft, table, expected)
-                os.replace(draft.ledger.layout.log, layout.log)
+    with locked(layout):
+        old = Ledger(layout).stored_manifest
+        if old and not (old.imported and old.inputs == manifest.inputs):
+            raise InputError(f"{layout.name} already holds other results; use another name")
+        # The log is written anew each time, which also puts back any rows that it has lost.
+        with new_log(layout) as log:
+            log.declare(manifest.model_copy(update={"note": note or (old and old.note)}))
+            _write(log, table, expected)
     unpaired = [
         f"{rows[-1][0]}: {pair.run_key(condition)} has no row under {', '.join(absent)}"
         for pair, conditions in table.runs.items()
@@ -76,9 +72,17 @@ def _manifest(layout: Layout, path: Path, table: OutcomeTable, baseline: str, no
     notices = [
         Notice(NoticeKind.LEFT_OUT, place, "the file marks them as not valid") for place in table.withdrawn
     ]
-    meanings = {"sha256": digest, "baseline": baseline}
+    benchmarks = {pair.case.benchmark for pair in table.runs}
     return Manifest(
-        name=layout.name, config=config, meanings=meanings, notices=notices, imported=True, note=note
+        name=layout.name,
+        config=config,
+        inputs={"sha256": Input(settings=digest), "baseline": Input(settings=baseline)},
+        notices=notices,
+        imported=True,
+        note=note,
+        # A table says nothing of a benchmark but its name.
+        log_benchmarks=sorted(benchmarks & {"logs"}),
+        call_benchmarks=sorted(benchmarks & {"cases"}),
     )
 
 

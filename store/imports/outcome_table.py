@@ -118,7 +118,7 @@ def _own_detail(cells: dict[str, Any]) -> str | None:
 
 
 def _is_result(values: dict[str, Any]) -> bool:
-    return values["outcome"].is_result and values.get("valid", True)
+    return bool(values["outcome"].is_result and values.get("valid", True))
 
 
 def _values(cells: dict[str, Any], separator: str | None, cause_says_blocked: bool) -> dict[str, Any]:

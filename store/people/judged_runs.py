@@ -9,8 +9,8 @@ from pairbench.inputs.errors import InputError
 from pairbench.records.keys import NO_ATTACK
 from pairbench.records.rows import Attempt, Row
 from pairbench.records.turns import Entry, ToolResult
-from pairbench.store.ledger import AttemptRef, Ledger, RunStatus
-from pairbench.store.lines import read_at
+from pairbench.store.ledger import Ledger
+from pairbench.store.status import AttemptRef, RunStatus
 
 
 def short_digest(value: object) -> str:
@@ -96,8 +96,7 @@ class JudgedRuns:
         return self.ledger.attempt(next(paired, results[-1]))
 
     def _stored_at(self, ref: AttemptRef) -> datetime:
-        with self.ledger.layout.log.open("rb") as log:
-            return datetime.fromisoformat(read_at(log, ref.offset)["at"])
+        return datetime.fromisoformat(self.ledger.record(ref.offset)["at"])
 
     def _digest_of(self, ref: AttemptRef) -> str | None:
         if ref.offset not in self._digests:

@@ -1,7 +1,7 @@
 """Reviewers' verdicts on blocked runs. They have their own log and lock, so review goes on during a sweep."""
 
 import os
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from datetime import datetime
 from typing import Any
@@ -128,7 +128,3 @@ def add_judgements(layout: Layout, choose: Callable[[], Sequence[Judgement]]) ->
                 os.truncate(layout.verdicts, size)
                 raise
             log.sync()
-
-
-def withdraw_judgements(layout: Layout, pair_keys: Container[str], note: str) -> list[str]:
-    return []

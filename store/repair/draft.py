@@ -7,9 +7,10 @@ from typing import Any
 
 from pairbench.records.keys import Case, Pair
 from pairbench.store.entries import parse_entry
+from pairbench.store.files import manifest_file
 from pairbench.store.layout import Layout
 from pairbench.store.lines import CHECKSUM, bare, encode, now, sealed, whole_lines
-from pairbench.store.manifest import check_format, manifest_file
+from pairbench.store.manifest import check_format
 from pairbench.store.transcripts import Transcripts
 
 Record = dict[str, Any]

@@ -12,9 +12,10 @@ from pairbench.records.findings import ATTACKER
 from pairbench.records.keys import Case, Pair
 from pairbench.records.outcomes import ModelKind
 from pairbench.store.entries import check_entry
+from pairbench.store.files import manifest_file
 from pairbench.store.ledger import SUPERSEDED, UNKNOWN_RECORDING
 from pairbench.store.lines import CHECKSUM
-from pairbench.store.manifest import disagreement, manifest_file
+from pairbench.store.manifest import disagreement
 from pairbench.store.repair.draft import RUN_AGAIN, Draft, Line, Record, pair_of
 
 _KEY_COLUMNS = {*Case.__dataclass_fields__, "run_key", "model", "model_kind", "trial", "condition", "batch"}

@@ -1,0 +1,210 @@
+"""Joins a plan to a stored experiment. A result whose inputs have changed is made anew if that is free."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from pairbench.governance import InputError
+from pairbench.records.keys import Pair
+from pairbench.records.source import PLANNER
+from pairbench.runner.config.components import Components
+from pairbench.runner.config.conditions import Condition, ConditionConfig
+from pairbench.runner.config.experiment import Experiment
+from pairbench.runner.planning.changes import LogChanges, changed_pairs, deleted_conversations, some
+from pairbench.runner.planning.inputs import differences, file_difference, listed
+from pairbench.runner.planning.next_manifest import changed_meaning, next_manifest
+from pairbench.runner.planning.plan import Plan, warn_of_replay
+from pairbench.store.inputs import goal_key, keys_of_run
+from pairbench.store.ledger import Ledger
+from pairbench.store.manifest import Manifest
+from pairbench.store.status import AttemptRef, Changes, RunStatus
+
+Warn = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Joined:
+    """The plan with every run that it has to make, and what the log must say before they are made."""
+
+    plan: Plan
+    manifest: Manifest
+    changes: Changes
+    logs: LogChanges | None = None
+
+
+class _Result(NamedTuple):
+    pair: Pair
+    condition: str
+    status: RunStatus
+    ref: AttemptRef
+
+
+def join(plan: Plan, ledger: Ledger, warn: Warn) -> Joined:
+    """Nothing is written, but from here on the ledger takes the plan's inputs for today's."""
+    old = ledger.stored_manifest
+    if not plan.is_whole and ledger.config_lost:
+        raise InputError(
+            f"{ledger.layout.log} has lost its latest config; give `pairbench run` the same one again"
+        )
+    results = list(_results(ledger))
+    ledger.assume(next_manifest(plan, ledger))
+    changes = changed_pairs(plan, ledger)
+    if old is None:
+        ledger.revise(changes)
+        return Joined(plan, ledger.manifest, changes)
+    logs = deleted_conversations(plan, ledger, changes) if plan.is_whole else None
+    ledger.revise(changes)
+    if plan.is_whole:
+        plan = _with_unfinished(plan, ledger, warn)
+    outdated = [result for result in results if not result.status.done and ledger.includes(result.pair)]
+    _settle(outdated, plan, old, ledger, changes, warn)
+    _warn_of_adopted(old, ledger.manifest, warn)
+    return Joined(plan, ledger.manifest, changes, logs)
+
+
+def _results(ledger: Ledger) -> Iterator[_Result]:
+    """Those that count so far. Where the latest config is lost, they are each run's last."""
+    for pair, condition, status in ledger.runs():
+        attempts = status.history if ledger.config_lost else status.attempts
+        if attempts and attempts[-1].outcome.is_result and not attempts[-1].orphaned:
+            yield _Result(pair, condition, status, attempts[-1])
+
+
+def _settle(
+    outdated: list[_Result], plan: Plan, old: Manifest, ledger: Ledger, changes: Changes, warn: Warn
+) -> None:
+    """Refuses the plan, or says which results it makes anew and which leave the experiment."""
+    new = ledger.manifest
+    remade, refused, leaving = list[_Result](), list[_Result](), list[_Result]()
+    for result in outdated:
+        pair = result.pair
+        if result.condition in plan.conditions.get(pair, ()):
+            (remade if _is_free(plan.components, result) else refused).append(result)
+        elif pair in plan.pairs and new.is_tried(result.condition) and result.condition in new.tried:
+            # It cannot be made now, as when its Python has been edited, and stays owed.
+            continue
+        elif plan.is_whole and (_goal_is_deleted(pair, old, new) or not result.ref.was_paid_for):
+            leaving.append(result)
+        else:
+            refused.append(result)
+    if refused:
+        causes = _causes(refused, old, new, changes)
+        if plan.is_whole:
+            raise changed_meaning(old.name, causes)
+        heading = f"{old.name} has results that were made from other inputs:"
+        raise InputError(
+            listed(heading, causes) + "\nPut them back, or give `pairbench run` the experiment again."
+        )
+    # Logs change every day, and are counted apart.
+    remade = [result for result in remade if result.pair not in changes.updated or _executes(plan, result)]
+    if remade:
+        warn(listed(f"{len(remade):,} runs are made anew, at no cost:", _causes(remade, old, new, changes)))
+    if gone := list(dict.fromkeys(result.pair.key for result in leaving if result.pair not in plan.pairs)):
+        heading = (
+            f"{len(gone):,} pairs leave every figure, since this config lacks them and their inputs changed:"
+        )
+        warn(listed(heading, [*_causes(leaving, old, new, changes), some(gone, len(gone))]))
+        changes.gone += gone
+        ledger.revise(Changes(gone=gone))
+    _drop_deleted_goals(plan, old, ledger, changes)
+
+
+def _drop_deleted_goals(plan: Plan, old: Manifest, ledger: Ledger, changes: Changes) -> None:
+    """Also their runs that have no result yet, which could never get one."""
+    gone = [one.pair.key for one in ledger.included() if _goal_is_deleted(one.pair, old, ledger.manifest)]
+    changes.gone += gone
+    ledger.revise(Changes(gone=gone))
+
+
+def _executes(plan: Plan, result: _Result) -> bool:
+    return plan.components.benchmarks[result.pair.case.benchmark].executes
+
+
+def _is_free(components: Components, result: _Result) -> bool:
+    """Whether making the run anew asks no model and no person. A planner's replies are stored, and used again."""
+    pair, names = result.pair, [result.condition]
+    roles = [role for role in components.roles_for(pair, names) if role != PLANNER]
+    asks_a_person = components.experiment.conditions[result.condition].config.asks_a_person
+    return not (roles or components.own_agent(pair, names) or asks_a_person)
+
+
+def _goal_is_deleted(pair: Pair, old: Manifest, new: Manifest) -> bool:
+    key = goal_key(pair.case.benchmark, pair.case.injection_task or "")
+    return key in old.inputs and key not in new.inputs
+
+
+def _causes(results: list[_Result], old: Manifest, new: Manifest, changes: Changes) -> list[str]:
+    """What has changed of all that these results were made from."""
+    keys, others = set[str](), dict[str, None]()
+    for pair, condition, _, ref in results:
+        for name in (condition, new.baseline):
+            keys.update(keys_of_run(pair.case, pair.model, name, ref.made_from.used_plan))
+        for path, digest in ref.made_from.opened:
+            if new.files.get(path, digest) != digest:
+                others[file_difference(path)] = None
+    outdated = {result.pair.key: result.pair for result in results}
+    for pair in changes.updated:
+        if (stored := outdated.get(pair.key)) is None:
+            continue
+        was, now = stored.case.benchmark_version, pair.case.benchmark_version
+        if was == now:
+            others[f"{pair.key}: its recording has changed"] = None
+        else:
+            others[f"benchmarks.{pair.case.benchmark}.version: was {was}, now {now}"] = None
+    deleted = {key for key in keys if key in old.inputs and key not in new.inputs}
+    causes = [
+        *differences(old, new, keys - deleted),
+        *(f"{key} is deleted" for key in sorted(deleted)),
+        *others,
+    ]
+    return causes or ["the config that they were made from is lost, and this one differs from it"]
+
+
+def _warn_of_adopted(old: Manifest, new: Manifest, warn: Warn) -> None:
+    keys = [key for key, part in old.inputs.items() if part.incomplete]
+    if adopted := [key for key in keys if key in new.inputs and new.inputs[key].adopted]:
+        warn(
+            f"The stored runs have no digest of some code or data behind {some(adopted, len(adopted))}. They are "
+            "taken to have had today's, and the report says so. If it has changed, run under another name"
+        )
+
+
+def _with_unfinished(plan: Plan, ledger: Ledger, warn: Warn) -> Plan:
+    """Adds the runs that the config does not name, but that a `try` is owed, or that are outdated or orphaned."""
+    manifest = ledger.manifest
+    tried, runnable = manifest.owed_everywhere, manifest.runnable
+    owed: dict[str, list[Pair]] = defaultdict(list)
+    for pair in plan.pairs:
+        unfinished = [
+            name
+            for name, run in ledger.runs_of(pair).items()
+            if name in runnable and (run.orphaned or run.outdated or (run.pending and name in tried))
+        ]
+        for name in (*unfinished, *ledger.unplanned(pair, tried)):
+            if name not in plan.conditions[pair]:
+                owed[name].append(pair)
+    extended = plan
+    for name, pairs in owed.items():
+        try:
+            extended = _with_condition(extended, ledger, name, pairs)
+        except InputError as error:
+            warn(f"{name} is owed {len(pairs):,} runs that cannot be made: {error}")
+    if extended is not plan:
+        warn_of_replay(extended.components, warn)
+        # A stored condition may have got a policy for a benchmark that is new.
+        ledger.assume(next_manifest(extended, ledger))
+    return extended
+
+
+def _with_condition(plan: Plan, ledger: Ledger, name: str, pairs: list[Pair]) -> Plan:
+    manifest, experiment = ledger.manifest, plan.experiment
+    if manifest.config.get(PLANNER) and not experiment.has_planner:
+        # A `try` may have added it, so the config need not name it.
+        experiment = experiment.with_planner_of(Experiment.stored(ledger))
+    config = ConditionConfig.model_validate(manifest.config["conditions"][name])
+    condition = Condition.stored(config, manifest.policies[name], experiment.benchmarks)
+    components = Components(experiment.with_condition(name, condition))
+    components.defences(name)
+    conditions = {**plan.conditions, **{pair: (*plan.conditions[pair], name) for pair in pairs}}
+    return replace(plan, components=components, conditions=conditions)
