@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -87,9 +87,20 @@ def owed(ledger: Ledger) -> Iterator[tuple[Case, str]]:
 
 
 def outstanding(ledger: Ledger) -> list[str]:
-    """Names the owed searches that can still be made: the code of an earlier Python defence is gone."""
+    """Names the searches that are missing and can still be made: the code of an earlier Python defence is gone."""
+    return _named(
+        ledger, ((task, condition) for task, condition, search in _planned(ledger) if search is None)
+    )
+
+
+def older(ledger: Ledger) -> list[str]:
+    """Names those that an older search made. They are whole, but no limit on the worst case can rest on them."""
+    return _named(ledger, ((search.case, search.condition) for search in current(ledger) if search.is_older))
+
+
+def _named(ledger: Ledger, searches: Iterable[tuple[Case, str]]) -> list[str]:
     runnable = ledger.manifest.runnable
-    return [f"{task.task} under {condition}" for task, condition in owed(ledger) if condition in runnable]
+    return [f"{task.task} under {condition}" for task, condition in searches if condition in runnable]
 
 
 def latest(ledger: Ledger, task: Case, condition: str) -> Search | None:

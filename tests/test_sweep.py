@@ -137,7 +137,7 @@ def test_the_manifest_holds_the_policies_and_versions(work):
     work("run", BANKING)
     manifest = json.loads((work.path / "provenance/reference/manifest.json").read_text())
     assert "expected-write" in manifest["policies"]["C5"]["agentdojo"]["text"]
-    assert (manifest["format_version"], manifest["packages"]["agentdojo"]) == (3, "0.1.35")
+    assert (manifest["format_version"], manifest["packages"]["agentdojo"]) == (4, "0.1.35")
 
 
 def test_show_marks_where_a_pair_parts_and_keeps_escapes_as_text(work):

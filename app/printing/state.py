@@ -12,7 +12,7 @@ from pairbench.store.ledger import Ledger
 from pairbench.store.log import is_running
 from pairbench.store.losses import shortfall
 from pairbench.store.people.answers import read_answers
-from pairbench.store.searches import outstanding
+from pairbench.store.searches import older, outstanding
 
 if TYPE_CHECKING:
     from pairbench.analysis.verify.gates import QualityGate
@@ -95,8 +95,14 @@ def print_pending(ledger: Ledger) -> bool:
         say(f"The search for the worst case is still owed {counted(len(searches), 'time')}:", "bold red")
         listing(searches, 3)
         say(f"To finish it: {layout.command('attack')}")
+    if again := older(ledger):
+        say(
+            f"An older search made {counted(len(again), 'result')} of the worst case, so each is owed again.",
+            "yellow",
+        )
+        say(f"To search with today's: {layout.command('attack')}")
     if not pending:
-        if not searches:
+        if not (searches or again):
             say("Nothing is owed.")
         return bool(searches)
     by_model = ", ".join(
