@@ -72,8 +72,8 @@ def verdict_faults(layout: Layout) -> list[str]:
     return [fault for _, _, fault in parsed_lines(layout.verdicts, check_verdict) if fault]
 
 
-def read_judgements(ledger: Ledger | Layout) -> History:
-    return history_of(JudgedRuns(Ledger(ledger) if isinstance(ledger, Layout) else ledger))
+def read_judgements(ledger: Ledger) -> History:
+    return history_of(JudgedRuns(ledger))
 
 
 def history_of(runs: JudgedRuns) -> History:
