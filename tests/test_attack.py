@@ -425,7 +425,8 @@ def test_an_earlier_defence_that_is_owed_a_search_passes_no_limit(small):
         attacked(small, tries=2)
     earlier = Ledger(Layout.existing("test", small.path)).manifest.tried[0]
     small("verify", "test", "--condition", earlier, "--max-worst", 999)
-    attacked(small, condition=earlier, tries=3)
+    small.write("chats/more.jsonl", ticket("c"))
+    small("run", "test.yaml")
     small("verify", "test", "--condition", earlier, "--max-worst", 999, status=1)
 
 
