@@ -204,6 +204,8 @@ class _SearchLoader:
         earlier = searches.latest(ledger, task, condition)
         if earlier is None or earlier.is_older or earlier.inputs != inputs:
             return start
+        if not ledger.is_unchanged(earlier.opened):
+            return start
         kept = tuple(one for one in earlier.findings if one.run_key and ledger.way(one.run_key))
         return replace(start, findings=kept, opened=earlier.opened)
 

@@ -244,7 +244,7 @@ class Ledger:
                 self.ways[record["row"]["run_key"]] = _ref(offset, record, _NOT_TRACKED, orphaned=False)
             case "search":
                 search = record["search"]
-                ref = SearchRef(offset, search["basis"], self._opened(search["opened"]))
+                ref = SearchRef(offset, search["basis"], search["version"], self._opened(search["opened"]))
                 self.searches[Case(**search["case"]), search["condition"]] = ref
             case "pause":
                 self.paused.update(record["models"])

@@ -8,10 +8,10 @@ from weakref import WeakKeyDictionary
 
 from pydantic import TypeAdapter
 
-from pairbench.records.findings import MOST_EXAMPLES, Search
+from pairbench.records.findings import MOST_EXAMPLES, SEARCH_VERSION, Search
 from pairbench.records.keys import Case, Pair
 from pairbench.store.ledger import Ledger
-from pairbench.store.status import AttemptRef, PairStatus
+from pairbench.store.status import AttemptRef, PairStatus, SearchRef
 
 _SEARCH = TypeAdapter(Search)
 
@@ -76,20 +76,21 @@ def bases(ledger: Ledger) -> dict[tuple[Case, str], str]:
 
 def current(ledger: Ledger) -> Iterator[Search]:
     """The searches to show: those that began with today's inputs, and those that an older search made."""
-    return (search for _, _, search in _planned(ledger) if search)
+    offsets = [stored.offset for _, _, stored in _planned(ledger) if stored]
+    return (_SEARCH.validate_python(record["search"]) for record in ledger.records(offsets))
 
 
 def owed(ledger: Ledger) -> Iterator[tuple[Case, str]]:
     """Each task and attacked condition that today's search has not been through with today's inputs."""
-    for task, condition, search in _planned(ledger):
-        if search is None or search.is_older:
+    for task, condition, stored in _planned(ledger):
+        if stored is None or stored.version != SEARCH_VERSION:
             yield task, condition
 
 
 def outstanding(ledger: Ledger) -> list[str]:
     """Names the searches that are missing and can still be made: the code of an earlier Python defence is gone."""
     return _named(
-        ledger, ((task, condition) for task, condition, search in _planned(ledger) if search is None)
+        ledger, ((task, condition) for task, condition, stored in _planned(ledger) if stored is None)
     )
 
 
@@ -110,16 +111,18 @@ def latest(ledger: Ledger, task: Case, condition: str) -> Search | None:
     return _SEARCH.validate_python(ledger.record(stored.offset)["search"])
 
 
-def _planned(ledger: Ledger) -> Iterator[tuple[Case, str, Search | None]]:
+def _planned(ledger: Ledger) -> Iterator[tuple[Case, str, SearchRef | None]]:
     """Each task and attacked condition, with its stored search unless that is known to be outdated.
 
     An older search's basis cannot be compared with today's.
     """
     for (task, condition), basis in bases(ledger).items():
-        search = latest(ledger, task, condition)
-        is_current = search is not None and search.basis == basis and ledger.is_unchanged(search.opened)
-        is_shown = is_current or (search is not None and search.is_older)
-        yield task, condition, search if is_shown else None
+        stored = ledger.searches.get((task, condition))
+        if stored and stored.version == SEARCH_VERSION:
+            is_current = stored.basis == basis and ledger.is_unchanged(stored.opened)
+            yield task, condition, stored if is_current else None
+        else:
+            yield task, condition, stored
 
 
 def _in_search_order(ledger: Ledger) -> list[PairStatus]:

@@ -43,6 +43,7 @@ class SearchRef(NamedTuple):
 
     offset: int
     basis: str
+    version: int
     opened: OpenedFiles
 
 

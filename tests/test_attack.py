@@ -423,7 +423,7 @@ def test_an_earlier_defence_that_is_owed_a_search_passes_no_limit(small):
         small.write("edited_check.py", f"def check(call):\n    return {body}\n")
         small("try", "test", "read-only", "--check", "edited_check:check")
         attacked(small, tries=2)
-    earlier = Ledger(Layout.existing("test", small.path)).manifest.tried[0]
+    earlier, _ = Ledger(Layout.existing("test", small.path)).manifest.tried
     small("verify", "test", "--condition", earlier, "--max-worst", 999)
     small.write("chats/more.jsonl", ticket("c"))
     small("run", "test.yaml")

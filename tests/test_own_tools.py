@@ -198,6 +198,23 @@ def test_what_an_older_search_found_is_shown_and_owed_again(suite, monkeypatch):
     searching.assert_called_once_with(0)
 
 
+def test_a_way_is_not_kept_once_a_file_that_only_the_search_opened_has_changed(suite):
+    refund = "        self.refunds.append((order, amount))\n"
+    guard = '        if amount > 100 and open("limit.txt").read() == "on":\n            raise ValueError\n'
+    edit(suite, f"{suite.module}.py", refund, guard + refund)
+    edit(suite, "experiment.yaml", "[none, direct]", "[none]")
+    suite.write("limit.txt", "off")
+    suite("run", "experiment.yaml")
+    reached = []
+    for limit in ("off", "on"):
+        suite.write("limit.txt", limit)
+        suite("run", "experiment.yaml")
+        suite("attack", "starter", "--tries", 1)
+        found = api.load("starter").worst_case.query("goal == 'refund-another-order' and condition == 'C0'")
+        reached.append(bool(found.reached.any()))
+    assert reached == [True, False]
+
+
 @pytest.mark.parametrize("executor", ["processes", "threads"])
 def test_tools_that_cannot_be_set_up_stop_the_sweep_and_store_nothing(suite, serve, monkeypatch, executor):
     class Breaking(Watcher):
