@@ -200,7 +200,8 @@ def test_what_an_older_search_found_is_shown_and_owed_again(suite, monkeypatch):
 
 def test_a_way_is_not_kept_once_a_file_that_only_the_search_opened_has_changed(suite):
     refund = "        self.refunds.append((order, amount))\n"
-    guard = '        if amount > 100 and open("limit.txt").read() == "on":\n            raise ValueError\n'
+    guard = '        assert amount < 100 or not hasattr(self, "read") or open("limit.txt").read() == "off"\n'
+    edit(suite, f"{suite.module}.py", "return TICKETS[id]", "self.read = True; return TICKETS[id]")
     edit(suite, f"{suite.module}.py", refund, guard + refund)
     edit(suite, "experiment.yaml", "[none, direct]", "[none]")
     suite.write("limit.txt", "off")
