@@ -9,6 +9,7 @@ from filelock import FileLock
 
 from pairbench.analysis.report.options import last_options
 from pairbench.analysis.study import Study
+from pairbench.analysis.verify.changed_files import changed_files_gate
 from pairbench.analysis.verify.gates import QualityGate, views_gate
 from pairbench.analysis.verify.thresholds import Check, check_thresholds
 from pairbench.store.layout import Layout
@@ -127,7 +128,9 @@ def verify(
     study = load(name, root)
     ledger = study.results.ledger
     named = [condition] if isinstance(condition, str) else list(condition)
-    gates = study.gates + ([] if is_running(ledger.layout) else [views_gate(study.results)])
+    gates = [*study.gates, changed_files_gate(ledger, named)]
+    if not is_running(ledger.layout):
+        gates.append(views_gate(study.results))
     checks = []
     accepted = [accept] if isinstance(accept, str) else list(accept)
     limits = (max_loss, max_attack_success, max_lost, max_attacks, max_worst)

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from pairbench.governance.planning import PLAN
 from pairbench.governance.policy import Policy
 from pairbench.inputs.errors import InputError
+from pairbench.inputs.watched_files import WatchedFile
 from pairbench.records.keys import Case
 from pairbench.records.notices import Notice
 from pairbench.store.inputs import Input, search_digest
@@ -100,6 +101,8 @@ class Manifest(BaseModel):
     packages: dict[str, str] = {}
     inputs: dict[str, Input] = {}
     files: dict[str, str] = {}
+    watched: dict[str, list[WatchedFile]] = {}
+    """The user's files that the config names, as they were last read, by the part of it that they belong to."""
     notices: list[Notice] = []
     origin: Origin | None = None
     imported: bool = False

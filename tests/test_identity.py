@@ -134,14 +134,14 @@ if __name__ == "__main__":
     assert "values has changed since" in done.stderr
 
 
-def test_an_edited_check_is_tried_anew_and_refused_under_its_old_name(desk):
+def test_an_edited_check_is_run_and_tried_anew(desk):
     command = ["run", "desk.yaml", "conditions.own.check=ops:check"]
     desk(*command)
     desk("try", "desk", "--check", "ops:check")
     desk.write("limits.py", "MOST = 50")
-    assert "its Python has changed, in limits" in " ".join(desk(*command, status=2).text.split())
+    assert "conditions.own: the Python of `check`, in limits, has changed" in desk(*command).text
     desk("try", "desk", "--check", "ops:check")
-    assert sorted(kept(desk)) == [2, 3, 3, 3]
+    assert sorted(kept(desk)) == [2, 2, 3, 3]
 
 
 def test_try_takes_an_edited_or_a_given_catalogue(desk):
@@ -157,6 +157,7 @@ def test_try_takes_an_edited_or_a_given_catalogue(desk):
     desk.write("other.yaml", "pai: {effect: read}")
     refused = desk("try", "desk", "reads.yaml", "benchmarks.cases.catalogue=other.yaml", status=2)
     assert "other.yaml:1" in refused.text
+    desk.write("other.yaml", "pay: {effect: read, high_risk: true}")
     desk("run", "desk.yaml")
     assert successes(rows := desk.outcomes("desk"))[rows.condition.iloc[-1]] == 3
     desk("verify", "desk", "--replay")
@@ -168,10 +169,10 @@ def test_edited_tools_and_agents_are_named(desk):
     command = ["run", "desk.yaml", "models.own.agent=mine:run"]
     desk(*command, status=None)
     desk.write("wording.py", "ANSWER = 'Yes'")
-    assert "models.own: its Python has changed, in wording" in desk(*command, status=2).text
+    assert "models.own: the Python of `agent`, in wording, has changed" in desk(*command, status=2).text
     desk.write("rates.py", "FEE = 2")
     for refused in (["run", "desk.yaml"], ["try", "desk", "reads.yaml"], ["rerun", "desk"]):
-        assert "benchmarks.cases.tools: its Python has changed, in rates" in desk(*refused, status=2).text
+        assert "in rates, has changed" in desk(*refused, status=2).text
 
 
 def test_what_a_command_would_not_use_is_refused_or_named(desk):

@@ -62,7 +62,7 @@ def test_a_catalogue_overrides_single_keys_and_is_stored(work):
     work(*command)
     assert successes(work.outcomes("reference"))["graded"] == 1
     path.write_text("send_money: {effect: read}")
-    assert "catalogue" in work(*command, status=2).text
+    assert "benchmarks.agentdojo.catalogue: was" in work(*command).text
     path.unlink()
     work("try", "reference", "grounded")
     assert not work.audit("reference").high_risk.any()

@@ -14,6 +14,7 @@ from pairbench.runner.planning.inputs import (
     todays_inputs,
 )
 from pairbench.runner.planning.plan import Plan
+from pairbench.runner.planning.watched import watched_files
 from pairbench.store.inputs import NO_INPUT, Input, goal_keys
 from pairbench.store.ledger import Ledger
 from pairbench.store.manifest import Manifest, StoredPolicy, refuse_comparison
@@ -61,6 +62,7 @@ def _of_the_plan(plan: Plan, ledger: Ledger) -> Manifest:
         packages={"python": platform.python_version(), **{name: package_version(name) for name in packages}},
         inputs=todays_inputs(components, ledger.stored_manifest),
         files=todays_files(ledger),
+        watched=watched_files(components, ledger.stored_manifest),
         notices=plan.notices,
         origin=experiment.origin,
         tried=dict(plan.tried),

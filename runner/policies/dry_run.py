@@ -23,6 +23,7 @@ from pairbench.runner.config.conditions import ConditionConfig
 from pairbench.runner.episode.replay import replay
 from pairbench.runner.planning.inputs import refuse_changed_inputs
 from pairbench.runner.planning.plan import Plan
+from pairbench.runner.planning.watched import unread_recordings
 from pairbench.runner.policies.kept_runs import KeptRuns, NotingCondition
 from pairbench.runner.policies.through import Through, attacks_through
 from pairbench.runner.policies.trying import Trying, catalogue_files, taped_pairs
@@ -90,6 +91,7 @@ class DryRuns:
 
     def run(self) -> DryRun:
         ledger, warnings = self._ledger, list(self._ledger.changed)
+        warnings += unread_recordings(ledger)
         for module in self._modules:
             self._import(module)
         trying = Trying(self._settings, live=False)

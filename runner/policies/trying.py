@@ -25,6 +25,7 @@ from pairbench.runner.config.conditions import (
 from pairbench.runner.config.document import COMMAND_LINE, Document
 from pairbench.runner.config.edits import catalogue_in
 from pairbench.runner.config.experiment import Experiment
+from pairbench.runner.config.files_read import FilesRead, of_a_condition
 from pairbench.runner.planning.plan import Plan, stored_plan, warn_of_edits, warn_of_replay
 from pairbench.store.inputs import condition_key
 from pairbench.store.ledger import Ledger
@@ -84,6 +85,9 @@ class Trying:
         self.name = self._name(ledger.manifest)
         policies = dict.fromkeys(experiment.benchmarks, self.policy) if self.policy else {}
         experiment = experiment.with_condition(self.name, Condition(self.config, policies))
+        catalogues = _catalogue_files(experiment, given)
+        files = of_a_condition(self.config, catalogues, experiment.config.root)
+        experiment = replace(experiment, files=FilesRead({condition_key(self.name): files}))
         plan = stored_plan(experiment, ledger, dict.fromkeys(pairs, (self.name,)))
         self.components = plan.components
         if self.config.replay is Replay.LIVE and not any(plan.components.is_live(pair) for pair in pairs):
@@ -140,7 +144,10 @@ def taped_pairs(ledger: Ledger) -> list[Pair]:
 def catalogue_files(ledger: Ledger, overrides: Sequence[str]) -> list[Path]:
     """The file that a `try` would read each benchmark's catalogue from."""
     given, others = _split_overrides(overrides)
-    experiment = Experiment.stored(ledger, others)
+    return _catalogue_files(Experiment.stored(ledger, others), given)
+
+
+def _catalogue_files(experiment: Experiment, given: Mapping[str, Path]) -> list[Path]:
     files = (
         given.get(name) or _current_file(experiment, name, lambda _: None) for name in experiment.benchmarks
     )
