@@ -165,4 +165,5 @@ class PairedRuns:
 
 def _among(runs: pd.DataFrame, others: pd.DataFrame) -> Mask:
     names = ["pair_key", "condition"]
-    return pd.MultiIndex.from_frame(runs[names]).isin(pd.MultiIndex.from_frame(others[names]))
+    found: Mask = pd.MultiIndex.from_frame(runs[names]).isin(pd.MultiIndex.from_frame(others[names]))
+    return found

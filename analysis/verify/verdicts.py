@@ -141,8 +141,11 @@ class Evidence:
             reason += f" The verdict lets {counted(unlabelled, 'pair')} with no label go either way."
         if verdict is Verdict.INCONCLUSIVE and (as_seen := non_inferiority(*seen, limit)) is not verdict:
             if unknown := int(((treated.open | base.open) & scored).sum()):
-                reason += f" {counted(unknown, 'pair')}, cut off at a block or not scored, could have gone otherwise. "
-                reason += EXACT if treated.cut_off.any() else "Try `pairbench rescore`."
+                reason += f" {counted(unknown, 'pair')}, cut off or not scored, could have gone otherwise."
+            if treated.cut_off.any():
+                reason += f" {EXACT}"
+            elif (treated.because(Doubt.EVALUATOR_ERROR) | base.because(Doubt.EVALUATOR_ERROR)).any():
+                reason += " Try `pairbench rescore`."
             verdict = Verdict.WORSE_AS_RUN if as_seen is Verdict.WORSE else verdict
         elif verdict is Verdict.INCONCLUSIVE and (tightest := clusters.tightest_margin()) >= limit:
             reason += (
