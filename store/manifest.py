@@ -16,8 +16,6 @@ from pairbench.store.inputs import Input, search_digest
 from pairbench.store.layout import Layout
 
 FORMAT_VERSION = 4
-ARMS = "compared-arms"
-"""The model of every row of a comparison. The runs of a pair share one, and each arm has its own."""
 
 # Comments and strings are matched too, so that what is inside them is passed over.
 _KEY_OF_THE_TASK = r"""
@@ -124,10 +122,6 @@ class Manifest(BaseModel):
         return set(self.call_benchmarks)
 
     @property
-    def is_comparison(self) -> bool:
-        return bool(self.arms)
-
-    @property
     def baseline(self) -> str:
         return str(self.config["baseline"])
 
@@ -210,7 +204,7 @@ class Manifest(BaseModel):
 
 
 def refuse_comparison(layout: Layout, manifest: Manifest | None) -> None:
-    if manifest and manifest.is_comparison:
+    if manifest and manifest.arms:
         sources = ", ".join(dict.fromkeys(arm.source for arm in manifest.arms.values()))
         raise InputError(
             f"{layout.name} is a comparison: it holds copies of runs, and cannot make or play any. "

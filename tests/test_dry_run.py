@@ -159,7 +159,6 @@ def test_the_command_answers_a_save_by_rename_and_ends_at_ctrl_c(chats):
             assert "3 of 9" in answer()
             chats.write("new", POLICY % "alow").replace("p.yaml")
             assert "p.yaml:3" in answer()
-            shutil.rmtree("provenance")
             chats.write("new", POLICY % "allow").replace("p.yaml")
             assert "the last save:\n0 conversations newly interrupted\n5 conversations no" in answer()
         finally:
