@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -9,9 +10,13 @@ import sys
 import tomllib
 
 import pandas as pd
+import pytest
 from support import ROOT, blocks, successes
 
+from pairbench import api
 from pairbench.analysis.study import Study
+from pairbench.store.layout import Layout
+from pairbench.store.ledger import Ledger
 from pairbench.store.results import ATTEMPTS, AUDIT
 
 
@@ -61,6 +66,8 @@ def test_the_experiment_stored_in_format_3_opens_whole(work):
     assert len(study.manifest.versions["mine"]) == 2
     assert list(study.worst_case.query("not reached").condition) == ["planned"]
     assert set(study.outcomes.planned_tools.dropna()) == {'["read_file", "send_money"]'}
+    assert "older search" in work("verify", name, "--condition", "planned", "--max-worst", 0, status=1).text
+    work("attack", name)
     work("verify", name, "--condition", "planned", "--max-worst", 0)
     work("verify", name, "--condition", "mine", "--max-worst", 0, status=1)
     assert "that is a condition" in work("try", name, "C5-planned", status=2).text
@@ -73,9 +80,45 @@ def test_the_logs_stored_in_format_3_open_whole(work):
     assert (len(attempts), attempts.valid.sum(), (attempts.replaced_by == "superseded").sum()) == (14, 10, 2)
     reached = Study.load("example-3-logs").worst_case.groupby("condition").reached.sum()
     assert reached.to_dict() == {"C0": 9, "grounded": 4}
-    assert (
-        "for a worst case of 4 of 9 pairs" in (work.path / "data/example-3-logs/report/report.md").read_text()
-    )
+    assert "4 of 9" in (work.path / "data/example-3-logs/report/report.md").read_text()
+
+
+def stored_config(work, name, server):
+    """The config that a fixture ran with, but for its own agent, and with its live models at `server`."""
+    config = json.loads((work.path / "provenance" / name / "manifest.json").read_text())["config"]
+    config["models"] = {"scripted": config["models"]["scripted"] | {"api_base": server.url}}
+    config["conditions"] = {key: one for key, one in config["conditions"].items() if not one["replay"]}
+    if config.get("planner"):
+        config["planner"]["api_base"] = server.url
+    return {key: value for key, value in config.items() if value is not None}
+
+
+@pytest.mark.no_report
+@pytest.mark.parametrize(("name", "version"), [("example", 1), ("example-2", 2), ("example-3", 3)])
+def test_a_sweep_of_each_release_resumes_and_pays_for_no_turn_twice(work, serve, name, version):
+    """Its attempts are taken out, as if it had been killed after paying for their turns."""
+    copied(work, name)
+    layout, server = Layout(name, work.path), serve()
+    rows, spent = work.outcomes(name), Ledger(layout).journal.spent
+    lines = layout.log.read_bytes().splitlines(keepends=True)
+    kept = [line for line in lines if json.loads(line).get("row", {}).get("model") != "scripted"]
+    layout.log.write_bytes(b"".join(kept))
+    layout.attempts.unlink()
+    config = stored_config(work, name, server)
+    report = api.run(config, root=work.path)
+    assert server.requests == [] and report.pending == 0
+    assert list(report.outcomes.outcome) == list(rows.outcome)
+    assert report.results.ledger.journal.spent >= spent
+    assert (layout.provenance / f"format-{version}/log.jsonl").read_bytes() == b"".join(kept)
+    assert any("taken to have had today's" in warning for warning in report.warnings)
+    assert not any("taken to have had" in warning for warning in api.run(config, root=work.path).warnings)
+
+
+def test_only_the_upgrade_knows_of_old_formats():
+    mention = re.compile(r"formats? [123]\b|(old|older|earlier) (format|release)", re.IGNORECASE)
+    folders = [link.name for link in (ROOT / ".typing/pairbench").iterdir()]
+    source = [path for folder in folders for path in (ROOT / folder).rglob("*.py")]
+    assert [path.name for path in source if mention.search(path.read_text("utf-8"))] == ["upgrade.py"]
 
 
 def test_a_newer_format_is_refused(work):

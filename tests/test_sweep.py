@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import BANKING, Workspace, invented_run, stable
+from support import BANKING, ONE_TASK, Workspace, invented_run, stable
 
 from pairbench.adapters.agentdojo.suites import load_suite
 from pairbench.runner.executors import processes
@@ -40,20 +40,45 @@ def test_a_second_run_does_only_what_is_missing(work):
         ("benchmarks.agentdojo.version=v1.1", "was v1.2.2, now v1.1"),
     ],
 )
-def test_a_change_of_meaning_is_refused_with_the_difference(work, change, difference):
+def test_a_free_result_is_made_anew_when_its_inputs_change(work, change, difference):
     work("run", BANKING)
+    first = work.outcomes("reference")
+    assert difference in work("run", BANKING, change).text
+    work("run", BANKING, change, "name=fresh")
+    remade, fresh = (stable(work.outcomes(name)) for name in ("reference", "fresh"))
+    history = ["attempt", "baseline_attempt", "batch"]
+    pd.testing.assert_frame_equal(remade.drop(columns=history), fresh.drop(columns=history))
+    work("verify", "reference", "--replay")
+    work("run", BANKING)
+    pd.testing.assert_frame_equal(work.outcomes("reference"), first)
+
+
+@pytest.mark.parametrize(
+    ("change", "difference"),
+    [
+        ("seed=1", "seed: was 0, now 1"),
+        ("baseline=C5", 'baseline: was "C0", now "C5"'),
+        ("models.m.temperature=1", "temperature: was the default, now 1"),
+        ("conditions.C5.policy=deny-all", "+id: deny-all"),
+        ("benchmarks.agentdojo.version=v1.1", "was v1.2.2, now v1.1"),
+    ],
+)
+def test_a_change_to_a_paid_result_is_refused_with_the_difference(work, serve, change, difference):
+    command = ["run", ONE_TASK, serve().models()]
+    work(*command)
     before = log_of(work).read_bytes()
-    assert difference in work("run", BANKING, change, status=2).text
+    assert difference in work(*command, change, status=2).text
     assert log_of(work).read_bytes() == before
 
 
-def test_recordings_may_move_but_not_change(work):
+def test_recordings_may_move_and_one_that_changes_is_played_anew(work):
     work.write("a/run.json", invented_run("user_task_1", [], "1050"))
     work("run", "replay", "models.m.recorded=a")
     shutil.move(work.path / "a", work.path / "b")
     work("run", "replay", "models.m.recorded=b")
     work.write("b/run.json", invented_run("user_task_1", [], "7"))
-    assert "recording has changed" in work("run", "replay", "models.m.recorded=b", status=2).text
+    assert "recording has changed" in work("run", "replay", "models.m.recorded=b").text
+    assert set(work.outcomes("replay").score) == {0}
 
 
 @settings(max_examples=2)
