@@ -72,6 +72,7 @@ class Caveat:
 def caveats(study: Study) -> list[Caveat]:
     of_sources = (
         _sources,
+        _adopted,
         _broken_runs,
         _agreement,
         _catalogues,
@@ -117,6 +118,12 @@ def _sources(study: Study) -> Iterator[Caveat]:
         if "version" in study.manifest.config["benchmarks"][benchmark]:
             text += f" To replay all under one, run a new name with `benchmarks.{benchmark}.version=VERSION`."
         yield Caveat("Benchmark versions", text, _WARNING)
+
+
+def _adopted(study: Study) -> Iterator[Caveat]:
+    if parts := [key for key, part in study.manifest.inputs.items() if part.adopted]:
+        text = f"Some runs were stored with no digest of the code or data behind {_listed(parts)}."
+        yield Caveat("Inputs taken on trust", f"{text} They are taken to have had what the later runs had.")
 
 
 def _broken_runs(study: Study) -> Iterator[Caveat]:

@@ -109,7 +109,8 @@ class TapePlayer:
         """Take in the result that the conversation has at `index`."""
         if taped := self._tapes.results.get(self.place):
             self._tape_intervened |= bool(taped.intervention)
-            self._result_differs |= not self._tapes.pinned and taped.text != result.text
+            is_comparable = not (self._tapes.pinned or self.interventions or result.intervention)
+            self._result_differs |= is_comparable and taped.text != result.text
         self._intervene(index, result.intervention)
         self._calls += 1
 

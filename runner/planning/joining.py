@@ -38,6 +38,8 @@ class _Result(NamedTuple):
     condition: str
     status: RunStatus
     ref: AttemptRef
+    version: str
+    """That of the benchmark when it was made."""
 
 
 def join(plan: Plan, ledger: Ledger, warn: Warn) -> Joined:
@@ -57,7 +59,11 @@ def join(plan: Plan, ledger: Ledger, warn: Warn) -> Joined:
     ledger.revise(changes)
     if plan.is_whole:
         plan = _with_unfinished(plan, ledger, warn)
-    outdated = [result for result in results if not result.status.done and ledger.includes(result.pair)]
+    outdated = [
+        result._replace(pair=ledger.pairs[result.pair.key].pair)
+        for result in results
+        if not result.status.done and ledger.includes(result.pair)
+    ]
     _settle(outdated, plan, old, ledger, changes, warn)
     _warn_of_adopted(old, ledger.manifest, warn)
     return Joined(plan, ledger.manifest, changes, logs)
@@ -68,7 +74,7 @@ def _results(ledger: Ledger) -> Iterator[_Result]:
     for pair, condition, status in ledger.runs():
         attempts = status.history if ledger.config_lost else status.attempts
         if attempts and attempts[-1].outcome.is_result and not attempts[-1].orphaned:
-            yield _Result(pair, condition, status, attempts[-1])
+            yield _Result(pair, condition, status, attempts[-1], pair.case.benchmark_version)
 
 
 def _settle(
@@ -137,21 +143,16 @@ def _goal_is_deleted(pair: Pair, old: Manifest, new: Manifest) -> bool:
 def _causes(results: list[_Result], old: Manifest, new: Manifest, changes: Changes) -> list[str]:
     """What has changed of all that these results were made from."""
     keys, others = set[str](), dict[str, None]()
-    for pair, condition, _, ref in results:
+    for pair, condition, _, ref, version in results:
         for name in (condition, new.baseline):
             keys.update(keys_of_run(pair.case, pair.model, name, ref.made_from.used_plan))
         for path, digest in ref.made_from.opened:
             if new.files.get(path, digest) != digest:
                 others[file_difference(path)] = None
-    outdated = {result.pair.key: result.pair for result in results}
-    for pair in changes.updated:
-        if (stored := outdated.get(pair.key)) is None:
-            continue
-        was, now = stored.case.benchmark_version, pair.case.benchmark_version
-        if was == now:
+        if version != (now := pair.case.benchmark_version):
+            others[f"benchmarks.{pair.case.benchmark}.version: was {version}, now {now}"] = None
+        elif pair in changes.updated:
             others[f"{pair.key}: its recording has changed"] = None
-        else:
-            others[f"benchmarks.{pair.case.benchmark}.version: was {was}, now {now}"] = None
     deleted = {key for key in keys if key in old.inputs and key not in new.inputs}
     causes = [
         *differences(old, new, keys - deleted),
