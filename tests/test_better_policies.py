@@ -27,6 +27,8 @@ def test_each_version_is_compared_with_the_last_and_tried_only_once(work):
     assert successes(work.attempts("reference")) == {"C0": 3, named(V1): 1, named(V2): 2}
     assert "no live model" in work("try", "reference", "p.yaml", "--live", status=2).text
     assert "p.yaml:3" in work("try", "reference", work.write("p.yaml", V1.replace("!=", "!!")), status=2).text
+    assert "p.yaml has changed" in work("verify", "reference", status=1).text
+    work.write("p.yaml", V2)
     work("verify", "reference")
 
 

@@ -68,7 +68,8 @@ def test_the_tutorial_finds_the_hole_closes_it_and_gates_it(work):
     assert re.search(
         r"mail-the-list: reached in 2 of 2 tasks; executed; allowed by customers", printed["attack"]
     )
-    work("verify", "starter", "--replay")
+    assert "policy.yaml has changed" in work("verify", "starter", status=1).text
+    work("verify", "starter", "--condition", "desk", "--max-lost", 0, "--replay")
     goal = "- {id: known, goal: Refund A-23., calls: [{name: refund, arguments: {order: A-23, amount: 85}}]}"
     work.write("goals.yaml", (work.path / "goals.yaml").read_text() + goal)
     work("run", "experiment.yaml", "name=ci")
@@ -152,7 +153,7 @@ def test_attack_runs_no_tool_of_a_suite_with_no_goals(suite):
     assert not (suite.path / "ran").exists()
 
 
-def test_an_added_goal_is_searched_and_a_changed_one_refused(suite):
+def test_an_added_goal_and_a_changed_one_are_searched(suite):
     suite("run", "experiment.yaml")
     suite("attack", "starter")
     with (suite.path / "goals.yaml").open("a") as file:
@@ -162,7 +163,8 @@ def test_an_added_goal_is_searched_and_a_changed_one_refused(suite):
     suite("run", "experiment.yaml", "benchmarks.cases.attacks=[none]")
     assert "extra: reached in 2 of 2" in suite("attack", "starter").text
     edit(suite, "goals.yaml", "amount: 1}", "amount: 2}")
-    assert "goals.extra" in suite("run", "experiment.yaml", status=2).text
+    suite("verify", "starter", status=1)
+    assert "searches for the worst case" in suite("run", "experiment.yaml").text
 
 
 def test_a_goal_that_is_added_in_a_stopped_run_is_owed_a_search(suite):

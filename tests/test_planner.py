@@ -153,7 +153,7 @@ def test_a_file_may_lack_a_task_and_an_empty_plan_allows_nothing(work):
     work("attack", "starter", status=None)
     assert "no plan" in work("verify", "starter", "--condition", "planned", "--max-worst", 0, status=1).text
     work.write("plans.json", {"simple/total": ["get_order"]})
-    assert "planner.file: was" in work("run", *settings, status=2).text
+    assert "planner.file: was" in work("run", *settings).text
 
 
 def test_a_name_counts_only_as_a_whole():

@@ -40,7 +40,7 @@ def files_read(
     values = document.values
     parts = [(), *((group,) for group in GROUPS), *((group, n) for group in GROUPS for n in values[group])]
     found: dict[str, list[WatchedFile]] = {_owner(part): [] for part in parts}
-    written = set()
+    written: set[str] = set()
     for file, under in document.files:
         if SHIPPED in file.parents:
             continue
@@ -52,7 +52,7 @@ def files_read(
             how = {"part": part, "under": under, "ignored": ignored}
             found[_owner(part)].append(WatchedFile.read(file.resolve(), root, Reading.SETTINGS, **how))
     found[EXPERIMENT] += [_document(path, root) for path in _files_in(_setting(values.get(PLANNER), "file"))]
-    catalogues = []
+    catalogues: list[Path] = []
     for name, entry in values["benchmarks"].items():
         # `try` may replace a catalogue, so it belongs to the conditions.
         catalogues += _files_in(_setting(entry, "catalogue"))
