@@ -70,30 +70,27 @@ def rescore(name: Name, root: Root = Path()) -> None:
 
 
 def repair_(name: Name, root: Root = Path()) -> None:
-    """Set a store's damaged lines aside, and put back what its other files still know."""
-    from pairbench.app.printing.state import print_pending
-    from pairbench.app.printing.terminal import listing, say
+    """Set a store's damaged lines aside, and rebuild their runs from the paid turns."""
+    from pairbench.api import Report
+    from pairbench.app.printing.repaired import print_salvaged, print_what_is_left
+    from pairbench.app.printing.terminal import say, warn
+    from pairbench.runner.repair import can_rebuild, rebuild
     from pairbench.store.layout import Layout
     from pairbench.store.ledger import Ledger
+    from pairbench.store.log import open_log
     from pairbench.store.repair.salvage import salvage
 
-    done = salvage(layout := Layout.existing(name, root))
-    if done.set_aside:
-        say(f"Set aside in {layout.set_aside}:")
-        listing(done.set_aside)
-    for what in done.restored:
-        say(f"Put back {what}.")
-    if done.gone:
-        say("Gone from the log, and not put back:", "bold red")
-        listing(done.gone)
-    if not (done.set_aside or done.restored or done.gone):
-        say("No line had to be set aside.")
-    if (ledger := Ledger(layout)).stored_manifest is None:
-        say(
-            "No config is left. Give `pairbench run` the same one as before, and it goes on from what is stored."
-        )
-    elif print_pending(ledger) and not ledger.manifest.imported:
-        say("Stored turns are played again, and a model is asked only for those that are missing.")
+    layout = Layout.existing(name, root)
+    print_salvaged(layout, salvage(layout))
+    ledger = Ledger(layout)
+    if can_rebuild(ledger):
+        with open_log(layout) as log:
+            if made := rebuild(log, warn):
+                say(f"Runs rebuilt from what is stored, with no request: {made}.")
+        ledger = log.ledger
+    if ledger.stored_manifest and ledger.files.is_writable:
+        Report(ledger)
+    print_what_is_left(ledger)
 
 
 def _with_experiment(arguments: list[str]) -> list[str]:

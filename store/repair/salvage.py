@@ -1,173 +1,159 @@
-"""Sets a store's damaged lines aside, and restores what it can from the store's other files."""
+"""Sets a store's damaged lines aside. What they held is then owed, and no row is put back from a view."""
 
-import os
-from collections.abc import Iterable
-from contextlib import closing
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
-from filelock import FileLock
+import math
+from collections import Counter
 
 from pairbench.records.outcomes import Outcome
-from pairbench.store.layout import Layout, replacing
-from pairbench.store.ledger import Ledger
-from pairbench.store.lines import Appender, bare, encode, parsed_lines, whole_lines
+from pairbench.store.entries import pair_of_row, used_plan
+from pairbench.store.inputs import run_digest
+from pairbench.store.layout import Layout
+from pairbench.store.lines import bare, whole_lines
 from pairbench.store.log import locked
-from pairbench.store.losses import keep_views, transcript_offsets, unlogged
-from pairbench.store.manifest import check_manifest_file
+from pairbench.store.losses import keep_views, unlogged
 from pairbench.store.numbering import NO_RUN
-from pairbench.store.people.answers import check_answer
-from pairbench.store.people.judgements import check_verdict
-from pairbench.store.repair import restoring
-from pairbench.store.repair.draft import RUN_AGAIN, Draft, Line, Salvaged
-from pairbench.store.results import Results
-from pairbench.store.shapes import Check
+from pairbench.store.repair.draft import Draft, Line, Salvaged, rewrite, set_aside
+from pairbench.store.repair.lost_plan import may_have_lost_plan
+from pairbench.store.repair.paid_turns import restore_turns
+from pairbench.store.repair.people import repair_answers, repair_verdicts
+from pairbench.store.upgrade import stored_files
 
 
 def salvage(layout: Layout) -> Salvaged:
-    """No byte is thrown away: each line that leaves a file, and each file made from the log, is kept."""
+    """No line is thrown away, and a file with no damage is not written to."""
+    done = Salvaged()
     with locked(layout):
-        check_manifest_file(layout)
-        draft = Draft(layout)
-        with FileLock(layout.verdicts.with_suffix(".lock")):
-            _repair_side_file(draft, layout.verdicts, check_verdict)
-        _repair_side_file(draft, layout.answers, check_answer)
-        _repair_log(draft)
-        _note_losses(draft)
-        return draft.done
-
-
-def _repair_side_file(draft: Draft, path: Path, check: Check) -> None:
-    """Repair a file whose lines do not depend on each other."""
-    kept: list[bytes] = []
-    removed: list[bytes] = []
-    for raw, _, fault in parsed_lines(path, check):
-        if fault:
-            draft.done.set_aside.append(fault)
-        (removed if fault else kept).append(raw)
-    if removed:
-        _keep(draft.layout, path, [*removed, _torn_end(path)])
-        _rewrite(path, kept)
+        _repair_log(Draft(stored_files(layout), done))
+        repair_verdicts(layout, done)
+        repair_answers(layout, done)
+    return done
 
 
 def _repair_log(draft: Draft) -> None:
-    layout, before = draft.layout, len(draft.done.set_aside)
-    draft.read()
-    restoring.restore_manifest(draft)
-    restoring.restore_attempts(draft)
-    restoring.restore_plans(draft)
-    restoring.plan_lost_rows(draft)
-    faults = draft.transcripts.index().faults
-    draft.done.set_aside += faults.values()
-    moved, size = {}, 0
-    for _, offset, raw in whole_lines(layout.transcripts):
-        if offset not in faults:
-            moved[offset], size = size, size + len(bare(raw)) + 1
-    relinked = _settle_attempts(draft, moved)
-    _settle_searches(draft)
-    if len(draft.done.set_aside) == before and not (draft.done.restored or relinked or _views_differ(draft)):
-        return
-    keep_views(layout)
-    _keep(layout, layout.log, [*(line.text for line in draft.removed), _torn_end(layout.log)])
-    damaged = [raw for _, offset, raw in whole_lines(layout.transcripts) if offset in faults]
-    _keep(layout, layout.transcripts, [*damaged, _torn_end(layout.transcripts)])
-    _rewrite(layout.log, (line.text for line in draft.lines))
-    _rewrite(layout.transcripts, (raw for _, at, raw in whole_lines(layout.transcripts) if at in moved))
-    for path in (layout.manifest, *layout.views):
-        path.unlink(missing_ok=True)
-    if (ledger := Ledger(layout)).stored_manifest:
-        Results.of(ledger).write()
-
-
-def _note_losses(draft: Draft) -> None:
-    """Name the runs that only a transcript shows, and the missing lines, which the log then notes."""
-    ledger = Ledger(draft.layout)
-    known = {planned.pair.run_key(name) for planned in ledger.pairs.values() for name in planned.runs}
-    known.update(row["run_key"] for row in draft.lost_rows)
-    if keys := sorted(ledger.transcripts.index().places.keys() - known):
-        draft.done.gone.append(
-            f"{len(keys)} runs of which only a transcript is left, such as {keys[0]}. {RUN_AGAIN}"
-        )
-    if missing := ledger.numbering.missing:
-        draft.done.gone += [
-            f"{lines}; a paid turn there no longer counts in the spend"
-            for lines in ledger.numbering.describe_missing()
-        ]
-        note = ledger.numbering.numbered({"type": "repair", "missing": missing}, NO_RUN)
-        with closing(Appender(draft.layout.log)) as log:
-            log.append(Line.of(note).text)
-            log.sync()
-
-
-def _views_differ(draft: Draft) -> bool:
-    """Whether the derived files hold attempts that could not be restored, or the whole log is lost."""
-    if not any(line.record["type"] == "manifest" for line in draft.lines):
-        found = any(path.exists() for path in (draft.layout.manifest, *draft.layout.views))
-    else:
-        found = bool(unlogged(Ledger(draft.layout)))
-    if found:
-        draft.done.set_aside.append("the Parquet files, which show attempts that cannot be put back")
-    return found
-
-
-def _settle_attempts(draft: Draft, moved: dict[int, int]) -> bool:
-    """Set aside what is doubled, or depends on something lost. Returns whether any transcript was lost."""
-    with TemporaryDirectory(dir=draft.layout.provenance) as scratch:
-        copy = Layout("copy", Path(scratch))
-        _rewrite(copy.log, (line.text for line in draft.lines))
-        ledger = Ledger(copy)
-        lines = {at: line for (_, at, _), line in zip(whole_lines(copy.log), draft.lines, strict=True)}
-    ledger.transcripts, lost = draft.transcripts, False
+    done = draft.done
+    done.set_aside += draft.transcripts.index().faults.values()
+    _restore_config(draft)
+    _remove_attempts_without_transcript(draft)
+    _remove_attempts_without_config(draft)
+    _remove_searches_without_way(draft)
+    ledger, lines = draft.ledger()
     for offset, run_key in ledger.doubled.items():
-        draft.remove(lines.pop(offset), f"it doubles {run_key}")
-    for run_key, run in ledger.journal.unfinished.items():
-        # Turns without digests would be replayed even after a different turn had replaced the lost one.
-        gaps = [line.number for line in draft.removed if _is_turn_of(line, run_key)]
-        for offset in run.tape.values() if gaps and run.by_position_only else ():
-            if lines[offset].number > gaps[0]:
-                draft.remove(lines.pop(offset), f"it follows a lost turn of {run_key}")
-    for run_key, ref, found in transcript_offsets(ledger):
-        lost |= found not in moved
-        if found in moved or ref.outcome is Outcome.INFRA_FAILURE:
-            lines[ref.offset].relink(None if found is None else moved.get(found))
+        draft.remove(lines[offset], f"it doubles {run_key}")
+    manifest = ledger.stored_manifest
+    holds_copies = manifest is not None and (manifest.imported or manifest.is_comparison)
+    restored = Counter[str]() if holds_copies else restore_turns(draft)
+    _name_what_is_gone(draft, unlogged(ledger), restored)
+    plan_lost = may_have_lost_plan(draft, ledger)
+    if done.set_aside or done.restored or done.gone or plan_lost:
+        draft.added.append(Line.of({"type": "repair", "missing": {}, "plan_lost": plan_lost}, math.inf))
+        _write(draft, plan_lost)
+
+
+def _restore_config(draft: Draft) -> None:
+    copy, logged = draft.files.manifest, draft.manifest()
+    if copy and (logged is None or copy.revision > logged.revision):
+        after = max((line.number for line in draft.lines("manifest")), default=0)
+        record = {"type": "manifest", "manifest": copy.model_dump(mode="json"), "whole_plan": False}
+        draft.added.append(Line.of(record, after + 0.5))
+        draft.done.restored.append(f"the config, from {draft.layout.manifest}")
+
+
+def _remove_attempts_without_transcript(draft: Draft) -> None:
+    """A failed attempt is in no figure, so its row stays."""
+    for line in draft.lines("attempt", "way"):
+        if line.link is None or draft.place_of_transcript(line) is not None:
+            continue
+        if line.record["row"]["outcome"] == Outcome.INFRA_FAILURE:
+            line.change(transcript=None, transcript_crc=None)
+            draft.done.gone.append(f"the transcript of a failed attempt at {line.run}")
         else:
-            draft.remove(lines.pop(ref.offset), f"the transcript of {run_key} is lost")
-    draft.lines = list(lines.values())
-    return lost
+            draft.remove(line, f"the transcript of {line.run} is lost")
 
 
-def _settle_searches(draft: Draft) -> None:
-    """A search stays, unless a way that it names is lost. It is then owed, so that the way is stored again."""
-    stored = {record["row"]["run_key"] for _, record in draft.of_type("attempt")}
-    for line, record in list(draft.of_type("search")):
-        ways = {finding["run_key"] for finding in record["search"]["findings"]} - {None}
-        if lost := ways - stored:
-            draft.lines.remove(line)
+def _remove_attempts_without_config(draft: Draft) -> None:
+    """Those that a ledger would misjudge since their config is lost. They are made again from their paid turns."""
+    manifest = draft.manifest()
+    config = manifest.config if manifest else {"models": {}, "conditions": {}}
+    first_config = min((line.number for line in draft.lines("manifest")), default=math.inf)
+    baselines = set[tuple[str, int]]()
+    for line in draft.lines("attempt"):
+        record = line.record
+        row, played = record["row"], record["row"]["baseline_attempt"]
+        if row["model"] not in config["models"] or row["condition"] not in config["conditions"]:
+            run = (pair_of_row(row).case, row["model"], row["condition"], used_plan(row))
+            if record["inputs"] == run_digest(manifest.inputs if manifest else {}, *run):
+                draft.remove(line, f"what {line.run} was made from is lost")
+                continue
+        if played is None:
+            baselines.add((row["pair_key"], row["attempt"]))
+        elif line.number < first_config and (row["pair_key"], played) not in baselines:
+            draft.remove(line, f"the baseline of {line.run} is lost")
+
+
+def _remove_searches_without_way(draft: Draft) -> None:
+    """Such a search is then owed. An earlier way with the same key must not stand in for the lost one."""
+    index = draft.transcripts.index()
+    latest = {line.run: line for line in draft.read if line.kind == "way"}
+    whole = {
+        run_key
+        for run_key, line in latest.items()
+        if line not in draft.removed and (line.link is None or line.link.crc == index.places[run_key][-1].crc)
+    }
+    for line in draft.lines("search"):
+        ways = {finding["run_key"] for finding in line.record["search"]["findings"]} - {None}
+        if lost := ways - whole:
             draft.remove(line, f"the way {min(lost)} of this search is lost")
 
 
-def _keep(layout: Layout, path: Path, lines: list[bytes]) -> None:
-    if any(lines):
-        layout.set_aside.mkdir(exist_ok=True)
-        with (layout.set_aside / path.name).open("ab") as file:
-            file.writelines(lines)
-            file.flush()
-            os.fsync(file.fileno())
+def _name_what_is_gone(draft: Draft, unlogged_runs: list[str], restored: Counter[str]) -> None:
+    damaged = Counter(line.run for line in draft.read if line.is_damaged)
+    for run_key, count in draft.numbering.missing.items():
+        if (deleted := count - damaged[run_key] - restored[run_key]) > 0:
+            owner = "a config, batch, preflight, pause or search" if run_key == NO_RUN else run_key
+            draft.done.gone.append(
+                f"{deleted} lines of {owner}; a paid turn there no longer counts in the spend"
+            )
+    named = {line.run for line in draft.removed}
+    if lost := [run_key for run_key in unlogged_runs if run_key not in named]:
+        draft.done.gone.append(
+            f"{len(lost)} attempts that {draft.layout.attempts.name} had, such as {lost[0]}"
+        )
 
 
-def _is_turn_of(line: Line, run_key: str) -> bool:
-    return encode(run_key).strip() in line.text and (b'"paid"' in line.text or b'"seat"' in line.text)
+def _write(draft: Draft, plan_lost: bool) -> None:
+    """Each step is atomic. After a kill between two, the next repair still sees what it has to mend."""
+    layout, files = draft.layout, draft.files
+    moved = _relink(draft)
+    keep_views(layout)
+    set_aside(layout, files.log, (line.text for line in draft.removed))
+    set_aside(
+        layout, files.transcripts, (raw for _, at, raw in whole_lines(files.transcripts) if at not in moved)
+    )
+    # A view that shows a lost plan must stay until the log notes it. Any other would be taken for such a sign.
+    if not plan_lost:
+        _delete_views(layout)
+    rewrite(files.log, draft.renumbered())
+    rewrite(
+        files.transcripts, (bare(raw) + b"\n" for _, at, raw in whole_lines(files.transcripts) if at in moved)
+    )
+    files.make_writable()
+    _delete_views(layout)
+    layout.manifest.unlink(missing_ok=True)
 
 
-def _torn_end(path: Path) -> bytes:
-    if not path.exists():
-        return b""
-    with path.open("rb") as file:
-        return b"".join(line + b"\n" for line in file if not line.endswith(b"\n"))
+def _relink(draft: Draft) -> dict[int, int]:
+    """Only the transcripts that a line names stay. Returns the new offset of each, by its old one."""
+    places = {line: draft.place_of_transcript(line) for line in draft.lines("attempt", "way")}
+    named, moved, size = set(places.values()), dict[int, int](), 0
+    for _, offset, raw in whole_lines(draft.files.transcripts):
+        if offset in named:
+            moved[offset] = size
+            size += len(bare(raw)) + 1
+    for line, place in places.items():
+        if place is not None:
+            line.change(transcript=moved[place])
+    return moved
 
 
-def _rewrite(path: Path, lines: Iterable[bytes]) -> None:
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        file.writelines(bare(line) + b"\n" for line in lines)
-        file.flush()
-        os.fsync(file.fileno())
+def _delete_views(layout: Layout) -> None:
+    for path in (*layout.views, layout.worst_case):
+        path.unlink(missing_ok=True)
