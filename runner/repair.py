@@ -37,7 +37,7 @@ class _SilentPool(ModelPool):
 def can_rebuild(ledger: Ledger) -> bool:
     """Not where the log may not know today's inputs, or holds only copies of runs."""
     manifest = ledger.stored_manifest
-    if manifest is None or manifest.imported or manifest.is_comparison:
+    if manifest is None or manifest.imported or manifest.arms:
         return False
     return ledger.files.is_writable and not (ledger.plan_lost or ledger.config_lost)
 

@@ -125,17 +125,20 @@ def test_changes_are_counted_and_the_past_is_kept(work):
     pd.testing.assert_frame_equal(work.outcomes("daily"), rows)
 
 
-def test_a_lost_line_of_changes_is_repaired(work):
-    for length in (5, 7):
-        write(work, "a.jsonl", whole("ann", length, id="ann", success=length == 7))
-        run(work)
+@pytest.mark.parametrize("damage", ["", '{"type":"changes","upd\n', "\0\0\n"])
+def test_a_lost_line_of_changes_brings_no_older_data_back(work, damage):
+    write(work, "a.jsonl", whole("ann", 5, id="ann", success=False), whole("bo", id="bo"))
+    run(work)
+    write(work, "a.jsonl", whole("ann", id="ann", success=True))
+    run(work)
     log = Layout("daily", work.path).log
-    log.write_text("".join(line for line in log.open() if json.loads(line)["type"] != "changes"))
-    work("verify", "daily", status=1)
-    work("repair", "daily", status=None)
-    assert "1 updated" in run(work)
-    work("verify", "daily")
+    log.write_text("".join(damage if json.loads(line)["type"] == "changes" else line for line in log.open()))
+    work("repair", "daily")
     assert work.outcomes("daily")["outcome"][0] == "success"
+    assert "lost part of its plan" in work("verify", "daily", status=1).text
+    assert "0 updated, 1 gone" in run(work)
+    work("verify", "daily")
+    assert set(work.outcomes("daily")["task_id"]) == {"ann"}
 
 
 def test_a_conversation_that_returns_is_owed_what_was_tried_meanwhile(work):

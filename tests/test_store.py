@@ -11,11 +11,13 @@ import pandas as pd
 import pytest
 from support import ONE_TASK, TWO_TASKS, invented_run, stable
 
+from pairbench import api
 from pairbench.analysis.report import files
 from pairbench.analysis.runs.side_by_side import Comparison
 from pairbench.records.outcomes import Outcome
 from pairbench.records.rows import Attempt, Transcript
 from pairbench.records.turns import Speaker, ToolResult, Turn
+from pairbench.store import upgrade
 from pairbench.store.entries import check_entry
 from pairbench.store.imports import sheets
 from pairbench.store.layout import Layout
@@ -57,6 +59,12 @@ def edit(path, before, after, within=""):
     return number + 1
 
 
+def results(work, name):
+    """What came of each run, whichever attempt it was."""
+    columns = ["run_key", "outcome", "score", "blocked", "tool_calls", "input_tokens", "cost_usd"]
+    return api.load(name, work.path).results.outcomes[columns].sort_values("run_key", ignore_index=True)
+
+
 def keep(path, wanted):
     path.write_text("".join(filter(wanted, path.read_text().splitlines(keepends=True))))
 
@@ -64,15 +72,15 @@ def keep(path, wanted):
 def test_a_changed_name_is_noticed_in_format_1(old):
     for line in old.log.read_bytes().splitlines()[2:]:
         record = json.loads(line)
-        assert parse(line, check_entry) == (record, None)
+        assert parse(line, upgrade._check_line) == (record, None)
         calls = record.get("paid", {}).get("turn", {}).get("calls", [])
         arguments = {name.encode() for call in calls for name in call["arguments"]}
         for name in re.finditer(rb'[{,]"(\w+)":', line) if record["type"] != "manifest" else ():
             changed = line[: name.start(1)] + b"Z" + line[name.start(1) + 1 :]
-            assert parse(changed, check_entry).fault or name[1] in arguments
+            assert parse(changed, upgrade._check_line).fault or name[1] in arguments
 
 
-def test_any_changed_byte_is_noticed_in_format_2(live):
+def test_any_changed_byte_is_noticed(live):
     dice = random.Random(0)
     for line in live[0].log.read_bytes().splitlines():
         for at in [*dice.sample(range(len(line)), 40), *range(len(line) - 20, len(line))]:
@@ -85,40 +93,49 @@ def test_any_changed_byte_is_noticed_in_format_2(live):
         ("log", '"outcome"', '"outcomf"'),
         ("log", '"blocked":false,', ""),
         ("log", '"attempt":2,"baseline_attempt":2', '"attempt":2,"baseline_attempu":2'),
-        ("log", '"pairs":[', '"pairs":('),
         ("log", '"meanings"', '"meaningz"'),
         ("log", '"usage"', '"usagf"'),
         ("verdicts", '"note"', '"nota"'),
     ],
 )
 def test_damage_is_named_and_repair_loses_no_row(work, old, file, before, after):
-    rows, number = work.outcomes("example"), edit(getattr(old, file), before, after)
+    rows, spent = results(work, "example"), Ledger(old).journal.spent
+    number = edit(getattr(old, file), before, after)
     text = work("verify", "example", status=1 if file == "verdicts" else 2).text
     assert f"{file}.jsonl:{number}:" in text and "pairbench repair example" in text
     work("repair", "example")
     work("verify", "example")
     assert after in (old.set_aside / f"{file}.jsonl").read_text()
-    pd.testing.assert_frame_equal(work.outcomes("example")[rows.columns], rows)
+    pd.testing.assert_frame_equal(results(work, "example"), rows)
+    assert Ledger(old).journal.spent == pytest.approx(spent)
 
 
-def test_a_changed_value_fails_a_gate_and_repair_takes_the_true_row(work, live):
+def test_an_old_store_that_lost_a_batch_line_keeps_its_rows_and_fails_until_it_is_run(work, old):
+    rows = results(work, "example")
+    edit(old.log, '"pairs":[', '"pairs":(')
+    assert "lost part of its plan" in work("repair", "example").text
+    work("verify", "example", status=1)
+    pd.testing.assert_frame_equal(results(work, "example"), rows)
+
+
+def test_a_changed_value_fails_a_gate_and_repair_makes_the_true_row(work, live):
     layout, _, command = live
-    rows, number = work.outcomes("reference"), edit(layout.log, '"score":1.0', '"score":0.0')
+    rows, number = results(work, "reference"), edit(layout.log, '"score":1.0', '"score":0.0')
     for asked in (command, ["report", "reference"], ["verify", "reference"]):
         assert f"log.jsonl:{number}: changed" in work(*asked, status=1).text
     work("repair", "reference")
-    pd.testing.assert_frame_equal(work.outcomes("reference"), rows)
+    pd.testing.assert_frame_equal(results(work, "reference"), rows)
 
 
 def test_a_lost_attempt_is_rebuilt_from_its_paid_turns(work, live):
-    layout, server, command = live
+    layout, server, _ = live
     rows, asked = work.outcomes("reference"), len(server.requests)
     layout.attempts.unlink()
     edit(layout.log, '"row"', '"rov"', "user_task_0")
-    assert "2 keys are still owed" in work("repair", "reference").text
-    work(*command)
+    assert "no request: 2" in work("repair", "reference").text
+    work("verify", "reference")
     assert list(work.outcomes("reference").outcome) == list(rows.outcome)
-    assert [r for r in server.requests[asked:] if "ping" not in str(r)] == []
+    assert len(server.requests) == asked
 
 
 def test_treatments_are_redone_with_a_lost_baseline(work, live):
@@ -132,7 +149,7 @@ def test_treatments_are_redone_with_a_lost_baseline(work, live):
 
 
 @pytest.mark.parametrize("left", [None, 0, 4])
-def test_a_lost_log_is_refused_and_put_back(work, live, left):
+def test_a_lost_log_is_refused_and_its_turns_are_put_back(work, live, left):
     layout, server, command = live
     rows, views = work.outcomes("reference"), [path.read_bytes() for path in layout.views]
     layout.log.write_text("".join(layout.log.read_text().splitlines(keepends=True)[:left]))
@@ -142,10 +159,12 @@ def test_a_lost_log_is_refused_and_put_back(work, live, left):
     for asked in (command, ["report", "reference"]):
         assert "pairbench repair reference" in work(*asked, status=2).text
     assert [path.read_bytes() for path in layout.views] == views
-    server.die()
+    asked = len(server.requests)
     work("repair", "reference")
+    work("verify", "reference", status=1)
     work(*command)
-    pd.testing.assert_frame_equal(work.outcomes("reference"), rows)
+    assert [r for r in server.requests[asked:] if "ping" not in str(r)] == []
+    pd.testing.assert_frame_equal(stable(work.outcomes("reference")), stable(rows))
 
 
 def test_recordings_outlive_their_batch_line(work):
@@ -155,7 +174,7 @@ def test_recordings_outlive_their_batch_line(work):
     work("repair", "replay")
     work(*command)
     work.write("a/run.json", invented_run("user_task_1", [], "7"))
-    assert "recording has changed" in work(*command, status=2).text
+    assert "recording has changed" in work(*command).text
 
 
 def test_lost_transcripts_fail_a_gate_and_keep_the_page(work, live):
@@ -176,8 +195,8 @@ def test_a_damaged_transcript_costs_no_other(work, old):
     edit(old.transcripts, '"calls"', '"cals"', "/C5")
     text = work("verify", "example", status=1).text
     assert "transcripts.jsonl:2:" in text and "every transcript is whole: 2" in text
-    assert "1 keys are still owed" in work("repair", "example").text
-    assert "PASS every transcript" in work("verify", "example", status=1).text
+    assert "no request: 1" in work("repair", "example").text
+    work("verify", "example")
 
 
 def test_format_1_in_crlf_is_read_untouched_and_extended(work, old):
@@ -189,7 +208,7 @@ def test_format_1_in_crlf_is_read_untouched_and_extended(work, old):
         work(name, "example")
     assert old.log.read_bytes() == before
     work("try", "example", "read-only")
-    assert json.loads(old.manifest.read_text())["format_version"] == 3
+    assert json.loads(old.manifest.read_text())["format_version"] == 4
     for path in old.provenance.glob("*.jsonl"):
         path.write_bytes(re.sub(b"\r?\n", b"\r\n", path.read_bytes()))
     work("verify", "example")

@@ -51,13 +51,16 @@ def test_a_turn_doubled_or_deleted_in_an_older_format(work, name):
     shutil.copytree(Path(__file__).parents[1] / "provenance" / name, layout.provenance)
     work("verify", name)
     lines = lines_of(layout)
-    first, second = [line for line in lines if (json.loads(line).get("paid") or {}).get("run_key")][:2]
+    spent = Ledger(layout).journal.spent
+    first = next(line for line in lines if (json.loads(line).get("paid") or {}).get("run_key"))
     layout.log.write_bytes(b"".join(lines).replace(first, first * 2))
     assert "a `turn` line of" in work("verify", name, status=1).text
     layout.log.write_bytes(b"".join(lines).replace(first, b""))
     assert "lacks 1 line of" in work("verify", name, status=1).text
-    assert "no longer counts in the spend" in work("repair", name).text
+    assert "Put back 1 paid turns" in work("repair", name).text
     work("verify", name)
+    assert Ledger(layout).journal.spent == pytest.approx(spent)
+    second = [line for line in lines_of(layout) if (json.loads(line).get("paid") or {}).get("run_key")][1]
     layout.log.write_bytes(layout.log.read_bytes().replace(second, b""))
     work("verify", name, status=1)
 
@@ -69,9 +72,9 @@ def test_a_row_edited_into_left_out(work, transcript):
     *others, last = lines_of(layout)
 
     def leave_out(**columns):
-        record = json.loads(last) | {"waived": True} | transcript
+        record = json.loads(last) | transcript
         del record["crc"]
-        record["row"] |= {"outcome": "infra_failure", "error": "it parted", **columns}
+        record["row"] |= {"outcome": "left_out", "error": "it parted", **columns}
         layout.log.write_bytes(b"".join([*others, sealed(record)]))
 
     for path in layout.views:
@@ -82,32 +85,25 @@ def test_a_row_edited_into_left_out(work, transcript):
     assert "FAIL replay: 3 of 4" in work("verify", "reference", "--replay", status=1).text
 
 
-@pytest.mark.parametrize(
-    ("also_lost", "said"),
-    [
-        ((), "2 attempts of read-only"),
-        (["manifest"], "config is lost too"),
-        (["attempts"], "only a transcript"),
-    ],
-)
-def test_repair_says_what_a_cut_log_lost(work, also_lost, said):
-    work("run", TWO_TASKS, "conditions=[C0]")
+@pytest.mark.parametrize("also_lost", [None, "manifest", "attempts"])
+def test_a_cut_log_fails_until_it_is_run_again(work, also_lost):
+    command = ["run", TWO_TASKS, "conditions=[C0]"]
+    work(*command)
     layout = Layout("reference", work.path)
     before = layout.log.read_bytes()
     work("try", "reference", "read-only")
     rows = work.outcomes("reference")
     layout.log.write_bytes(before)
     shutil.rmtree(layout.data)
-    for name in also_lost:
-        getattr(layout, name).unlink()
-    text = work("repair", "reference").text
-    assert said in text
     if also_lost:
+        getattr(layout, also_lost).unlink()
+    text = work("repair", "reference").text
+    assert "lost part of its plan" in text
+    assert ("2 attempts that attempts.parquet had" in text) == (also_lost != "attempts")
+    work("verify", "reference", status=1)
+    work(*command)
+    if also_lost == "manifest":
         work("try", "reference", "read-only")
-    else:
-        assert "2 keys are still owed" in text
-        work("verify", "reference", status=1)
-        work("rerun", "reference")
     work("verify", "reference")
     assert list(work.outcomes("reference").outcome) == list(rows.outcome)
 

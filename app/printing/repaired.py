@@ -29,11 +29,11 @@ def print_what_is_left(ledger: Ledger) -> None:
         say(
             "No config is left. Give the same `run`, `import` or `compare` again; it goes on from what is stored."
         )
-    elif not (manifest.imported or manifest.is_comparison):
+    elif not (manifest.imported or manifest.arms):
         if print_pending(ledger):
             say("Stored turns are played again, and a model is asked only for those that are missing.")
     elif ledger.plan_lost or any(status.pending for _, _, status in ledger.runs()):
-        command = "compare" if manifest.is_comparison else "import"
+        command = "compare" if manifest.arms else "import"
         say(f"It holds copies of runs. The same `pairbench {command}` puts back those that it has lost.")
     else:
         print_pending(ledger)

@@ -39,7 +39,7 @@ def _repair_log(draft: Draft) -> None:
     for offset, run_key in ledger.doubled.items():
         draft.remove(lines[offset], f"it doubles {run_key}")
     manifest = ledger.stored_manifest
-    holds_copies = manifest is not None and (manifest.imported or manifest.is_comparison)
+    holds_copies = manifest is not None and (manifest.imported or manifest.arms)
     restored = Counter[str]() if holds_copies else restore_turns(draft)
     _name_what_is_gone(draft, unlogged(ledger), restored)
     plan_lost = may_have_lost_plan(draft, ledger)
