@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pairbench.adapters.result_files import file_of
 from pairbench.analysis.pairs import UNNAMED
-from pairbench.analysis.verify.gates import quality_gates
+from pairbench.analysis.verify.gates import PLAN_LOST, quality_gates
 from pairbench.inputs.errors import InputError
 from pairbench.records.keys import Pair
 from pairbench.records.notices import NoticeKind
@@ -55,6 +55,8 @@ def _check_replaceable(layout: Layout) -> None:
 
 
 def _check_integrity(ledger: Ledger, source: str) -> None:
+    if ledger.plan_lost or ledger.config_lost:
+        raise InputError(f"{source} may lack runs that would change the comparison: {PLAN_LOST}")
     for gate in quality_gates(Results.of(ledger)):
         if gate.of_integrity and not gate.passed:
             raise InputError(

@@ -15,7 +15,7 @@ from pairbench.runner.planning.changes import LogChanges, changed_pairs, deleted
 from pairbench.runner.planning.inputs import differences, file_difference, listed
 from pairbench.runner.planning.next_manifest import changed_meaning, next_manifest
 from pairbench.runner.planning.plan import Plan, warn_of_replay
-from pairbench.store.inputs import goal_key, keys_of_run
+from pairbench.store.inputs import goal_key, goal_keys, keys_of_run, part_key
 from pairbench.store.ledger import Ledger
 from pairbench.store.manifest import Manifest
 from pairbench.store.status import AttemptRef, Changes, RunStatus
@@ -113,14 +113,42 @@ def _settle(
         warn(listed(heading, [*_causes(leaving, old, new, changes), some(gone, len(gone))]))
         changes.gone += gone
         ledger.revise(Changes(gone=gone))
-    _drop_deleted_goals(plan, old, ledger, changes)
+    if plan.is_whole:
+        _drop_deleted(plan, old, ledger, changes, warn)
 
 
-def _drop_deleted_goals(plan: Plan, old: Manifest, ledger: Ledger, changes: Changes) -> None:
-    """Also their runs that have no result yet, which could never get one."""
-    gone = [one.pair.key for one in ledger.included() if _goal_is_deleted(one.pair, old, ledger.manifest)]
-    changes.gone += gone
-    ledger.revise(Changes(gone=gone))
+def _drop_deleted(plan: Plan, old: Manifest, ledger: Ledger, changes: Changes, warn: Warn) -> None:
+    """The pairs of a deleted task or goal that have no result, and so could never get one."""
+    others = [one for one in ledger.included() if one.pair not in plan.pairs]
+    unrun = [one.pair for one in others if not any(run.done for run in one.runs.values())]
+    deleted = [one.pair for one in others if _goal_is_deleted(one.pair, old, ledger.manifest)]
+    deleted += _unknown_to_their_benchmarks(unrun, plan)
+    if gone := list(dict.fromkeys(pair.key for pair in deleted)):
+        warn(
+            f"{len(gone):,} pairs leave every figure, since their task or goal is deleted: {some(gone, len(gone))}"
+        )
+        changes.gone += gone
+        ledger.revise(Changes(gone=gone))
+
+
+def _unknown_to_their_benchmarks(pairs: list[Pair], plan: Plan) -> Iterator[Pair]:
+    """A task that the config only does not select is still known. Only some benchmarks list their goals."""
+    for name, benchmark in plan.components.benchmarks.items():
+        own = [
+            pair
+            for pair in pairs
+            if (pair.case.benchmark, pair.case.benchmark_version) == (name, benchmark.version)
+        ]
+        if not (own and benchmark.executes):
+            continue
+        suites = {pair.case.suite for pair in own}.intersection(benchmark.suites())
+        tasks = {(suite, task) for suite in suites for task in benchmark.task_ids(suite)}
+        goals = goal_keys((part_key(name, part) for part in benchmark.parts()), name)
+        for pair in own:
+            case = pair.case
+            lacks_goal = goals and case.injection_task and goal_key(name, case.injection_task) not in goals
+            if lacks_goal or (case.suite, case.task_id) not in tasks:
+                yield pair
 
 
 def _executes(plan: Plan, result: _Result) -> bool:
