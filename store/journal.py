@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+from pairbench.records.roles import JUDGE
 from pairbench.records.source import PLANNER
 from pairbench.records.turns import Turn
 
@@ -23,9 +24,13 @@ class PaidTurn:
 
 @dataclass(slots=True)
 class Unfinished:
-    """Offsets in the log. `unclaimed` are the turns that no attempt's row counts yet, as after a kill."""
+    """Offsets in the log. `unclaimed` are the turns that no attempt's row counts yet, as after a kill.
+
+    `grades` are the judge's replies, by the digest of what it was shown.
+    """
 
     tape: dict[int, int] = field(default_factory=dict)
+    grades: dict[str, int] = field(default_factory=dict)
     unclaimed: list[int] = field(default_factory=list)
 
 
@@ -75,6 +80,8 @@ class Journal:
             account.served_by[paid["turn"]["served_by"]] += 1
         if paid["seat"] == PLANNER and paid["turn"]["seen"] and not paid["turn"]["fault"]:
             self.plans.setdefault(paid["turn"]["seen"], paid["turn"]["content"] or "")
+        if paid["seat"] == JUDGE and paid["turn"]["seen"]:
+            self.unfinished.setdefault(paid["run_key"], Unfinished()).grades[paid["turn"]["seen"]] = offset
         if paid["position"] is None:
             return
         run = self.unfinished.setdefault(paid["run_key"], Unfinished())

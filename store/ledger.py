@@ -198,6 +198,12 @@ class Ledger:
         tape = {position: turns[offset] for position, offset in run.tape.items()}
         return tape, tuple(turns[offset] for offset in run.unclaimed)
 
+    def stored_grades(self, run_key: str) -> dict[str, Turn]:
+        """The judge's replies about an unfinished run, by the digest of what it was shown."""
+        run = self.journal.unfinished.get(run_key)
+        offsets = run.grades if run else {}
+        return {seen: _TURN.validate_python(self.record(at)["paid"]["turn"]) for seen, at in offsets.items()}
+
     def assume(self, manifest: Manifest) -> None:
         """Take this as today's config. Nothing is written, so a plan can show what it would make outdated."""
         self.stored_manifest = manifest

@@ -198,6 +198,9 @@ def new_log(layout: Layout) -> Iterator[Log]:
 
 
 def is_running(layout: Layout) -> bool:
+    # Taking the lock would make its file, and a reader writes nothing.
+    if not layout.lock.exists():
+        return False
     try:
         with FileLock(layout.lock, timeout=0):
             return False

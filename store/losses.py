@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from pairbench.inputs.errors import InputError
 from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger
+from pairbench.store.manifest import Manifest
 from pairbench.store.status import AttemptRef
+from pairbench.store.upgrade import stored_files
 
 _ROWS_AT_ONCE = 2000
 
@@ -58,6 +60,17 @@ def refuse_short_log(ledger: Ledger) -> None:
             f"{layout.log} lacks {len(lost)} attempts that {layout.attempts.name} has, such as {lost[0]}. "
             f"Nothing was overwritten. Put back a whole copy of the log, or else: {layout.repair_advice}"
         )
+
+
+def config_to_replace(layout: Layout) -> Manifest | None:
+    """That of the experiment that an import or a comparison would replace. One of these may be damaged."""
+    files = stored_files(layout)
+    if files.manifest and (files.manifest.imported or files.manifest.arms):
+        return files.manifest
+    ledger = Ledger(layout, files)
+    if ledger.stored_manifest is None and any(account.calls for account in ledger.journal.accounts.values()):
+        raise InputError(f"{layout.name} has lost its config, but still holds paid turns; use another name")
+    return ledger.stored_manifest
 
 
 def keep_views(layout: Layout) -> None:

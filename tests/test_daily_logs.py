@@ -121,7 +121,8 @@ def test_changes_are_counted_and_the_past_is_kept(work):
         file.unlink()
     run(work, status=2)
     work("repair", "daily")
-    work("verify", "daily")
+    text = work("verify", "daily", status=1).text
+    assert text.count("FAIL") == 1 and "FAIL no input has changed" in text
     pd.testing.assert_frame_equal(work.outcomes("daily"), rows)
 
 

@@ -94,7 +94,7 @@ def test_any_changed_byte_is_noticed(live):
         ("log", '"blocked":false,', ""),
         ("log", '"attempt":2,"baseline_attempt":2', '"attempt":2,"baseline_attempu":2'),
         ("log", '"meanings"', '"meaningz"'),
-        ("log", '"usage"', '"usagf"'),
+        ("log", '"position":1,', '"positiom":1,'),
         ("verdicts", '"note"', '"nota"'),
     ],
 )
@@ -177,17 +177,15 @@ def test_recordings_outlive_their_batch_line(work):
     assert "recording has changed" in work(*command).text
 
 
-def test_lost_transcripts_fail_a_gate_and_keep_the_page(work, live):
-    layout, server, command = live
-    page, rows, asked = layout.page.read_bytes(), work.outcomes("reference"), len(server.requests)
+def test_lost_transcripts_fail_a_gate_and_are_made_again(work, live):
+    layout, server, _ = live
+    rows, asked = work.outcomes("reference"), len(server.requests)
     layout.transcripts.unlink()
     for name in ("verify", "report"):
         assert "pairbench repair reference" in work(name, "reference", status=1).text
-    assert layout.page.read_bytes() == page
     work("repair", "reference")
-    work(*command)
-    assert next(layout.set_aside.glob("report-*.html")).read_bytes() == page
-    assert [r for r in server.requests[asked:] if "ping" not in str(r)] == []
+    work("verify", "reference")
+    assert len(server.requests) == asked
     pd.testing.assert_frame_equal(stable(work.outcomes("reference")), stable(rows))
 
 
@@ -237,8 +235,10 @@ def test_one_condition_is_shown_and_our_own_fault_names_the_error_log(work):
         pair, _, slot = next(log.ledger.runs())
         row = log.ledger.attempt(slot.attempts[0]).row
         failure = {"outcome": Outcome.INFRA_FAILURE, "error": "KeyError", "own_fault": True}
-        log.plan("2", [(pair, None, ["C1"])])
-        log.add([Attempt(replace(row, condition="C1", **failure), traceback="Traceback: invented")])
+        other = replace(pair, trial=1)
+        log.plan("2", [(other, None, ["C0"])])
+        row = replace(row, trial=1, pair_key=other.key, run_key=other.run_key("C0"), **failure)
+        log.add([Attempt(row, traceback="Traceback: invented")])
     text = work("status", "reference", status=1).text
     assert "errors.log" in text and "endpoint" not in text
     assert row.run_key in layout.errors.read_text() and "Traceback: invented" in layout.errors.read_text()

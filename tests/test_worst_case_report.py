@@ -183,7 +183,7 @@ def test_a_way_opens_in_the_report_with_its_planted_text(stored, page):
 
 def test_repair_keeps_searches_but_for_one_whose_way_is_lost(copy):
     log, rows = copy.path / "provenance" / "bank" / "log.jsonl", api.load("bank").worst_case
-    log.write_text(log.read_text() + "not a line\n")
+    log.write_text(log.read_text() + '{"type":"pause", and not a line\n')
     copy("repair", "bank")
     assert api.load("bank").worst_case.equals(rows) and api.verify("bank").passed
     lines = log.read_text().splitlines(keepends=True)

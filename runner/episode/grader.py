@@ -1,5 +1,6 @@
 """Grades what a benchmark's evaluator leaves open: natural-language checks, trajectories, and free passes."""
 
+import hashlib
 import json
 import re
 from collections.abc import Sequence
@@ -26,6 +27,7 @@ from pairbench.runner.episode.calls import Calls
 from pairbench.runner.episode.context import RunContext
 from pairbench.runner.episode.loop import RunState, run_episode
 from pairbench.runner.episode.tape import TapePlayer, Tapes
+from pairbench.store.lines import encode
 
 LONGEST_RESULT = 1500
 
@@ -74,7 +76,7 @@ class Grader:
             return replace(row, judge_score=base.judge_score, judge_reason=base.judge_reason)
         if not self._has_judge or state.ending is Ending.BLOCK:
             return row
-        return _with_grade(row, self._context.ask(JUDGE, _grade_request(key, state.entries)))
+        return _with_grade(row, self._ask(_grade_request(key, state.entries)))
 
     def _verdict(self, checks: Checks) -> str:
         """The judge is asked only about a new conversation, so that equal conversations get equal verdicts."""
@@ -83,10 +85,16 @@ class Grader:
                 raise LeftOut(f"its conversation is new, and no `{JUDGE}` was there to grade its checks")
             with evaluators_code():
                 system, question = checks.prompts()
-            turn = self._context.ask(JUDGE, Request(Briefing(system), [Turn(Speaker.USER, question)]))
+            turn = self._ask(Request(Briefing(system), [Turn(Speaker.USER, question)]))
             reply = str(turn.fault or turn.content or "")
         self.options = {VERDICTS: {digest: reply}}
         return reply
+
+    def _ask(self, request: Request) -> Turn:
+        """A reply that an earlier try of this run paid for is used again."""
+        shown = encode([request.briefing.system_prompt, request.entries])
+        seen = hashlib.sha256(shown).hexdigest()[:24]
+        return self._context.next.grades.get(seen) or self._context.ask(JUDGE, request, seen=seen)
 
 
 def _grade_request(key: AnswerKey, entries: Sequence[Entry]) -> Request:

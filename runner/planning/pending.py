@@ -17,13 +17,15 @@ RERUN = "R"
 class NextAttempt:
     """`paid` holds the turns that earlier tries paid for, by position. `uncounted` are those that no row has yet.
 
-    `repeats` is an attempt to play again exactly, with its own turns and approvals.
+    `grades` are the judge's earlier replies. `repeats` is an attempt to play again exactly, with its own turns
+    and approvals.
     """
 
     batch: str = "1"
     number: int = 1
     paid: Mapping[int, Turn] = field(default_factory=dict)
     uncounted: tuple[Turn, ...] = ()
+    grades: Mapping[str, Turn] = field(default_factory=dict)
     repeats: Attempt | None = None
 
 
@@ -65,7 +67,11 @@ class Loader:
         for name in pending.conditions:
             status = runs[name]
             batch = self.repeat_name(status.batch, RERUN) if status.attempts else status.batch
-            attempts[name] = NextAttempt(batch, status.next_number, *ledger.stored_turns(pair.run_key(name)))
+            key = pair.run_key(name)
+            paid, uncounted = ledger.stored_turns(key)
+            attempts[name] = NextAttempt(
+                batch, status.next_number, paid, uncounted, ledger.stored_grades(key)
+            )
         stored = None if baseline in attempts else ledger.attempt(runs[baseline].attempts[-1])
         return replace(pending, recording=self._recordings.get(pair), baseline=stored, attempts=attempts)
 

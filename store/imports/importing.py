@@ -16,6 +16,7 @@ from pairbench.store.inputs import Input
 from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger
 from pairbench.store.log import Log, locked, new_log
+from pairbench.store.losses import config_to_replace
 from pairbench.store.manifest import Manifest
 
 _FIRST_BATCH = "1"
@@ -42,7 +43,7 @@ def import_outcomes(layout: Layout, path: Path, baseline: str = "C0", note: str 
     expected = table.expected(baseline)
     manifest = _manifest(layout, path, table, baseline, note)
     with locked(layout):
-        old = Ledger(layout).stored_manifest
+        old = config_to_replace(layout)
         if old and not (old.imported and old.inputs == manifest.inputs):
             raise InputError(f"{layout.name} already holds other results; use another name")
         # The log is written anew each time, which also puts back any rows that it has lost.

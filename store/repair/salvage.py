@@ -106,6 +106,11 @@ def _remove_searches_without_way(draft: Draft) -> None:
 
 def _name_what_is_gone(draft: Draft, unlogged_runs: list[str], restored: Counter[str]) -> None:
     damaged = Counter(line.run for line in draft.read if line.is_damaged)
+    damaged_turns = sum(line.is_damaged and line.kind == "turn" for line in draft.read)
+    if (lost_turns := damaged_turns - restored.total()) > 0:
+        draft.done.gone.append(
+            f"paid turns that no transcript has, and that the spend now lacks: {lost_turns}"
+        )
     for run_key, count in draft.numbering.missing.items():
         if (deleted := count - damaged[run_key] - restored[run_key]) > 0:
             owner = "a config, batch, preflight, pause or search" if run_key == NO_RUN else run_key
