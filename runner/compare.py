@@ -16,11 +16,11 @@ from pairbench.records.keys import Pair
 from pairbench.records.notices import NoticeKind
 from pairbench.records.outcomes import Outcome
 from pairbench.records.rows import Attempt
-from pairbench.store.files import manifest_file
 from pairbench.store.imports.arms import ARMS, Arm
 from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger
 from pairbench.store.log import Log, locked, new_log
+from pairbench.store.losses import config_to_replace
 from pairbench.store.manifest import Manifest, StoredArm
 from pairbench.store.results import Results
 from pairbench.store.upgrade import is_same_recording
@@ -46,9 +46,7 @@ def store_comparison(layout: Layout, arms: Sequence[Arm], allow_versions: bool) 
 
 
 def _check_replaceable(layout: Layout) -> None:
-    if (manifest_file(layout) or {}).get("arms"):
-        return
-    if (stored := Ledger(layout).stored_manifest) and not stored.arms:
+    if (stored := config_to_replace(layout)) and not stored.arms:
         raise InputError(
             f"{layout.name} is an experiment with runs of its own; give the comparison a new name"
         )
