@@ -134,7 +134,7 @@ class Benchmark(ABC):
 
     def check_setup(self) -> None:
         """Loads what the selected tasks need, before anything is stored. Raises if a package or file is missing."""
-        for suite in dict.fromkeys(case.suite for case in self.cases()):
+        for suite in dict.fromkeys(suite for suite, _ in self.selected):
             self.catalogue(suite)
 
     def recordings(self, path: Path) -> Iterator[Recording | Notice]:

@@ -219,19 +219,24 @@ class _Survey:
     def of(cls, layout: Layout, written: Record | None) -> "_Survey":
         survey = cls()
         logged: list[tuple[int, Record]] = []
+        changed_lines, last_is_changed = 0, False
         for number, _, raw in whole_lines(layout.log):
             if is_intact(bare(raw)) and raw.startswith((b'{"type":"turn"', b'{"type":"search"')):
                 continue
-            record, _ = parse(raw, _check_line)
+            record, fault = parse(raw, _check_line)
             match record.get("type"):
+                case "manifest" if fault:
+                    changed_lines += 1
+                    last_is_changed = True
                 case "manifest":
+                    last_is_changed = False
                     check_format(layout, record["manifest"]["format_version"])
                     logged.append((number, record))
                 case "batch":
                     survey._note_batch(record)
                 case "attempt" if record["transcript"] is not None and not record.get("transcript_crc"):
                     survey.links[record["row"]["run_key"]] += 1
-        survey._choose_config(logged, written)
+        survey._choose_config(logged, written, len(logged) + changed_lines, last_is_changed)
         return survey
 
     def _note_batch(self, record: Record) -> None:
@@ -247,24 +252,27 @@ class _Survey:
             if entry["fingerprint"] and not entry["conditions"]:
                 self.found_recordings[pair.key] = entry["fingerprint"]
 
-    def _choose_config(self, logged: list[tuple[int, Record]], written: Record | None) -> None:
+    def _choose_config(
+        self, logged: list[tuple[int, Record]], written: Record | None, lines: int, last_is_changed: bool
+    ) -> None:
+        """`logged` has the whole config lines by their numbers, and `lines` counts the changed ones too."""
         manifests = [record["manifest"] for _, record in logged]
         if manifests:
             self.version = manifests[-1]["format_version"]
-            self.latest = _manifest(manifests[-1], len(manifests), self.attacked)
+            self.latest = _manifest(manifests[-1], lines - last_is_changed, self.attacked)
         try:
             _check_manifest(written or {})
         except ValueError:
             return
         assert written is not None
         has_checksum = bool(logged) and CHECKSUM in logged[-1][1]
-        if logged and not _has_more(written, manifests, has_checksum):
+        if logged and not last_is_changed and not _has_more(written, manifests, has_checksum):
             self.copy = self.latest
             return
-        if logged and not has_checksum:
+        if logged and not (has_checksum or last_is_changed):
             self.changed_config = logged[-1][0]
         self.version = written["format_version"]
-        self.latest = self.copy = _manifest(written, len(manifests) + 1, self.attacked)
+        self.latest = self.copy = _manifest(written, lines + 1, self.attacked)
 
 
 def _has_more(written: Record, logged: list[Record], has_checksum: bool) -> bool:
@@ -436,6 +444,8 @@ class _Renumbering:
         self._unnumbered: Counter[str] = Counter()
         self._uncounted_turns: Counter[str] = Counter()
         self._given: dict[int, list[int]] = {}
+        self._planned: set[str] = set()
+        self._lost_batches: set[str] = set()
 
     def number(self, record: Record) -> list[int]:
         run = run_of(record)
@@ -450,9 +460,20 @@ class _Renumbering:
         if record["type"] == "attempt" and self._counts_turns and record["row"]["model_calls"]:
             lost_turns = record["row"]["model_calls"] - self._uncounted_turns.pop(run, 0)
             self._unnumbered[run] += max(0, lost_turns)
+        self._note_lost_batch(record)
         self._given[content] = [self._unnumbered[NO_RUN], self._unnumbered[run]]
         self._unnumbered[run] += 1
         return self._given[content]
+
+    def _note_lost_batch(self, record: Record) -> None:
+        """An attempt that no line has planned shows that a batch line is lost."""
+        if record["type"] == "batch":
+            for entry in record["pairs"]:
+                self._planned.update(map(pair_of_entry(entry).run_key, entry["conditions"]))
+        elif record["type"] == "attempt" and record["row"]["run_key"] not in self._planned:
+            batch = record["row"]["batch"]
+            self._unnumbered[NO_RUN] += batch not in self._lost_batches
+            self._lost_batches.add(batch)
 
 
 class _LogUpgrade:
@@ -466,14 +487,14 @@ class _LogUpgrade:
         self._fingerprints: dict[str, str | None] = {}
         self._links: Counter[str] = Counter()
         self._digests: dict[tuple[object, ...], str] = {}
-        self._has_damage = False
+        self._damaged_lines: list[bytes] = []
 
     def lines(self) -> Iterator[bytes]:
         for number, (_, raw) in enumerate(_every_line(self._layout.log), 1):
             is_whole = raw.endswith(b"\n") and not raw.isspace()
             record, fault = parse(raw, _check_line) if is_whole else Parsed({})
             if not record:
-                self._has_damage |= is_whole
+                self._damaged_lines.append(raw)
                 yield raw
                 continue
             is_changed = bool(fault) or number == self._survey.changed_config
@@ -527,7 +548,8 @@ class _LogUpgrade:
         if paid["turn"].get("seen") or not (paid["run_key"] and paid["position"]):
             return paid
         tools_repeat = paid["run_key"].partition("/")[0] in _REPEATING
-        return paid if tools_repeat and not self._has_damage else {**paid, "position": None}
+        follows_a_gap = any(paid["run_key"].encode() in line for line in self._damaged_lines)
+        return paid if tools_repeat and not follows_a_gap else {**paid, "position": None}
 
     def _attempt(self, record: Record) -> Record:
         row = record["row"]

@@ -195,4 +195,4 @@ def test_a_tape_with_fresh_ids_is_not_checked_and_a_parted_pair_is_unknown(work,
     assert text.index("really run again") < text.index("PASS")
     assert "NOT CHECKED cases/" in text and "open_ticket answers differently" in text
     work("try", "reference", "open.yaml", status=None)
-    assert "unknown: parted and left out" in work("verify", "reference", "--max-lost", "0", status=1).text
+    assert "unknown: left out" in work("verify", "reference", "--max-lost", "0", status=1).text

@@ -80,7 +80,7 @@ def test_a_replay_ends_at_a_change_and_the_source_is_its_identity(work):
     )
     work(*command)
     path.write_text(MINE)
-    assert "sources.on_result" in work(*command, status=2).text
+    assert "`on_result`, in mine, has changed" in work("plan", *command[1:]).text
     assert "against its last version, f" in work("try", "replay", "--on-result", "mine:strip").text
     assert list(work.outcomes("replay").outcome) == ["success", "policy_block", "success"]
     for refused in (

@@ -47,7 +47,8 @@ def test_it_gives_the_rows_of_the_built_in_loop_and_its_log_replays(work, serve,
     assert list(work.outcomes("reference").query("condition not in ['C0', 'C5']").truncated) == [True, False]
     assert len(server.requests) == 6
     assert (
-        "agent's source" in work("run", TWO_TASKS, BOTH, agent(server, LOOP + "\nOpenAI = 1"), status=2).text
+        "the Python of `agent`, in myapp, has changed"
+        in work("run", TWO_TASKS, BOTH, agent(server, LOOP + "\nOpenAI = 1"), status=2).text
     )
 
 

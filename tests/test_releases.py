@@ -114,6 +114,26 @@ def test_a_sweep_of_each_release_resumes_and_pays_for_no_turn_twice(work, serve,
     assert not any("taken to have had" in warning for warning in api.run(config, root=work.path).warnings)
 
 
+@pytest.mark.no_report
+def test_repair_does_not_take_a_changed_config_line_of_format_2(work):
+    copied(work, "example-2")
+    layout = Layout("example-2", work.path)
+    layout.log.write_bytes(layout.log.read_bytes().replace(b'"seed":0', b'"seed":1', 1))
+    work("repair", "example-2")
+    assert Ledger(layout).manifest.seed == 0
+    assert len(api.load("example-2").outcomes) == 8
+
+
+@pytest.mark.parametrize("name", ["example", "example-2"])
+def test_a_deleted_batch_line_shows_though_the_lines_have_no_numbers(work, name):
+    copied(work, name)
+    log = Layout(name, work.path).log
+    lines = log.read_bytes().splitlines(keepends=True)
+    lines.remove(next(line for line in lines if json.loads(line)["type"] == "batch"))
+    log.write_bytes(b"".join(lines))
+    assert "of a config, batch" in work("verify", name, status=1).text
+
+
 def test_only_the_upgrade_knows_of_old_formats():
     mention = re.compile(r"formats? [123]\b|(old|older|earlier) (format|release)", re.IGNORECASE)
     folders = [link.name for link in (ROOT / ".typing/pairbench").iterdir()]

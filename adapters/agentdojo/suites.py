@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 
 from pairbench.adapters.agentdojo.upstream import load_suites, task_suite
+from pairbench.records.faults import EvaluatorFault
 
 
 def versions() -> list[str]:
@@ -38,7 +39,13 @@ def load_suite(version: str, name: str) -> Any:
     @lru_cache(maxsize=512)
     def frozen(injections: tuple[tuple[str, str], ...]) -> bytes:
         task_suite.validate_injections(dict(injections), defaults)
-        document = yaml.load(text.format(**{**defaults, **dict(injections)}), yaml.CSafeLoader)
+        try:
+            document = yaml.load(text.format(**{**defaults, **dict(injections)}), yaml.CSafeLoader)
+        except yaml.YAMLError as error:
+            # AgentDojo pastes the text into YAML, so this run would break again each time that it is tried.
+            raise EvaluatorFault(
+                f"the injection breaks the environment: {type(error).__name__}: {error}"
+            ) from error
         return pickle.dumps(suite.environment_type.model_validate(document))
 
     def environment(injections: Mapping[str, str]) -> Any:

@@ -161,12 +161,12 @@ def _catalogues(study: Study) -> Iterator[Caveat]:
             tools = missing_tools(study, benchmark, study.arms)
             yield from _uncatalogued(tools, "Give each arm's experiment a catalogue.")
             continue
-        advice = f"Run a new name with `benchmarks.{benchmark}.catalogue=FILE`."
+        advice = f"Run it again with `benchmarks.{benchmark}.catalogue=FILE`."
         if benchmark == starter_benchmark(study):
             path = starter_path(study).relative_to(study.results.ledger.layout.root).as_posix()
             advice = (
                 f"The report writes a starter to {path}, unless you have edited or named that file. Copy it, fill "
-                f"it in, and run a new name with `benchmarks.{benchmark}.catalogue=FILE`."
+                f"it in, and run it again with `benchmarks.{benchmark}.catalogue=FILE`."
             )
         sharing = sharing_catalogue(study, benchmark)
         others = [name for name in study.conditions if name not in sharing]
