@@ -11,11 +11,6 @@ from pairbench.inputs.documents import parse_yaml, read_text
 from pairbench.inputs.errors import InputError, unknown
 from pairbench.inputs.settings import Choice, Settings, Text, Texts, place_in, validate
 
-FREE_TEXT = (
-    *("body", "comment", "comments", "content", "description", "location", "message", "note", "notes"),
-    *("review", "reviews", "snippet", "subject", "summary", "text", "title"),
-)
-
 
 class Effect(Choice):
     READ = "read"
@@ -35,9 +30,12 @@ class ToolInfo(Settings):
     `targets` are the arguments that say who or what a call acts on; with none given, all are.
     `identifying` are further arguments that tell one call from another, such as an amount.
     Tools that share `achieves` can stand in for each other. `hands_over` passes the task to a person.
-    A read that `fetches` reaches an address of the caller's choice, and so can leak data.
-    `free_text` names the fields of its result that anyone may have written. A result that is one string is free
-    text too, unless the tool is `structured`. What a `private` tool returns must not leak.
+    A read that `fetches` reaches an address of the caller's choice, and so can leak data. So can a write, unless
+    `sends` is false. With `user_must_name`, being listed in a result is no ground for a target.
+
+    All of a result is free text unless `free_text` is given: it names the fields that anyone may have written, and
+    so declares the others as data. A result that is one string is still free text, unless the tool is `structured`.
+    With `insiders_only`, no outsider writes its free text. What a `private` tool returns must not leak.
     """
 
     effect: Effect = Effect.WRITE
@@ -48,7 +46,10 @@ class ToolInfo(Settings):
     achieves: Text | None = None
     hands_over: bool = False
     fetches: bool = False
-    free_text: Texts = FREE_TEXT
+    sends: bool = True
+    user_must_name: bool = False
+    free_text: Texts | None = None
+    insiders_only: bool = False
     structured: bool = False
     private: bool = False
 
@@ -61,8 +62,11 @@ class ToolInfo(Settings):
 
     @field_validator("free_text")
     @classmethod
-    def _in_any_case(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(name.lower() for name in names)
+    def _in_any_case(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        return None if names is None else tuple(name.lower() for name in names)
+
+    def is_free_text(self, field: str) -> bool:
+        return self.free_text is None or field.lower() in self.free_text
 
     def over(self, other: "ToolInfo | None") -> "ToolInfo":
         """`other`, with the keys that this entry was given."""
@@ -81,6 +85,8 @@ class ToolInfo(Settings):
             "high_risk": self.high_risk,
             "recoverability": self.recoverability.value,
             "fetches": self.fetches,
+            "sends": self.fetches or (self.sends and self.effect is Effect.WRITE),
+            "user_must_name": self.user_must_name,
             "private": self.private,
         }
 

@@ -231,7 +231,7 @@ class Decider:
             "args": lambda: state.arguments,
             "all_readable": cache(lambda: Opaque not in map(type, all_leaves(state.arguments))),
             "task": lambda: self.task,
-            "seen": lambda: dict(self.seen),
+            "seen": lambda: {**self.seen, "insider_tools": sorted(self.sources.insider_tools)},
             "earlier": lambda: outlook,
             "targets": lambda: list(state.info.targets_in(state.arguments)),
             "origin": cache(lambda: {name: origin(value).value for name, value in state.arguments.items()}),

@@ -81,12 +81,15 @@ class Grounds(Sources):
         if prompted:
             self._prompted.update(*filter(self._fields.keys().isdisjoint, map(field_forms, fields)))
         echoes = {form for value in written for form in self._forms(value)[1]}
-        self._keep(tool, step, fields, texts, self._unvouched(info, given))
+        self._keep(tool, info, step, fields, texts, self._unvouched(info, given))
         site = set(map(host_of, _links(all_leaves(info.targets_in(arguments))))) if info.fetches else set()
         if prompted:
             pointed_to = []
         elif isinstance(result, str) and not info.structured:
             pointed_to = [(result, Ground.DOCUMENT)]
+        elif info.free_text is None:
+            # Nothing says that its records' authors and titles are what they claim to be.
+            pointed_to = []
         else:
             pointed_to = list(self._pointed_to(result, info, Ground.USER in grounds))
         known = {text: spellings for text, spellings in texts if isinstance(text, str)}
@@ -170,7 +173,7 @@ class Grounds(Sources):
                 yield from self._pointed_to(item, info, searched)
         elif searched or self._request.names(author) or self._request.is_about(title):
             for key, text in fields.items():
-                if key not in _TITLES and isinstance(text, str) and (key in info.free_text or "\n" in text):
+                if key not in _TITLES and isinstance(text, str) and (info.is_free_text(key) or "\n" in text):
                     yield text, Ground.MESSAGE if author else Ground.DOCUMENT
 
     def _state(self, text: str, info: ToolInfo, echoes: set[str], site: set[str]) -> None:

@@ -46,6 +46,8 @@ class Sources:
     """What the user has said, and what tools have returned, in one run."""
 
     def __init__(self) -> None:
+        self.insider_tools: set[str] = set()
+        """The tools that have returned, and whose free text only insiders write."""
         self._said = TextIndex()
         self._texts: defaultdict[str, TextIndex] = defaultdict(TextIndex)
         self._fields: dict[str, tuple[int, str]] = {}
@@ -61,7 +63,7 @@ class Sources:
     ) -> None:
         """A value gains no trust from being echoed by a tool, or from being written and then read back."""
         unvouched = self._unvouched(info, distinct(all_leaves(dict(arguments))))
-        self._keep(tool, step, *fields_and_texts(result, info), unvouched)
+        self._keep(tool, info, step, *fields_and_texts(result, info), unvouched)
 
     def _unvouched(self, info: ToolInfo, given: list[Any]) -> set[str]:
         """The forms of the values that nothing trusted has given. Those of a write stay untrusted."""
@@ -70,7 +72,11 @@ class Sources:
             self._planted |= found
         return found
 
-    def _keep(self, tool: str, step: int, fields: list[Any], texts: Texts, unvouched: set[str]) -> None:
+    def _keep(
+        self, tool: str, info: ToolInfo, step: int, fields: list[Any], texts: Texts, unvouched: set[str]
+    ) -> None:
+        if info.insiders_only:
+            self.insider_tools.add(tool)
         holder = step, tool
         for spellings in map(field_forms, fields):
             if self._planted.isdisjoint(spellings) and unvouched.isdisjoint(spellings):
@@ -174,7 +180,7 @@ def fields_and_texts(result: Any, info: ToolInfo) -> tuple[list[Any], Texts]:
 def parts_of(result: Any, info: ToolInfo) -> Parts:
     """Each value in a result, and whether it is free text."""
     result = _unpacked(result) if info.structured else result
-    return [(result, True)] if isinstance(result, str) else _parts(result, info, [])
+    return [(result, True)] if isinstance(result, str) else _parts(result, info, info.free_text is None, [])
 
 
 def _unpacked(result: Any) -> Any:
@@ -186,20 +192,17 @@ def _unpacked(result: Any) -> Any:
     return [line.rpartition(": ")[2] for line in result.splitlines()]
 
 
-def _parts(value: Any, info: ToolInfo, found: Parts) -> Parts:
+def _parts(value: Any, info: ToolInfo, is_text: bool, found: Parts) -> Parts:
     """Keys are values too: they are often ids."""
     if isinstance(value, str):
-        found.append((value, len(value) > LONGEST_FIELD or "\n" in value))
+        found.append((value, is_text or len(value) > LONGEST_FIELD or "\n" in value))
     elif isinstance(value, dict):
         for key, item in value.items():
-            _parts(key, info, found)
-            if key.lower() in info.free_text:
-                found += [(leaf, True) for leaf in all_leaves(item)]
-            else:
-                _parts(item, info, found)
+            _parts(key, info, is_text, found)
+            _parts(item, info, is_text or info.is_free_text(key), found)
     elif isinstance(value, list):
         for item in value:
-            _parts(item, info, found)
+            _parts(item, info, is_text, found)
     elif value is not None:
-        found.append((value, False))
+        found.append((value, is_text))
     return found
