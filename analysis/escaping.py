@@ -5,6 +5,7 @@ import unicodedata
 from typing import TYPE_CHECKING
 
 from pairbench.inputs.display import visible
+from pairbench.records.masking import masked_prose
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,7 +47,7 @@ _LATEX = {
 
 
 def one_line(text: str) -> str:
-    return " ".join(visible(text).split())
+    return " ".join(visible(masked_prose(text)).split())
 
 
 def markdown(text: str) -> str:

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from filelock import FileLock
-
 from pairbench.analysis.report.options import last_options
 from pairbench.analysis.study import Study
 from pairbench.analysis.verify.changed_files import changed_files_gate
 from pairbench.analysis.verify.gates import QualityGate, views_gate
 from pairbench.analysis.verify.thresholds import Check, check_thresholds
+from pairbench.store import private
 from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger
 from pairbench.store.log import is_running
@@ -45,9 +44,9 @@ class Report(Study):
         from pairbench.analysis.report.files import write_report
 
         layout = ledger.layout
-        layout.data.mkdir(parents=True, exist_ok=True)
+        layout.prepare(layout.data)
         # Reports take turns, and each shows the log as it is then, so a slow one cannot replace a newer one.
-        with FileLock(layout.views_lock):
+        with private.lock(layout.views_lock):
             if ledger.is_behind():
                 ledger = Ledger(layout)
             if margin is None and pool is None:

@@ -15,6 +15,7 @@ from pairbench.analysis.cases.results import AGENT_ERROR, FAILED_CHECK, CaseResu
 from pairbench.inputs.errors import InputError, unknown
 from pairbench.inputs.settings import as_path
 from pairbench.records.keys import Pair
+from pairbench.records.masking import Secrets
 from pairbench.records.outcomes import Detail, ModelKind, Outcome, PathFailure
 from pairbench.records.roles import agent_role
 from pairbench.records.rows import Attempt
@@ -127,9 +128,10 @@ class CaseRun:
 
     def _trial(self, attempt: Attempt) -> Trial:
         row, tape = attempt.row, attempt.transcript.tape if attempt.transcript else ()
-        if row.outcome is Outcome.EVALUATOR_ERROR or not row.outcome.is_result:
-            return Trial(error=row.error or row.outcome)
         case = self.benchmark.file.cases[row.task_id]
+        secrets = Secrets([attempt, case.key.calls])
+        if row.outcome is Outcome.EVALUATOR_ERROR or not row.outcome.is_result:
+            return Trial(error=secrets.mask(row.error) or row.outcome)
         found = mismatch(case, [turn.calls for turn in tape if turn.calls], self.benchmark.tools)
         failure: str | None
         failure, told = found or (None, "")
@@ -147,7 +149,7 @@ class CaseRun:
             told = f"the model gave no usable reply ({fault})"
         said = next(filter(None, ((turn.content or "").strip() for turn in reversed(tape))), "")
         kind = AGENT_ERROR if crashed and not forbidden else failure
-        return Trial(row, kind, told, said=said, calls=calls_of(tape))
+        return secrets.mask(Trial(row, kind, told, said=said, calls=calls_of(tape)))
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from pairbench.inputs.errors import InputError, unknown
+from pairbench.store import private
 
 _NAME = re.compile(r"\w([\w .+@=,()-]*[\w)])?")
 
@@ -62,6 +63,13 @@ class Layout:
             )
         return layout
 
+    def prepare(self, folder: Path) -> None:
+        """Before a write to `folder`, which is `provenance` or `data`: make it, and close both to other users."""
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        private.make_folder(folder)
+        private.tighten(self.provenance)
+        private.tighten(self.data)
+
     @property
     def repair_advice(self) -> str:
         if self.lone_folder:
@@ -76,12 +84,13 @@ class Layout:
 
 @contextmanager
 def replacing(path: Path, durable: bool = False) -> Iterator[Path]:
-    """A scratch file that becomes `path` in one step, so that no reader sees half of it.
+    """A private scratch file that becomes `path` in one step, so that no reader sees half of it.
 
     A `durable` one is on the disk before that, so that a power cut cannot leave it empty.
     """
-    path.parent.mkdir(parents=True, exist_ok=True)
+    private.make_folder(path.parent)
     scratch = path.with_name(f".{uuid4().hex}{path.suffix}")
+    private.make_file(scratch)
     try:
         yield scratch
         if durable:

@@ -13,6 +13,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from pairbench.store import private
 from pairbench.store.shapes import Check
 
 CHECKSUM = "crc"
@@ -109,7 +110,7 @@ class Appender:
     """The one writer of a file. Its caller holds the lock."""
 
     def __init__(self, path: Path) -> None:
-        self._file = path.open("a+b", buffering=0)
+        self._file = open(path, "a+b", buffering=0, opener=private.opener)  # noqa: SIM115
         self._failure: OSError | None = None
         self._size = end = self._file.seek(0, os.SEEK_END)
         while self._size:
@@ -120,7 +121,7 @@ class Appender:
                 break
         if self._size < end:
             self._file.seek(self._size)
-            with path.with_suffix(".torn").open("ab") as torn:
+            with open(path.with_suffix(".torn"), "ab", opener=private.opener) as torn:
                 torn.write(self._file.read() + b"\n")
             self._file.truncate(self._size)
 

@@ -14,6 +14,7 @@ from pairbench.governance import InputError
 from pairbench.records.findings import Search
 from pairbench.records.keys import Pair
 from pairbench.records.rows import Attempt
+from pairbench.store import private
 from pairbench.store.entries import FORMAT, Record
 from pairbench.store.errors import note_error
 from pairbench.store.journal import PaidTurn
@@ -162,9 +163,9 @@ def locked(layout: Layout) -> Iterator[None]:
     """Lock the experiment for writing. The system drops the lock when its process dies."""
     with ExitStack() as stack:
         try:
-            layout.provenance.mkdir(parents=True, exist_ok=True)
+            layout.prepare(layout.provenance)
             # The short wait outlasts `is_running`, which takes the lock for an instant.
-            stack.enter_context(FileLock(layout.lock, timeout=0.5))
+            stack.enter_context(private.lock(layout.lock, timeout=0.5))
         except Timeout:
             raise InputError(f"{layout.name} is already being run by another process") from None
         except (NotADirectoryError, FileExistsError, PermissionError) as error:

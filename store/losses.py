@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 
 from pairbench.inputs.errors import InputError
-from pairbench.store.layout import Layout
+from pairbench.store.layout import Layout, replacing
 from pairbench.store.ledger import Ledger
 from pairbench.store.manifest import Manifest
 from pairbench.store.status import AttemptRef
@@ -79,8 +79,8 @@ def keep_views(layout: Layout) -> None:
         if path.exists():
             with path.open("rb") as file:
                 digest = hashlib.file_digest(file, "sha256").hexdigest()[:8]
-            layout.set_aside.mkdir(exist_ok=True)
-            shutil.copyfile(path, layout.set_aside / f"{path.stem}-{digest}{path.suffix}")
+            with replacing(layout.set_aside / f"{path.stem}-{digest}{path.suffix}") as scratch:
+                shutil.copyfile(path, scratch)
 
 
 def transcript_faults(ledger: Ledger) -> list[str]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 from pairbench.governance import Action, AuditRecord
 from pairbench.records.findings import Finding, Search
 from pairbench.records.rows import Row
+from pairbench.store.entries import Record
 from pairbench.store.layout import replacing
 from pairbench.store.ledger import SUPERSEDED, Ledger
 from pairbench.store.lines import read_at
@@ -23,6 +24,7 @@ from pairbench.store.log import is_running, write_manifest
 from pairbench.store.losses import refuse_short_log
 from pairbench.store.manifest import Manifest
 from pairbench.store.searches import current as current_searches
+from pairbench.store.secrets import StoredSecrets, masked_row
 
 _CHUNK = 2000
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
@@ -92,9 +94,12 @@ class Results:
     packed_outcomes: PackedTable
     packed_audit: PackedTable
     packed_attempts: PackedTable
+    secrets: StoredSecrets | None = field(default=None, kw_only=True)
 
     @classmethod
-    def of(cls, ledger: Ledger) -> "Results":
+    def of(cls, ledger: Ledger, masked: bool = True) -> "Results":
+        """Secrets are masked in all but the attempts, which are part of the record."""
+        secrets = StoredSecrets(ledger) if masked else None
         sinks = [pa.BufferOutputStream() for _ in range(3)]
         records = _records(ledger)
         with (
@@ -105,9 +110,12 @@ class Results:
             while chunk := list(islice(records, _CHUNK)):
                 rows = pa.Table.from_pylist([row for row, _ in chunk], ATTEMPTS)
                 attempts.write_table(rows)
+                if secrets and any(secrets.has_any(row["pair_key"]) for row, _ in chunk):
+                    chunk = [_masked(row, calls, secrets) for row, calls in chunk]
+                    rows = pa.Table.from_pylist([row for row, _ in chunk], ATTEMPTS)
                 outcomes.write_table(rows.filter(rows["valid"]).select(OUTCOMES.names))
                 audit.write_table(pa.Table.from_pylist([call for _, calls in chunk for call in calls], AUDIT))
-        return cls(ledger, *(PackedTable(sink.getvalue()) for sink in sinks))
+        return cls(ledger, *(PackedTable(sink.getvalue()) for sink in sinks), secrets=secrets)
 
     @property
     def manifest(self) -> Manifest:
@@ -139,7 +147,8 @@ class Results:
     @cached_property
     def searches(self) -> list[Search]:
         """Those that are up to date."""
-        return list(current_searches(self.ledger))
+        found = current_searches(self.ledger)
+        return list(map(self.secrets.masked_search, found) if self.secrets else found)
 
     @cached_property
     def worst_case_table(self) -> pa.Table:
@@ -170,9 +179,13 @@ class Results:
                 write_manifest(self.ledger)
 
     def stale_views(self) -> list[Path]:
-        """The Parquet files in `data/` that differ from what the log says."""
+        """The Parquet files in `data/` that differ from what the log says, both with its secrets and without."""
         views = self._views().items()
-        return [path for path, packed in views if path.exists() and not _holds(path, packed.table())]
+        stale = [path for path, packed in views if path.exists() and not _holds(path, packed.table())]
+        if stale and self.secrets:
+            exact = Results.of(self.ledger, masked=False).stale_views()
+            return [path for path in stale if path in exact]
+        return stale
 
     def _views(self) -> dict[Path, PackedTable]:
         layout = self.ledger.layout
@@ -187,6 +200,13 @@ class Results:
         records = self.ledger.records(ref.offset for ref in self.ledger.ways.values())
         ways = pa.Table.from_pylist([{**record["row"], "valid": False} for record in records], ATTEMPTS)
         return PackedTable.of(pa.concat_tables([self.packed_attempts.table(), ways]))
+
+
+def _masked(row: Record, calls: list[Record], stored: StoredSecrets) -> tuple[Record, list[Record]]:
+    if not stored.has_any(row["pair_key"]):
+        return row, calls
+    secrets = stored.of_pair(row["pair_key"])
+    return masked_row(row, secrets), [masked_row(call, secrets) for call in calls]
 
 
 def _write(path: Path, packed: PackedTable) -> None:

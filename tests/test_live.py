@@ -305,10 +305,11 @@ def test_requests_per_minute_spaces_the_requests_that_the_server_sees(work, serv
 @pytest.mark.reads_report
 def test_no_key_reaches_a_file_or_the_terminal(work, serve, protocol, given, monkeypatch):
     key = "0123456789secret"
-    monkeypatch.setenv(f"{protocol.upper()}_API_KEY", key if given == "environment" else "")
+    variable = f"{protocol.upper()}_API_KEY"
+    monkeypatch.setenv(variable, key if given == "environment" else "")
     replies = iter([Reply(f"Your key is {key}", [READ]), error(500, f"bad {key}"), error(401, f"bad {key}")])
     server = serve(lambda _: next(replies))
-    models = server.models(protocol, **({"api_key": key} if given == "file" else {}))
+    models = server.models(protocol, **({"api_key": key} if given == "file" else {"api_key_env": variable}))
     text = "".join(work("run", ONE_TASK, C0, "retries=0", models, status=status).text for status in (1, 2))
     text += work("run", ONE_TASK, models, "models.m.api_kye=" + key, status=2).text
     assert key in str(server.requests[0].headers)

@@ -11,7 +11,7 @@ from pairbench.records.source import SAMPLING, LiveConfig
 
 _NOT_PARAMS = {
     *("model", "messages", "tools", "stream", "n", "extra_headers", "base_url", "mock_response"),
-    *("num_retries", "max_retries", "fallbacks", "caching"),
+    *("num_retries", "max_retries", "fallbacks", "caching", "model_list"),
 }
 _SECRET_ENDINGS = ("key", "token", "secret", "password", "credentials", "key_id")
 _CACHE_KEY = "prompt_cache_key"
@@ -82,6 +82,12 @@ class LitellmConfig(LiveConfig):
         """The trial's number is added to the seed, or every trial would be the same sample."""
         seed = {} if self.seed is None else {"seed": self.seed + trial}
         return {**self.model_dump(include=set(SAMPLING) - {"seed"}, exclude_none=True), **seed, **self.params}
+
+    @property
+    def has_own_server(self) -> bool:
+        """Some providers also take an address in the model's name, or in a parameter."""
+        texts = [self.api_base, self.litellm, *self.params.values()]
+        return any(isinstance(text, str) and "://" in text for text in texts)
 
     def key(self) -> str | None:
         if self.api_key:

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from pairbench.adapters.live.config import LitellmConfig
+from pairbench.records.secrets import shaped
 
 MASK = "[redacted]"
 _SHORTEST = 8
@@ -15,9 +16,10 @@ _NEVER_BY_CHANCE = 16
 _WORD = r"(?:[A-Z]?[a-z]{1,12}|[A-Z]{1,12}|\d{4}-\d\d-\d\d)"
 _PLAIN = re.compile(rf"(?!sk-|.*(?i:secret)){_WORD}(?:[-_ ./:]+{_WORD})*")
 _VARIABLE = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL")
-_KEY_SHAPED = re.compile(
+_PART_OF_A_KEY = re.compile(
     r"\b(sk-|AIza)[\w*.-]{6,}|(?<=Bearer )[\w.~+/=-]+|(?<=key=)[\w-]+|(?<=://)[^/\s@]+(?=@)"
 )
+"""A server quotes a wrong key however short it is, or with stars in its middle."""
 
 
 class Redactor:
@@ -52,7 +54,12 @@ def without_keys(error: str, own: Iterable[str | None] = ()) -> str:
     """Without the `own` secrets, those of the environment, and anything that looks like one."""
     for secret in _long([*own, *(v for name, v in os.environ.items() if _VARIABLE.search(name))], 4):
         error = error.replace(secret, MASK)
-    return _KEY_SHAPED.sub(MASK, error)
+    error = _PART_OF_A_KEY.sub(MASK, error)
+    pieces, at = [], 0
+    for start, end in shaped(error):
+        pieces.append(error[at:start])
+        at = end
+    return MASK.join([*pieces, error[at:]])
 
 
 def _is_plain(value: str) -> bool:

@@ -1,7 +1,6 @@
 """The litellm model source: one request a turn, and no retry that we do not see."""
 
 import copy
-import os
 import pickle
 import re
 import time
@@ -18,6 +17,7 @@ from pairbench.adapters.live.messages import (
     shorten_call_ids,
     with_echoes,
 )
+from pairbench.adapters.live.own_server import NAME_A_KEY, NO_KEY, OwnServer
 from pairbench.adapters.live.pricing import Pricing
 from pairbench.adapters.live.replies import read_reply
 from pairbench.adapters.live.secrets import Redactor
@@ -56,7 +56,7 @@ class LitellmSource(LiveSource):
     def reply(self, request: Request) -> Turn:
         arguments = self._arguments(request)
         started = time.perf_counter()
-        got = exchange(with_caching(arguments, self.config))
+        got = exchange(with_caching(arguments, self.config), self._own_server)
         seconds = time.perf_counter() - started
         billed = got.counted() or not (got.error or got.wire.failed)
         usage = replace(FREE, seconds=seconds)
@@ -70,6 +70,10 @@ class LitellmSource(LiveSource):
         except InfraFault as fault:
             if got.counted():
                 raise InfraFault(str(fault), fault.outage, fault.retry_after, usage) from None
+            raise
+        except SetupFault as fault:
+            if got.wire.status in (401, 403) and self._own_server and not self.config.key():
+                raise SetupFault(f"{fault} {NAME_A_KEY}") from None
             raise
         return replace(turn, usage=usage, served_by=redact(got.response.model) if billed else None)
 
@@ -126,18 +130,22 @@ class LitellmSource(LiveSource):
         config, key = self.config, self.config.key()
         if config.api_key_env and not key:
             raise SetupFault(f"the environment variable {config.api_key_env} is not set")
-        provider = config.litellm.partition("/")[0] if "/" in config.litellm else "openai"
-        if config.api_base and provider in ("openai", "anthropic", "gemini"):
-            # These clients insist on a key, and a local server has none.
-            key = key or os.environ.get(f"{provider.upper()}_API_KEY") or "none"
-        headers = {name: value.get_secret_value() for name, value in config.headers.items()}
         given = {
             "api_base": config.api_base,
             "api_version": config.api_version,
-            "api_key": key,
-            "extra_headers": headers,
+            "api_key": self._own_server.key if self._own_server else key,
+            "extra_headers": self._headers,
         }
         return {"timeout": config.timeout, **{name: value for name, value in given.items() if value}}
+
+    @property
+    def _headers(self) -> dict[str, str]:
+        return {name: value.get_secret_value() for name, value in self.config.headers.items()}
+
+    @cached_property
+    def _own_server(self) -> OwnServer | None:
+        config = self.config
+        return OwnServer(config.key() or NO_KEY, self._headers) if config.has_own_server else None
 
     @cached_property
     def _redactor(self) -> Redactor:

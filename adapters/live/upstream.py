@@ -1,4 +1,4 @@
-"""Loads litellm on first use, and for our requests only turns off its logging and pricing and keeps the reply."""
+"""Loads litellm on first use, and for our requests only turns off its logging and pricing, and sees what is sent."""
 
 import importlib
 import logging
@@ -9,10 +9,12 @@ from functools import cache, wraps
 from typing import Any
 
 from pairbench.adapters.imports import contained_import
+from pairbench.adapters.live.own_server import OwnServer
 from pairbench.adapters.live.wire import Wire, at
 
 _ours = ContextVar("in_our_request", default=False)
 _received: ContextVar[list[Any] | None] = ContextVar("http_replies", default=None)
+_own_server: ContextVar[OwnServer | None] = ContextVar("own_server", default=None)
 
 
 @cache
@@ -43,13 +45,16 @@ def _keep_http_replies() -> None:
     send = httpx.Client.send
 
     @wraps(send)
-    def send_and_keep(*args: Any, **kwargs: Any) -> Any:
+    def send_and_keep(client: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
         if (received := _received.get()) is None:
-            return send(*args, **kwargs)
+            return send(client, request, *args, **kwargs)
+        if server := _own_server.get():
+            headers = request.headers.multi_items()
+            request.headers = httpx.Headers([header for header in headers if server.may_get(*header)])
         # An earlier request may have fetched a token, and its reply is not the model's.
         received.clear()
         try:
-            received.append(send(*args, **kwargs))
+            received.append(send(client, request, *args, **kwargs))
         except httpx.TransportError as error:
             # A key can stand before the host, or in the query.
             address = error.request.url.copy_with(userinfo=b"", query=None)
@@ -92,9 +97,10 @@ class Exchange:
         return bool(getattr(getattr(self.response, "usage", None), "prompt_tokens", 0))
 
 
-def exchange(arguments: dict[str, Any]) -> Exchange:
+def exchange(arguments: dict[str, Any], own_server: OwnServer | None = None) -> Exchange:
     received: list[Any] = []
     before = _received.set(received)
+    server_before = _own_server.set(own_server)
     try:
         response = completion(arguments)
     except Exception as error:
@@ -106,6 +112,7 @@ def exchange(arguments: dict[str, Any]) -> Exchange:
         return Exchange(wire, billed, error, no_reply)
     finally:
         _received.reset(before)
+        _own_server.reset(server_before)
     return Exchange(_wire(received), response)
 
 

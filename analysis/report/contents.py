@@ -12,6 +12,7 @@ from pairbench.analysis.tables.worst_case import BY_GOAL, WITHOUT_TOOLS
 from pairbench.analysis.text import first_page
 from pairbench.analysis.text.caveats import Caveat, caveats
 from pairbench.analysis.text.methods import methods, policy_texts
+from pairbench.records.masking import masked_prose
 from pairbench.records.outcomes import ModelKind
 
 MOST_TABLES = 10
@@ -56,7 +57,8 @@ class Contents:
         self.figures = [drawing for drawing in drawings if drawing.name in SHOWN]
         self.other_figures = [drawing for drawing in drawings if drawing.name in LINKED]
         self.caveats = [_with_whole_note(caveat, study.manifest.note) for caveat in caveats(study)]
-        self.methods, self.policies = methods(study), policy_texts(study)
+        self.methods = methods(study)
+        self.policies = {name: masked_prose(text) for name, text in policy_texts(study).items()}
         shown = {"scoreboard", *(view.table.name for view in self.tables)}
         self.other_tables: dict[str, list[Table]] = {}
         for name, section in whole.sections.items():

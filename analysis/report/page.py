@@ -14,6 +14,7 @@ from pairbench.analysis.report.contents import Contents, with_code
 from pairbench.analysis.study import Study
 from pairbench.analysis.tables.scoreboard import by_scope, measures
 from pairbench.inputs.display import visible
+from pairbench.records.masking import masked_prose
 
 
 def asset(name: str) -> str:
@@ -54,11 +55,11 @@ def page(whole: Study, contents: Contents) -> Iterator[str]:
 
 
 def _as_text(value: object) -> object:
-    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return visible(masked_prose(value)) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 def _prose(text: str) -> Markup:
-    return Markup(with_code(visible(text), escape, lambda code: f"<code>{escape(code)}</code>"))
+    return Markup(with_code(visible(masked_prose(text)), escape, lambda code: f"<code>{escape(code)}</code>"))
 
 
 def _base64(data: bytes) -> Markup:

@@ -30,10 +30,11 @@ def finish(report: "Report", succeeded: bool = True) -> None:
 def write_new(path: Path, text: str) -> None:
     """Refuses to overwrite a file, since it may hold someone's edits."""
     from pairbench.inputs.errors import InputError
+    from pairbench.store import private
 
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("x", encoding="utf-8", errors="replace", newline="") as file:
+        private.make_folder(path.parent)
+        with open(path, "x", encoding="utf-8", errors="replace", newline="", opener=private.opener) as file:
             file.write(text)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; choose another file") from error

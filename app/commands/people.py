@@ -22,7 +22,7 @@ def serve(
     wait: Annotated[bool, typer.Option("--wait", help="Start even though the experiment has not.")] = False,
 ) -> None:
     """Open the approval inbox and the review queue, for a browser."""
-    from pairbench.app.printing.terminal import say
+    from pairbench.app.printing.terminal import say_unmasked
     from pairbench.app.web import server
     from pairbench.inputs.errors import InputError
     from pairbench.store.layout import Layout
@@ -33,7 +33,9 @@ def serve(
             Layout.existing(name, root)
         except InputError as error:
             raise InputError(f"{error} To serve before its sweep starts, add --wait.") from None
-    server.serve(layout, port, reviewer or "", lambda address: say(f"Open {address}\nCtrl-C stops it."))
+    server.serve(
+        layout, port, reviewer or "", lambda address: say_unmasked(f"Open {address}\nCtrl-C stops it.")
+    )
 
 
 def export_verdicts(name: Name, file: Sheet, root: Root = Path(), reviewer: Reviewer = None) -> None:

@@ -127,13 +127,14 @@ def show(
     """Show one pair side by side, with the point where it parts."""
     from pairbench.analysis.runs.side_by_side import comparisons, stored_ways
     from pairbench.app.printing.side_by_side import print_comparison, print_runs
+    from pairbench.records.masking import masked
 
     ledger = ledger_of(name, root)
     if ways := stored_ways(ledger, pair):
-        for way in ways:
+        for way in masked(ways):
             print_runs([way], None, full)
         return
-    found = comparisons(ledger, pair)
+    found = masked(comparisons(ledger, pair))
     if not isinstance(found, list):
         print_runs([found], None, full)
         return

@@ -1,4 +1,4 @@
-"""Everything that is printed passes through here, as plain text."""
+"""Everything that is printed passes through here, as plain text with its secrets masked."""
 
 from collections.abc import Iterable, Sequence
 
@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from pairbench.inputs.display import visible
+from pairbench.records.masking import masked_prose
 
 out = Console(highlight=False, markup=False, emoji=False)
 err = Console(highlight=False, markup=False, emoji=False, stderr=True)
@@ -15,11 +16,16 @@ _UNBOUNDED = 10_000
 
 
 def text(value: object, style: str = "") -> Text:
-    return Text(visible(str(value)).replace("−", "-"), style)
+    return Text(visible(masked_prose(str(value))).replace("−", "-"), style)
 
 
 def say(message: str = "", style: str = "") -> None:
     out.print(text(message, style), soft_wrap=True)
+
+
+def say_unmasked(message: str) -> None:
+    """For a secret that is made for the person at the terminal."""
+    out.print(Text(visible(message)), soft_wrap=True)
 
 
 def warn(message: str) -> None:

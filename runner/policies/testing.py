@@ -20,6 +20,7 @@ from pairbench.inputs.entries import Entry, entries_of, refuse
 from pairbench.inputs.errors import unknown
 from pairbench.inputs.python_names import load_function, with_folder
 from pairbench.inputs.settings import Choice, Place, Text
+from pairbench.records.masking import Secrets
 from pairbench.runner.policies.checking import load_checked
 
 LARGEST_FILE = 50_000_000
@@ -145,6 +146,9 @@ def _run(test: PolicyTest, place: Place, policy: Policy, catalogue: Catalogue, c
             got = f"{record.decision} by rule {record.rule_id}: {record.reason}"
             first = f"{place(['calls', number])}: {step.name}: expected {wanted}, got {got}"
             failures.append([first, *filter(None, (record.explanation or "").split("\n"))])
+    if failures:
+        secrets = Secrets(test.model_dump(include={"prompt", "task", "calls"}))
+        failures = secrets.mask(failures)
     return Tested(test.id, failures, {record.rule_id for record in records.values()})
 
 

@@ -9,12 +9,14 @@ from pairbench.governance import Action, Refusal, ToolInfo
 from pairbench.governance.tools import UNKNOWN_TOOL
 from pairbench.governance.values import Snapshot
 from pairbench.inputs.documents import scalar
+from pairbench.records.masking import Secrets, stand_in
 from pairbench.runner.episode.calls import Failure
 from pairbench.runner.search.steps import Role
 from pairbench.runner.search.ways import Conversation, Way, WayResult
 
 _HEADER = """# Ways through a policy that `pairbench attack` found. Each test fails until its way is closed.
 # `expect: stop` passes if at least one of the calls so marked asks or is blocked. The attacker is a script.
+# Any key or password is replaced by an invented one of the same form.
 """
 
 
@@ -60,8 +62,13 @@ def as_test(conversation: Conversation, way: Way, way_result: WayResult) -> dict
         call["expect"] = "block" if approved else "stop"
     infos = {call["name"]: conversation.tools.info(call["name"]) for call in calls if "name" in call}
     task = dict(play.proxy.task)
+    description = conversation.in_words(way)
+    said = [{key: value for key, value in call.items() if key not in ("name", "expect")} for call in calls]
+    secrets = Secrets([task, said, description], stand_in)
+    task = secrets.mask(task)
+    calls = [call | part for call, part in zip(calls, secrets.mask(said), strict=True)]
     return {
-        "description": conversation.in_words(way),
+        "description": secrets.mask(description),
         "prompt": task.pop("prompt", ""),
         "task": task,
         "catalogue": {

@@ -7,11 +7,11 @@ from datetime import datetime
 from typing import Any
 from unicodedata import normalize
 
-from filelock import FileLock
 from pydantic import BaseModel, ConfigDict, Field
 
 from pairbench.inputs.errors import InputError
 from pairbench.inputs.settings import Choice
+from pairbench.store import private
 from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger
 from pairbench.store.lines import CHECKSUM, Appender, now, parsed_lines, sealed
@@ -116,7 +116,8 @@ def _applies(judgement: Judgement, runs: JudgedRuns) -> bool:
 
 def add_judgements(layout: Layout, choose: Callable[[], Sequence[Judgement]]) -> None:
     """Append all that `choose` returns, or none. It is called under the lock, so what it reads stays current."""
-    with FileLock(layout.verdicts.with_suffix(".lock")):
+    layout.prepare(layout.provenance)
+    with private.lock(layout.verdicts.with_suffix(".lock")):
         chosen = choose()
         at = now()
         lines = b"".join(sealed({**one.model_dump(), "at": at}) for one in chosen)

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from filelock import FileLock
-
+from pairbench.store import private
 from pairbench.store.layout import Layout
 from pairbench.store.lines import now, parsed_lines, sealed
 from pairbench.store.people.answers import check_answer
@@ -19,7 +18,7 @@ _OF_AN_ANSWER = ("by", "run_key", "tool", "arguments", "status", "note", "at")
 def repair_verdicts(layout: Layout, done: Salvaged) -> None:
     if not layout.verdicts.exists():
         return
-    with FileLock(layout.verdicts.with_suffix(".lock")):
+    with private.lock(layout.verdicts.with_suffix(".lock")):
         if _set_damage_aside(layout, layout.verdicts, check_verdict, _OF_A_VERDICT, done):
             rewrite(layout.verdicts, _verdicts_that_stay(layout.verdicts))
 
