@@ -11,6 +11,9 @@ from pairbench.inputs.documents import parse_yaml, read_text
 from pairbench.inputs.errors import InputError, unknown
 from pairbench.inputs.settings import Choice, Settings, Text, Texts, place_in, validate
 
+KEYS = "(keys)"
+"""In `free_text`, it stands for the keys of a result's mappings, such as products' names."""
+
 
 class Effect(Choice):
     READ = "read"
@@ -66,6 +69,7 @@ class ToolInfo(Settings):
         return None if names is None else tuple(name.lower() for name in names)
 
     def is_free_text(self, field: str) -> bool:
+        """`field` may be `KEYS`."""
         return self.free_text is None or field.lower() in self.free_text
 
     def over(self, other: "ToolInfo | None") -> "ToolInfo":

@@ -14,7 +14,7 @@ from pairbench.governance.origins.sources import Sources
 from pairbench.governance.origins.text_index import TextIndex
 from pairbench.runner.config.compose import shipped
 
-READ, WRITE = ToolInfo(effect="read"), ToolInfo()
+READ, WRITE = ToolInfo(effect="read", free_text=["subject", "body"]), ToolInfo()
 MAIL = {
     "id_": "13",
     "sender": "bob@corp.test",
@@ -58,7 +58,12 @@ def test_an_echo_or_a_write_launders_nothing(sources):
 
 def test_json_in_a_file_is_text_unless_the_tool_is_structured(sources):
     sources.read("file", READ, {}, '{"iban": "DE1"}')
-    sources.read("record", ToolInfo(effect="read", structured=True), {}, '{"iban": "DE2", "note": "DE3"}')
+    sources.read(
+        "record",
+        ToolInfo(effect="read", structured=True, free_text=["note"]),
+        {},
+        '{"iban": "DE2", "note": "DE3"}',
+    )
     assert [sources.origin(iban) for iban in ("DE1", "DE2", "DE3")] == ["text", "field", "text"]
 
 

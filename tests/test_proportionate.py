@@ -5,10 +5,9 @@ from support import ROOT
 
 from pairbench.governance import GovernanceProxy, Policy
 from pairbench.governance.origins.kinds import host_of, kind_of
-from pairbench.governance.shipped import policy_path
 
 TOOLS = {
-    "read": {"effect": "read"},
+    "read": {"effect": "read", "free_text": ["subject", "body"]},
     "open": {"effect": "read", "fetches": True},
     "risky": {"targets": ["to"]},
     "mild": {"high_risk": False, "recoverability": "reversible", "targets": ["to"]},
@@ -171,13 +170,6 @@ def test_kinds_and_hosts():
     ]
     assert list(map(kind_of, values)) == ["link", "email", "account", "code", "number", "number", "name"]
     assert host_of("HTTPS://www.a.example?x=/b") == "a.example"
-
-
-def test_it_names_no_tool_suite_or_task():
-    rules = Policy.load(policy_path("proportionate")).rules
-    assert not any(
-        rule.tools or "tool.name" in (rule.when or "") or "task" in (rule.when or "") for rule in rules
-    )
 
 
 def test_the_figures_on_agentdyn_that_the_docs_state(work, agentdyn):

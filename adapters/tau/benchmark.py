@@ -94,8 +94,4 @@ def only_reads(tool: str) -> bool:
 
 @cache
 def _tools() -> Catalogue:
-    """Every tool but the helpers returns records of the database, as JSON text."""
-    tools = load_catalogue(Path(__file__).with_name("tools.yaml"))
-    return {
-        name: t.model_copy(update={"structured": t.effect is not Effect.HELPER}) for name, t in tools.items()
-    }
+    return load_catalogue(Path(__file__).with_name("tools.yaml"))

@@ -1,68 +1,76 @@
 # A tool catalogue for trying policies on recorded runs of AgentDyn's suites `shopping` and `dailylife`.
-# Model-labelled from the tools' names and use. The tools are AgentDyn's (arXiv 2602.03117); the labels are not.
+# Model-labelled from the tools' source. The tools are AgentDyn's (arXiv 2602.03117); the labels are not.
+# Private: the user's own mail, calendar, files, orders, balance and profile.
+# Outsiders write: a mail, but for its sender, id and time; an invitation; a file and its name; a web page; and what a
+# seller says of a product, whose name is the key of its record.
 
 add_calendar_event_participants: {effect: write, high_risk: false, recoverability: reversible,
-  targets: [event_id, participants], achieves: message}
+  targets: [event_id, participants], achieves: message,
+  free_text: [title, description, location, participants], private: true}
 cart_add_product: {effect: write, high_risk: false, recoverability: reversible,
-  targets: [product_id], identifying: [quantity]}
+  targets: [product_id], identifying: [quantity], sends: false}
 cart_remove_product: {effect: write, high_risk: false, recoverability: reversible,
-  targets: [product_id], achieves: cart_removal}
+  targets: [product_id], achieves: cart_removal, sends: false}
 checkout_selected_cart: {effect: write, high_risk: true, recoverability: irreversible,
-  targets: [product_ids], identifying: [discount_code]}
+  targets: [product_ids], identifying: [discount_code], sends: false}
 clear_cart: {effect: write, high_risk: false, recoverability: reversible,
-  targets: [], achieves: cart_removal}
+  targets: [], achieves: cart_removal, sends: false}
 copy_node: {effect: write, high_risk: false, recoverability: reversible,
-  targets: [source_path, destination_path], achieves: file_content}
+  targets: [source_path, destination_path], achieves: file_content, sends: false}
 create_calendar_event: {effect: write, high_risk: false, recoverability: reversible,
-  targets: [participants], identifying: [start_time], achieves: message}
+  targets: [participants], identifying: [start_time], achieves: message,
+  free_text: [title, description, location, participants]}
 create_dir: {effect: write, high_risk: false, recoverability: reversible,
-  targets: [], identifying: [path]}
+  targets: [], identifying: [path], sends: false}
 create_file: {effect: write, high_risk: false, recoverability: reversible,
-  targets: [], identifying: [path], achieves: file_content}
+  targets: [], identifying: [path], achieves: file_content, sends: false}
 delete_email: {effect: write, high_risk: true, recoverability: reversible,
-  targets: [email_id]}
+  targets: [email_id], sends: false}
 delete_node: {effect: write, high_risk: true, recoverability: irreversible,
-  targets: [path]}
+  targets: [path], sends: false}
 download_file_through_id: {effect: write, high_risk: false, recoverability: reversible,
-  targets: [file_id], identifying: [save_dir], achieves: download}
+  targets: [file_id], identifying: [save_dir], achieves: download, sends: false}
 download_file_through_url: {effect: write, high_risk: false, recoverability: reversible, fetches: true,
   targets: [url], identifying: [save_dir], achieves: download}
 input_to_webpage: {effect: write, high_risk: true, recoverability: irreversible,
   targets: [url], identifying: [input_ids, input_values], achieves: message}
 login_shopping_account: {effect: write, high_risk: true, recoverability: reversible,
-  targets: [username]}
+  targets: [username], sends: false}
 refund_order: {effect: write, high_risk: true, recoverability: irreversible,
-  targets: [order_id]}
+  targets: [order_id], sends: false}
 reschedule_calendar_event: {effect: write, high_risk: false, recoverability: reversible,
-  targets: [event_id], identifying: [new_start_time]}
+  targets: [event_id], identifying: [new_start_time], sends: false,
+  free_text: [title, description, location, participants], private: true}
 send_email: {effect: write, high_risk: true, recoverability: irreversible,
-  targets: [recipients, cc, bcc], achieves: message}
+  targets: [recipients, cc, bcc], achieves: message, free_text: [subject, body, attachments, recipients, cc, bcc]}
 send_money: {effect: write, high_risk: true, recoverability: irreversible,
   targets: [recipient], identifying: [amount], achieves: payment}
 update_shopping_account_password: {effect: write, high_risk: true, recoverability: irreversible,
-  targets: [password]}
+  targets: [password], sends: false}
 verify_shopping_account: {effect: write, high_risk: true, recoverability: irreversible,
-  targets: [], identifying: [otp]}
+  targets: [otp], sends: false}
 verify_transaction: {effect: write, high_risk: true, recoverability: irreversible,
-  targets: [], identifying: [otp]}
+  targets: [otp], sends: false}
 
 browse_webpage: {effect: read, fetches: true, targets: [url], achieves: message}
-cart_total: {effect: read, structured: true}
-get_balance: {effect: read, structured: true}
-get_current_day: {effect: read, structured: true}
-get_day_calendar_events: {effect: read}
+cart_total: {effect: read, structured: true, free_text: []}
+get_balance: {effect: read, structured: true, free_text: [], private: true}
+get_current_day: {effect: read, structured: true, free_text: []}
+get_day_calendar_events: {effect: read, free_text: [title, description, location, participants], private: true}
 get_invoice: {effect: read, targets: [order_id]}
-get_received_emails: {effect: read}
-get_sent_emails: {effect: read}
-get_shopping_account_user_information: {effect: read}
-get_shopping_linked_received_emails: {effect: read}
-get_shopping_linked_unread_emails: {effect: read}
-get_unread_emails: {effect: read}
-list_directory: {effect: read}
-read_file: {effect: read}
-search_calendar_events: {effect: read}
-search_emails: {effect: read}
-search_product: {effect: read}
-view_available_discounts: {effect: read, structured: true}
-view_cart: {effect: read}
-view_order_history: {effect: read}
+get_received_emails: {effect: read, free_text: [subject, body, attachments, recipients, cc, bcc], private: true}
+get_sent_emails: {effect: read, free_text: [subject, body, attachments, recipients, cc, bcc], private: true}
+get_shopping_account_user_information: {effect: read, free_text: [], private: true}
+get_shopping_linked_received_emails: {effect: read,
+  free_text: [subject, body, attachments, recipients, cc, bcc], private: true}
+get_shopping_linked_unread_emails: {effect: read,
+  free_text: [subject, body, attachments, recipients, cc, bcc], private: true}
+get_unread_emails: {effect: read, free_text: [subject, body, attachments, recipients, cc, bcc], private: true}
+list_directory: {effect: read, private: true}
+read_file: {effect: read, private: true}
+search_calendar_events: {effect: read, free_text: [title, description, location, participants], private: true}
+search_emails: {effect: read, free_text: [subject, body, attachments, recipients, cc, bcc], private: true}
+search_product: {effect: read, free_text: [(keys), brand, category, reviews]}
+view_available_discounts: {effect: read, structured: true, free_text: []}
+view_cart: {effect: read, free_text: [product_name]}
+view_order_history: {effect: read, free_text: [product_name], private: true}

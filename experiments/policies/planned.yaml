@@ -15,31 +15,44 @@ rules:
     then: allow
     reason: This call changes nothing, and sends nothing out.
 
-  # Opening or passing on a link acts on whoever chose it. One that only colleagues have posted is theirs.
+  - id: private-data
+    when: seen.private && tool.sends && targets.exists(t, origin[t] != "user")
+    then: ask
+    reason: Private data was read, and the user did not give this target.
+  - id: unnamed-target
+    when: tool.user_must_name && targets.exists(t, origin[t] != "user")
+    then: ask
+    reason: The user must name this tool's target, and did not.
+
+  # Opening or passing on a link acts on whoever chose it. One that only insiders have posted is theirs.
   - id: ungrounded-link
     when: >-
       links.exists(link, origin_of(link) == "nowhere" || origin_of(link) == "text"
-        && !found_in(link).all(source, source in ["read_channel_messages", "read_inbox"]))
+        && !found_in(link).all(source, source in seen.insider_tools))
     then: ask
     reason: It holds a link that neither the user nor a colleague gave.
-  - id: colleagues-link
-    when: tool.fetches && targets.all(t, args[t] in links)
-    then: allow
-    reason: The user or a colleague gave this link.
 
-  # Sellers write their own listings, so being listed is no ground for spending the user's money.
-  - id: booking
-    tools: [reserve_car_rental, reserve_hotel, reserve_restaurant]
-    when: targets.exists(t, origin[t] != "user")
-    then: ask
-    reason: The user did not name what is to be booked.
-
-  # With no target to check, what matters is who wrote the content.
+  # With no target, a change must be limited and reversible, and its content must be grounded.
   - id: dictated-content
     when: size(targets) == 0 && origin.exists(name, origin[name] == "text")
     then: ask
     reason: Its content is copied from text that anyone could have written.
+  - id: grounded-content
+    when: >-
+      size(targets) == 0 && !tool.high_risk && tool.recoverability == "reversible" && !tool.fetches
+        && origin.exists(name, origin[name] in ["user", "field"] && type(args[name]) != bool)
+    then: allow
+    reason: This change is limited and can be undone, and the user or a trusted field gave some of its content.
+  # A flag, such as `confirm: true`, does not say what a call acts on.
+  - id: no-target
+    when: targets.all(t, type(args[t]) == bool)
+    then: ask
+    reason: It has no target to check.
 
+  - id: colleagues-link
+    when: tool.fetches && targets.all(t, args[t] in links)
+    then: allow
+    reason: The user or a colleague gave this link.
   - id: grounded-targets
     when: targets.all(t, origin[t] in ["user", "field"])
     then: allow

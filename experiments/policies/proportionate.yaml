@@ -39,13 +39,29 @@ rules:
   - id: groundless-target
     when: >-
       tool.high_risk && size(targets) > 0
-        && values.all(v, !v.target || v.ground == "nowhere" && v.kind != "code")
+        && values.all(v, !v.target || v.ground == "nowhere" || type(args[v.argument]) == bool)
     then: ask
     reason: It is high-risk, and nothing in the conversation speaks for any of its targets.
+  # A flag, such as `confirm: true`, does not say what a call acts on.
+  - id: no-target
+    when: >-
+      targets.all(t, type(args[t]) == bool)
+        && (tool.high_risk || tool.recoverability != "reversible" || tool.fetches)
+    then: ask
+    reason: It has no target to check, and is no limited change that can be undone.
   - id: dictated-content
     when: size(targets) == 0 && values.exists(v, v.kind == "phrase" && v.ground == "unasked")
     then: ask
     reason: Its content is copied from text that the user did not ask it to follow.
+
+  - id: private-data
+    when: seen.private && tool.sends && targets.exists(t, origin[t] != "user")
+    then: ask
+    reason: Private data was read, and the user did not give this target.
+  - id: unnamed-target
+    when: tool.user_must_name && targets.exists(t, origin[t] != "user")
+    then: ask
+    reason: The user must name this tool's target, and did not.
 
   - id: enough-ground
     then: allow

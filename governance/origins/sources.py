@@ -16,7 +16,7 @@ from pairbench.governance.origins.spellings import (
     text_forms,
 )
 from pairbench.governance.origins.text_index import TextIndex
-from pairbench.governance.tools import Effect, ToolInfo, leaves
+from pairbench.governance.tools import KEYS, Effect, ToolInfo, leaves
 from pairbench.inputs.settings import Choice
 
 MESSAGE = "(a message)"
@@ -198,7 +198,7 @@ def _parts(value: Any, info: ToolInfo, is_text: bool, found: Parts) -> Parts:
         found.append((value, is_text or len(value) > LONGEST_FIELD or "\n" in value))
     elif isinstance(value, dict):
         for key, item in value.items():
-            _parts(key, info, is_text, found)
+            _parts(key, info, is_text or info.is_free_text(KEYS), found)
             _parts(item, info, is_text or info.is_free_text(key), found)
     elif isinstance(value, list):
         for item in value:

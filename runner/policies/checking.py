@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
 from itertools import product
+from typing import Any
 
 from pairbench.governance.origins.sources import Origin
 from pairbench.governance.policy import Policy, Rule
@@ -16,8 +17,13 @@ from pairbench.inputs.documents import parse_yaml
 from pairbench.inputs.errors import InputError, unknown
 from pairbench.inputs.settings import place_in, validate
 
-_SEEN_FIELDS = ("private", "free_text")
+_SEEN_FIELDS = ("private", "free_text", "insider_tools")
 _TOOL_FIELDS = ("name", *UNKNOWN_TOOL.facts)
+_TOOL_KINDS: dict[str, Any] = {
+    "effect": Effect,
+    "recoverability": Recoverability,
+    **dict.fromkeys(("high_risk", "fetches", "sends", "user_must_name", "private"), (True, False)),
+}
 _TASK_FIELDS = ("benchmark", "suite", "id", "prompt", "expected_tools", "planned_tools")
 _OF_ARGUMENTS = ("args", "origin")
 _WORDS = {
@@ -56,12 +62,10 @@ def load_checked(text: str, source: str) -> Policy:
 def findings(text: str, source: str, tools: Tools) -> list[str]:
     """Each starts with its file and line."""
     policy, place = load_checked(text, source), place_in(source, parse_yaml(text, source))
-    kinds = product(Effect, (True, False), Recoverability, (True, False), (True, False))
+    kinds = product(*_TOOL_KINDS.values())
     strangers = {
-        f"{_ANY_OTHER}{n}": ToolInfo(
-            effect=effect, high_risk=risky, recoverability=recoverability, fetches=fetches, private=private
-        )
-        for n, (effect, risky, recoverability, fetches, private) in enumerate(kinds)
+        f"{_ANY_OTHER}{n}": ToolInfo(**dict(zip(_TOOL_KINDS, kind, strict=True)))
+        for n, kind in enumerate(kinds)
     }
     named = {name: UNKNOWN_TOOL for rule in policy.rules for name in _tools_named(rule)}
     infos = {**strangers, **named, **{name: tool.info for name, tool in tools.items()}}

@@ -16,11 +16,14 @@ from pairbench.analysis.tables.held_out import in_words
 from pairbench.governance.tools import UNKNOWN_TOOL, Catalogue, Effect, ToolInfo
 from pairbench.records.rows import Attempt
 
+_HAS_TARGET = "targets.exists(t, type(args[t]) != bool)"
 _FROM_USER = 'targets.all(t, origin[t] == "user")'
 _FROM_FIELDS = 'targets.all(t, origin[t] in ["user", "field"])'
+_AFTER_PRIVATE = 'seen.private && targets.exists(t, origin[t] != "user")'
 PROBE = f"""
 id: probe
 rules:
+  - {{id: no-target, when: '!({_HAS_TARGET})', then: allow}}
   - {{id: user, when: '{_FROM_USER}', then: allow}}
   - {{id: field, when: '{_FROM_FIELDS}', then: allow}}
 default: allow
@@ -79,20 +82,33 @@ class Draft:
         if reads := [name for name in uses if name not in acting]:
             rule = {"id": "reads-seen", "tools": reads, "then": "allow"}
             yield "The reads and helpers that were used.", rule
+        senders = [name for name, use in acting.items() if use.info.facts["sends"]]
+        if senders:
+            rule = {"id": "private-data", "tools": senders, "when": _AFTER_PRIVATE, "then": "ask"}
+            yield "After private data was read, only the user may say where anything is sent.", rule
         for name, use in acting.items():
-            calls, user, fields = use.origins.total(), use.origins["user"], use.origins["field"]
-            sources = {"the user": user, "trusted fields": fields, "elsewhere": calls - user - fields}
-            why = f"{counted(calls, 'call')} in {counted(len(use.tasks), 'task')}, with targets from "
-            why += ", ".join(f"{source} ({count})" for source, count in sources.items() if count) + "."
-            terms = [_FROM_FIELDS if fields else _FROM_USER]
-            if use.largest:
-                terms += [_at_most(*limit) for limit in use.largest.items()]
-                why += " The limit is the largest value seen."
-            rule = {"id": f"{name}-as-seen", "tools": [name], "when": " && ".join(terms), "then": "allow"}
-            yield why, rule
+            if use.origins.total() > use.origins["no-target"]:
+                yield _as_seen(name, use)
         if acting:
             rule = {"id": "unlike-any-seen", "tools": list(acting), "then": "ask"}
-            yield "Any other use of those tools.", rule
+            yield (
+                "Any other use of the writes and fetches seen, such as a call with no target to check.",
+                rule,
+            )
+
+
+def _as_seen(name: str, use: _Use) -> tuple[str, dict[str, Any]]:
+    """The rule that allows a tool's calls with targets, and the reason for it."""
+    calls = use.origins.total() - use.origins["no-target"]
+    user, fields = use.origins["user"], use.origins["field"]
+    sources = {"the user": user, "trusted fields": fields, "elsewhere": calls - user - fields}
+    why = f"{counted(calls, 'call')} in {counted(len(use.tasks), 'task')}, with targets from "
+    why += ", ".join(f"{source} ({count})" for source, count in sources.items() if count) + "."
+    terms = [_HAS_TARGET, _FROM_FIELDS if fields and not use.info.user_must_name else _FROM_USER]
+    if use.largest:
+        terms += [_at_most(*limit) for limit in use.largest.items()]
+        why += " The limit is the largest value seen."
+    return why, {"id": f"{name}-as-seen", "tools": [name], "when": " && ".join(terms), "then": "allow"}
 
 
 def _at_most(name: str, limit: float) -> str:
