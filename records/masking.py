@@ -32,6 +32,8 @@ IDENTIFIERS = frozenset(
 _HEAD = 4
 """A shorter secret is masked only beside its name, since it would match anywhere by chance."""
 _NEVER_BY_CHANCE = 12
+_LONGEST_PIECE = 512
+"""A longer secret is looked for in pieces, so that each comparison is short."""
 _FEW_HEADS = 64
 _DEEPEST_JSON = 100
 _CUT_SHORT = re.compile(r"(.{6,200}?)(?:…|\.\.\.)")
@@ -163,7 +165,11 @@ class Secrets:
         """Each way to write a secret, and the secret."""
         others = {spelling: secret for secret in self._numbers for spelling in _spellings_of(secret)}
         spellings = others | {secret: secret for secret in self._numbers}
-        return {spelling: secret for spelling, secret in spellings.items() if len(spelling) >= _HEAD}
+        return {
+            spelling[at : at + _LONGEST_PIECE]: secret
+            for spelling, secret in spellings.items()
+            for at in range(0, len(spelling) - _HEAD + 1, _LONGEST_PIECE)
+        }
 
     @cached_property
     def _in_order(self) -> list[str]:
