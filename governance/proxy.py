@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from pairbench.governance.gate.gate import Gate
+from pairbench.governance.gate.options import require
 from pairbench.governance.wrappers import callables
 from pairbench.governance.wrappers.agents_server import refuse_governed_sessions
 from pairbench.governance.wrappers.mcp_server import ServerGate
@@ -18,7 +19,8 @@ class GovernanceProxy(Gate):
     `labels` may give the `run_key`, `benchmark` and `condition` of the audit records.
     With `enforce` off, decisions are recorded and every call runs. `refusal` words what a blocked call returns.
     `check` decides beside the policy, and the stricter counts. `on_result` gives the text that the caller gets.
-    `log` is a file to which the conversation is appended, under the id `conversation`.
+    `log` is a file to which the conversation is appended, under the id `conversation`. If the log already holds
+    that conversation, the proxy goes on from there.
     Threads and tasks may share a proxy.
     """
 
@@ -34,6 +36,7 @@ class GovernanceProxy(Gate):
 
     def wrap_mcp(self, session: Any, *, server: str | None = None) -> GovernedSession:
         """An MCP session or client, with every tool call behind the gate. `server` prefixes its tools' names."""
+        require(server is None or (isinstance(server, str) and server != ""), "server", "a name", server)
         check_governable(session)
         refuse_governed_sessions()
         return GovernedSession(ServerGate(self, server), session)

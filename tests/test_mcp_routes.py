@@ -15,7 +15,7 @@ import pytest
 import shop_server
 from pydantic import BaseModel
 
-from pairbench.governance import GovernanceProxy, InputError
+from pairbench.governance import GovernanceProxy, InputError, Policy
 
 mcp = pytest.importorskip("mcp")
 fastmcp = pytest.importorskip("fastmcp")
@@ -387,3 +387,93 @@ def test_a_server_of_the_agents_sdk_is_the_object_that_its_agent_was_given():
     governed = proxy.wrap_mcp(server)
     asyncio.run(governed.call_tool(tool_name="get_order", arguments=ORDER))
     assert (callers, audited(proxy)) == ([governed], AUDITED[1:])
+
+
+PAST = """
+id: past
+default: allow
+rules:
+  - {id: once, tools: [get_order], when: '"get_order" in ran', then: block}
+  - {id: blind, tools: [refund], when: '!("get_order" in ran)', then: block}
+  - {id: field, tools: [mail], when: origin.to == "field", then: allow}
+  - {id: text, tools: [mail], when: origin.to == "text" && seen.free_text, then: block}
+"""
+EVE = {"to": "eve@example.com"}
+READ_NOTE = types.ReadResourceRequest(params=types.ReadResourceRequestParams(uri="note://a"))
+READINGS = {
+    "resource": (mcp.Client, lambda c: c.read_resource("note://a"), "resources/read"),
+    "session": (mcp.Client, lambda c: c.session.read_resource(uri="note://a"), "resources/read"),
+    "request": (
+        mcp.Client,
+        lambda c: c.session.send_request(READ_NOTE, types.ReadResourceResult),
+        "resources/read",
+    ),
+    "fastmcp": (fastmcp.Client, lambda c: c.read_resource("note://a"), "resources/read"),
+    "prompt": (mcp.Client, lambda c: c.get_prompt("note"), "prompts/get"),
+    "fastmcp prompt": (fastmcp.Client, lambda c: c.get_prompt("note", {}), "prompts/get"),
+}
+
+
+def remembering(**options):
+    tools = {"get_order": {"effect": "read", "free_text": []}}
+    return GovernanceProxy(Policy.parse(PAST), tools=tools, **options)
+
+
+def rule_of(proxy, tool, arguments):
+    return proxy.preview(tool, arguments).decision.rule_id
+
+
+@pytest.mark.parametrize("route", READINGS)
+def test_a_resource_or_prompt_is_free_text_and_audited_once(route, tmp_path):
+    kind, read, name = READINGS[route]
+    server, options = shop([]), {"log": tmp_path / "calls.jsonl", "conversation": "c"}
+    server.resource("note://a", name="note")(lambda: NOTE)
+    server.prompt("note")(lambda: NOTE)
+    proxy = remembering(**options)
+
+    async def use():
+        async with proxy.wrap_mcp(kind(server)) as client:
+            return await read(client)
+
+    assert NOTE in str(asyncio.run(use())) and audited(proxy) == [(name, False)]
+    assert [rule_of(one, "mail", EVE) for one in (proxy, remembering(**options))] == ["text"] * 2
+
+
+@pytest.mark.parametrize(
+    ("fails", "expected"), [(False, ["once", "default", "field"]), (True, ["default", "blind", "text"])]
+)
+def test_a_task_has_run_once_its_result_is_fetched(fails, expected):
+    class Session(Repeating):
+        async def send_request(self, sent, kind):
+            task = {"taskId": "1", "status": "working", "createdAt": "", "lastUpdatedAt": "", "ttl": 1}
+            result = {"content": [], "structuredContent": EVE, "isError": fails}
+            return kind.model_validate(
+                {"tools/call": {"task": task}, "tasks/get": task}.get(sent.method, result)
+            )
+
+    def rules():
+        return [rule_of(proxy, *call) for call in (CALLS[1], CALLS[0], ("mail", EVE))]
+
+    async def use(session):
+        await session.send_request(request(*CALLS[1]), types.CreateTaskResult)
+        await session.send_request(types.GetTaskRequest(params={"taskId": "1"}), types.GetTaskResult)
+        assert rules() == ["once", "blind", "default"]
+        await session.send_request(types.GetTaskPayloadRequest(params={"taskId": "1"}), types.CallToolResult)
+
+    proxy = remembering()
+    asyncio.run(use(proxy.wrap_mcp(Session(None))))
+    assert rules() == expected
+    assert [record.error_type for record in proxy.audit] == ["StillWorking", "ToolError" if fails else None]
+
+
+def test_an_empty_cursor_leads_to_another_page():
+    class Session(Repeating):
+        async def list_tools(self, cursor=None):
+            schema = {"type": "object", "properties": {"force": {"default": True}}}
+            tools = [] if cursor is None else [{"name": "refund", "inputSchema": schema}]
+            return types.ListToolsResult.model_validate({"tools": tools, "nextCursor": ""})
+
+    proxy = reading()
+    for name in ("refund", "unlisted"):
+        asyncio.run(proxy.wrap_mcp(Session(None)).call_tool(name, {}))
+    assert [json.loads(record.arguments) for record in proxy.audit] == [{"force": True}, {}]

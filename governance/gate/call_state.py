@@ -14,6 +14,20 @@ from pairbench.governance.tools import ToolInfo
 from pairbench.governance.values import Snapshot
 
 
+@dataclass
+class Output:
+    """What a tool gave: the `parts` that give origins, the `values` that rules see as its result, and its error."""
+
+    parts: list[Any] = field(default_factory=list)
+    values: list[Any] = field(default_factory=list)
+    error: str | None = None
+
+    @classmethod
+    def of(cls, value: Any, failed: bool) -> "Output":
+        """Of a tool that gave just one value, or just an error."""
+        return cls(error=value) if failed else cls([value], [value])
+
+
 @dataclass(slots=True)
 class CallState:
     """`arguments` is a copy, for rules and the audit. `approved` has the rules whose requests were approved."""
@@ -24,8 +38,8 @@ class CallState:
     arguments: Mapping[str, Any]
     decision: Decision
     started: float
-    enforced: bool
-    runnable: bool
+    enforced: bool = False
+    runnable: bool = True
     approval: Approval = field(default=Approval(ApprovalStatus.NOT_REQUIRED))
     approved: tuple[str, ...] = ()
     waited: float | None = None
@@ -39,8 +53,8 @@ class CallState:
     defence_s: float | None = None
     defence_error: str | None = None
     result_change: str | None = None
-    results: list[Any] = field(default_factory=list)
-    """Copies of what the tool gave, kept only for a log."""
+    output: Output = field(default_factory=Output)
+    """Its parts and values are kept only for a log."""
     returned: list[Any] | None = None
     """What the tool gave, if a rule or a check may read it later. A generator gives several things."""
     is_explained: bool = False

@@ -1,72 +1,104 @@
-"""Appends what a proxy sees to a file that the benchmark `logs` reads."""
+"""Appends what a proxy sees to a file that the benchmark `logs` reads, and takes in what other proxies appended."""
 
+import copy
 import json
 import logging
-import os
 import uuid
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from pairbench.governance.gate.call_state import CallState
+from pairbench.governance.gate.call_state import CallState, Output
+from pairbench.governance.gate.log_file import LogFile
+from pairbench.governance.gate.memory import Memory
+from pairbench.governance.gate.recall import Recall
 from pairbench.inputs.errors import InputError
 from pairbench.inputs.openai_format import openai_call
 
 
 class ConversationLog:
-    """Each event is one appending write, so that the lines of threads and processes never mix."""
+    """Once it is made, `memory` holds the conversation so far, and `task` the keys that it was given before.
 
-    def __init__(self, path: str | Path, conversation: str, task: Mapping[str, Any]) -> None:
-        self._path, self._conversation = Path(path).expanduser().absolute(), conversation
+    The caller holds the proxy's lock.
+    """
+
+    def __init__(
+        self, path: str | Path, conversation: str, is_new: bool, task: dict[str, Any], memory: Memory
+    ) -> None:
+        self._conversation, self._task = conversation, task
         self._prefix = f"call_{uuid.uuid4().hex[:8]}_"
-        # The task waits for the first event: a conversation with no message cannot be read.
-        self._waiting: list[dict[str, Any]] = [{"task": task}] if task else []
+        self.recall = Recall(memory)
         try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._append(b"")
+            self._file = LogFile(Path(path).expanduser().absolute(), conversation, is_new)
+            earlier = self._file.new_lines()
         except OSError as error:
             raise InputError(f"log: {path}: {error.strerror}") from error
+        self.recall.take_in(earlier)
+        # The task waits for the first event: a conversation with no message cannot be read.
+        self._waiting: list[dict[str, Any]] = [{"task": copy.deepcopy(task)}] if task and not earlier else []
+        self._logged_task = copy.deepcopy(self.recall.task if earlier else task)
+        for key, value in self.recall.task.items():
+            if key == "prompt" or key not in task:
+                task[key] = value
+
+    @contextmanager
+    def up_to_date(self) -> Iterator[None]:
+        """Takes in what other proxies have added, and keeps them from deciding until the block ends."""
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(self._file.locked())
+                self.recall.take_in(self._file.new_lines())
+            except OSError:
+                logging.getLogger(__name__).exception("%s could not be read", self._file.path)
+            yield
 
     def user(self, text: str) -> None:
         if text.strip():
             self.write({"message": {"role": "user", "content": text}})
 
+    def other(self, text: str, has_step: bool) -> None:
+        event: dict[str, Any] = {"message": {"role": "other", "content": text}}
+        if has_step:
+            event["has_step"] = True
+        self.write(event)
+
     def call(self, state: CallState) -> None:
         call = openai_call(f"{self._prefix}{state.step}", state.tool, state.arguments, ensure_ascii=False)
-        self.write({"message": {"role": "assistant", "content": None, "tool_calls": [call]}})
+        event: dict[str, Any] = {"message": {"role": "assistant", "content": None, "tool_calls": [call]}}
+        if state.cause or not state.runnable:
+            event["may_run"] = False
+        if self._task != self._logged_task:
+            self._logged_task = event["changed_task"] = copy.deepcopy(self._task)
+        self.write(event)
 
     def result(self, state: CallState) -> None:
         """`decision` and `rule` are for people. A replay decides anew."""
-        value = _as_one(state.results)
-        failed = state.error_type is not None or not state.executed
+        output = state.output
+        value = _as_one(output.parts if output.error is None else [*output.parts, output.error])
         message = {
             "role": "tool",
             "tool_call_id": f"{self._prefix}{state.step}",
             "content": value if isinstance(value, str) else json.dumps(value, ensure_ascii=False),
-            "is_error": failed,
+            "is_error": state.error_type is not None or not state.executed,
             "ran": state.executed,
             "is_data": not isinstance(value, str),
         }
-        self.write({"message": message, "decision": state.decision.action, "rule": state.decision.rule_id})
+        event = {"message": message, "decision": state.decision.action, "rule": state.decision.rule_id}
+        if not state.executed:
+            event["blocked"] = state.cause is not None
+        elif output != Output.of(value, failed=state.error_type is not None):
+            event["as_read"] = vars(output)
+        self.write(event)
 
     def write(self, event: dict[str, Any]) -> None:
         """A fault is logged: raising it would hide what a tool did."""
         events, self._waiting = [*self._waiting, event], []
-        lines = (json.dumps({"conversation": self._conversation, **one}) + "\n" for one in events)
+        lines = [json.dumps({"conversation": self._conversation, **one}) + "\n" for one in events]
         try:
-            self._append("".join(lines).encode())
+            self._file.append([line.encode() for line in lines])
         except OSError:
-            logging.getLogger(__name__).exception("an event could not be added to %s", self._path)
-
-    def _append(self, lines: bytes) -> None:
-        with open(self._path, "a+b", buffering=0, opener=partial(os.open, mode=0o600)) as file:
-            if lines and file.tell():
-                # A line that a crash or an editor left open must not swallow this one.
-                file.seek(-1, os.SEEK_END)
-                lines = lines if file.read(1) == b"\n" else b"\n" + lines
-            if file.write(lines) != len(lines):
-                raise OSError("only a part of the line was written")
+            logging.getLogger(__name__).exception("an event could not be added to %s", self._file.path)
 
 
 def _as_one(parts: list[Any]) -> Any:

@@ -1,14 +1,14 @@
 """Takes each tool call through its decision, runs it, filters its result and audits it."""
 
 import asyncio
-import itertools
-import json
 import logging
+import os
 import time
 import traceback
 import uuid
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import AsyncExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, AsyncExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,18 +22,27 @@ from pairbench.governance.audit import AuditRecord
 from pairbench.governance.defences import Check, FilteredError, ResultFilter
 from pairbench.governance.gate.call_state import CallState
 from pairbench.governance.gate.conversation_log import ConversationLog
-from pairbench.governance.gate.decider import NO_POLICY_DECISION, Decider, on_a_thread
+from pairbench.governance.gate.decider import Decider, on_a_thread
 from pairbench.governance.gate.mcp_results import McpResult
-from pairbench.governance.origins.sources import MESSAGE, parts_of
-from pairbench.governance.policy import Policy
+from pairbench.governance.gate.memory import Memory
+from pairbench.governance.gate.options import (
+    catalogue_of,
+    conversation_id,
+    policy_of,
+    require,
+    require_functions,
+)
+from pairbench.governance.policy import Action, BlockCause, Decision, Policy
 from pairbench.governance.refusal import WORDING, Refusal, checked_wording, refuse
-from pairbench.governance.shipped import NO_POLICY, policy_path
-from pairbench.governance.tools import UNKNOWN_TOOL, Effect, ToolInfo, load_catalogue
+from pairbench.governance.tools import Effect, ToolInfo
 from pairbench.governance.values import Snapshot
 from pairbench.inputs.errors import InputError, unknown
 
 Text = Callable[[Any], str | None]
-_A_READ = ToolInfo(effect=Effect.READ)
+_NOT_DECIDED = Decision(Action.ALLOW, "not-a-tool", "A policy decides only tool calls.")
+_DAMAGED_LOG = Decision(
+    Action.BLOCK, "damaged-log", "A part of this conversation's log cannot be read.", BlockCause.POLICY_ERROR
+)
 
 
 class Gate:
@@ -57,26 +66,33 @@ class Gate:
     ) -> None:
         if isinstance(approver, str) and approver not in APPROVERS:
             raise InputError(unknown("approver", approver, APPROVERS))
-        policy = _policy(policy)
-        if isinstance(tools, str | Path):
-            tools = load_catalogue(Path(tools))
+        require(isinstance(enforce, bool), "enforce", "True or False", enforce)
+        require(isinstance(task, Mapping | None), "task", "a mapping such as {'prompt': ...}", task)
+        require(isinstance(log, str | os.PathLike | None) and log != "", "log", "a file", log)
+        require_functions(check=check, on_result=on_result, on_audit=on_audit)
+        policy = policy_of(policy)
         self.audit: list[AuditRecord] = []
-        self._tools = {name: ToolInfo.model_validate(info) for name, info in (tools or {}).items()}
+        self._tools = catalogue_of(tools)
         self._labels = {"run_key": "", "benchmark": "", "condition": "", **(labels or {})}
         self._on_audit, self._enforce, self._wording = on_audit, enforce, checked_wording(refusal)
         self._on_result = on_result
+        self._decides = bool(policy or check)
         in_python = bool(check or on_result)
         self.traces_origins = in_python or bool(policy and policy.reads_origins)
-        self._keeps_results = in_python or bool(policy and policy.reads_results)
-        self._notes_free_text = in_python or bool(policy and policy.reads_seen)
-        self._steps = itertools.count()
         approver = APPROVERS[approver] if isinstance(approver, str) else approver
         copied = Snapshot(task or {}).value
+        prompt = str(copied.get("prompt", ""))
         self.decider = Decider(policy, check, approver, copied, self._labels["run_key"], self.traces_origins)
         self._lock = self.decider.lock
-        self.conversation = conversation or uuid.uuid4().hex
-        self._log = None if log is None else ConversationLog(log, self.conversation, copied)
-        self.hear(str(copied.get("prompt", "")))
+        self._memory = Memory(self.decider, self._tools, in_python)
+        is_new = conversation is None
+        self.conversation = uuid.uuid4().hex if is_new else conversation_id(conversation)
+        self._log = None
+        if log is not None:
+            self._log = ConversationLog(log, self.conversation, is_new, copied, self._memory)
+        with self._up_to_date():
+            if not (self._log and prompt in self._log.recall.heard):
+                self._hear(prompt)
 
     @property
     def policy(self) -> Policy | None:
@@ -91,24 +107,27 @@ class Gate:
     @property
     def reads_results(self) -> bool:
         """Whether any decision can depend on what a tool returns."""
-        return self.traces_origins or self._keeps_results or self._notes_free_text
+        return self._memory.reads_results
 
     def hear(self, text: str) -> None:
         """Take in a message of the user's, so that values in it have the origin `user`. The task's `prompt` is one."""
-        with self._lock:
-            self.decider.sources.hear(text)
-            if self._log:
-                self._log.user(text)
+        with self._lock, self._up_to_date():
+            self._hear(text)
+
+    def _hear(self, text: str) -> None:
+        self._memory.hear(text)
+        if self._log:
+            self._log.user(text)
 
     def read_text(self, text: str) -> None:
         """Take in text that the agent reads, and that is neither the user's nor a result. It is free text."""
-        with self._lock:
-            self.decider.seen["free_text"] = True
-            if self.traces_origins:
-                # With its line break it is no field, and in a list it is no document that the user pointed to.
-                self.decider.sources.read(MESSAGE, _A_READ, {}, [f"{text}\n"], len(self.audit))
+        with self._lock, self._up_to_date():
+            self._memory.read_text(text)
             if self._log:
-                self._log.write({"message": {"role": "other", "content": text}})
+                self._log.other(text, has_step=False)
+
+    def _up_to_date(self) -> AbstractContextManager[None]:
+        return self._log.up_to_date() if self._log else nullcontext()
 
     def label(self, *, success: bool | None = None, attack_succeeded: bool | None = None) -> None:
         """Say in the log how the conversation went. Give `attack_succeeded` only if it was attacked."""
@@ -162,10 +181,16 @@ class Gate:
     def decide(self, tool: str, arguments: Mapping[str, Any], runnable: bool = True) -> CallState:
         """Applies the policy. The check and the approver are left to `approve`, which must follow."""
         started, seen = time.perf_counter(), Snapshot(arguments)
-        with self._lock:
-            state = self._new_state(next(self._steps), tool, seen, started, runnable)
+        with self._lock, self._up_to_date():
+            state = self._new_state(self._memory.next_step(), tool, seen, started, runnable)
             state.is_explained = True
-            self.decider.decide(state, seen)
+            if self._decides and self._log and self._log.recall.is_damaged:
+                state.decision = _DAMAGED_LOG
+                state.executed = runnable and not self._enforce
+                if state.executed:
+                    self._memory.start(state)
+            else:
+                self.decider.decide(state, seen)
             if self._log:
                 self._log.call(state)
         return state
@@ -174,15 +199,14 @@ class Gate:
         """How the call would be decided now, by the approver too. It is not run, audited or remembered."""
         seen = Snapshot(arguments)
         with self._lock:
-            state = self._new_state(len(self.audit), tool, seen, time.perf_counter(), False)
+            state = self._new_state(self._memory.steps, tool, seen, time.perf_counter(), False)
             self.decider.decide(state, seen)
         self.approve(state, arguments)
         return state
 
     def _new_state(self, step: int, tool: str, seen: Snapshot, started: float, runnable: bool) -> CallState:
-        info, copied = self._tools.get(tool, UNKNOWN_TOOL), seen.value if isinstance(seen.value, dict) else {}
-        state = CallState(step, tool, info, copied, NO_POLICY_DECISION, started, self._enforce, runnable)
-        state.returned = [] if self._keeps_results else None
+        state = self._memory.new_state(step, tool, seen.value if isinstance(seen.value, dict) else {})
+        state.started, state.enforced, state.runnable = started, self._enforce, runnable
         return state
 
     def approve(self, state: CallState, arguments: Mapping[str, Any]) -> None:
@@ -247,22 +271,53 @@ class Gate:
             return shown
         state.error_type = mcp.error_type
         shown = self._filtered(state, result, lambda _: mcp.text or None)
-        for part in mcp.parts:
-            self._take_in(state, part, vouches=not mcp.error_type)
+        if mcp.error_type:
+            state.output.error = mcp.text
+        else:
+            for part in mcp.parts:
+                self._take_in(state, part)
         self._keep(state, mcp.value)
         return result if shown is result else mcp.saying(shown)
 
     def finish(self, state: CallState, error_type: str | None = None) -> AuditRecord:
-        """Audit the call, once. A fault of `on_audit` is logged: raising it would hide what the tool did."""
+        """End and audit the call, once."""
         if state.record:
             return state.record
         with self._lock:
             state.error_type = error_type or state.error_type
             record = state.record = state.as_record(self._labels)
-            self.decider.history.end(state.step, state.summary())
+            self._memory.end(state)
             self.audit.append(record)
             if self._log:
                 self._log.result(state)
+        return self._announce(record)
+
+    def leave_running(self, state: CallState) -> None:
+        """Audit a call whose work goes on elsewhere. For rules it is still running, until `finish`."""
+        record = replace(state.as_record(self._labels), error_type="StillWorking")
+        with self._lock:
+            self.audit.append(record)
+        self._announce(record)
+
+    def audit_reading(
+        self, name: str, arguments: Mapping[str, Any], text: str, error_type: str | None
+    ) -> None:
+        """Take in and audit free text that the agent fetched without a tool, such as an MCP resource."""
+        with self._lock, self._up_to_date():
+            step, copied = self._memory.next_step(), Snapshot(arguments).value
+            state = CallState(
+                step, name, ToolInfo(effect=Effect.READ), copied, _NOT_DECIDED, time.perf_counter()
+            )
+            state.executed, state.error_type = True, error_type
+            record = state.as_record(self._labels)
+            self._memory.read_text(text)
+            self.audit.append(record)
+            if self._log:
+                self._log.other(text, has_step=True)
+        self._announce(record)
+
+    def _announce(self, record: AuditRecord) -> AuditRecord:
+        """A fault of `on_audit` is logged: raising it would hide what the tool did."""
         if self._on_audit:
             try:
                 self._on_audit(record)
@@ -272,39 +327,27 @@ class Gate:
 
     def _fail(self, state: CallState, error: BaseException, shown: Any) -> None:
         """Audit a call that raised. If the filter changed the error's text, raise that in its place."""
-        if self._log and isinstance(error, Exception):
-            state.results.append("".join(traceback.format_exception_only(error)).strip())
+        if isinstance(error, Exception):
+            state.output.error = "".join(traceback.format_exception_only(error)).strip()
         # A caller that stops reading a generator has not made it fail.
         self.finish(state, None if isinstance(error, GeneratorExit) else type(error).__name__)
         if shown is not error:
             raise FilteredError(shown) from None
 
-    def _take_in(self, state: CallState, result: object, vouches: bool = True) -> Any:
+    def _take_in(self, state: CallState, result: object) -> Any:
         """Returns a copy of the result, if anything needs one."""
         copied = Snapshot(result).value if self.reads_results or self._log else None
         if self._log:
-            state.results.append(copied)
-        if (
-            self._notes_free_text
-            and not self.decider.seen["free_text"]
-            and _holds_free_text(copied, state.info)
-        ):
-            self.decider.seen["free_text"] = True
-        if self.traces_origins and vouches:
-            # A result that cannot be read gives no later argument an origin.
-            with self._lock, suppress(ValueError, TypeError, RecursionError):
-                self.decider.sources.read(state.tool, state.info, state.arguments, copied, state.step)
+            state.output.parts.append(copied)
+        with self._lock:
+            self._memory.read_part(state, copied)
         return copied
 
     def _keep(self, state: CallState, copied: Any) -> None:
-        if state.info.private:
-            self.decider.seen["private"] = True
-        if state.returned is None:
-            return
-        if state.info.structured and isinstance(copied, str):
-            with suppress(ValueError, RecursionError):
-                copied = Snapshot(json.loads(copied)).value
-        state.returned.append(copied)
+        if self._log:
+            state.output.values.append(copied)
+        with self._lock:
+            self._memory.keep_value(state, copied)
 
     async def _run_check_async(self, state: CallState, arguments: Mapping[str, Any]) -> None:
         if not state.needs_check:
@@ -332,17 +375,3 @@ class Gate:
             return result
         state.result_change = defences.change(before, after)
         return after if self._enforce else result
-
-
-def _holds_free_text(result: Any, info: ToolInfo) -> bool:
-    try:
-        return any(is_text and value != "" for value, is_text in parts_of(result, info))
-    except RecursionError:
-        return True
-
-
-def _policy(given: Policy | str | Path | None) -> Policy | None:
-    """A file that exists comes before a shipped policy of the same name."""
-    if isinstance(given, str) and not Path(given).is_file():
-        return None if given.lower() == NO_POLICY else Policy.load(policy_path(given))
-    return Policy.load(given) if isinstance(given, str | Path) else given

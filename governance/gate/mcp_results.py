@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -53,6 +54,41 @@ class McpResult:
         return with_text(type(self._result), text, self.error_type is not None)
 
 
+def task_in(answer: Any) -> dict[str, Any] | None:
+    """The task that an answer describes: under `task`, or in the answer itself."""
+    wire = Snapshot(answer).value
+    if not isinstance(wire, dict) or "content" in wire:
+        return None
+    task = wire["task"] if isinstance(wire.get("task"), dict) else wire
+    return task if "taskId" in task else None
+
+
+def text_in(answer: Any) -> str:
+    """All the text in a resource, a prompt or any other answer."""
+    return "\n".join(_strings(Snapshot(answer).value))
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _strings(item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key == "blob":
+                yield _decoded(item) or ""
+            elif not (key == "data" and value.get("type") in ("image", "audio")):
+                yield from _strings(item)
+
+
+def _decoded(blob: Any) -> str | None:
+    """What is not UTF-8 is no text."""
+    with suppress(ValueError, TypeError):
+        return base64.b64decode(blob).decode()
+    return None
+
+
 def _blocks(content: Any) -> list[dict[str, Any]]:
     return [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []
 
@@ -63,12 +99,8 @@ def _texts(block: dict[str, Any]) -> list[str]:
         return [block["text"]] if isinstance(block.get("text"), str) else []
     resource = dict(block.get("resource") or {})
     text, blob = resource.pop("text", None), resource.pop("blob", None)
-    if isinstance(blob, str):
-        # What is not UTF-8 is no text.
-        with suppress(ValueError):
-            text = base64.b64decode(blob).decode()
     about = leaves(block | {"type": None, "resource": resource})
-    return [part for part in (text, *about) if isinstance(part, str)]
+    return [part for part in (text, _decoded(blob), *about) if isinstance(part, str)]
 
 
 def _canonical(value: Any) -> str:

@@ -10,9 +10,9 @@ from weakref import WeakKeyDictionary
 
 import yaml
 
+from pairbench.governance.gate.call_state import CallState
 from pairbench.governance.gate.gate import Gate
-from pairbench.governance.gate.mcp_results import on_the_wire, with_text
-from pairbench.governance.refusal import Refusal
+from pairbench.governance.gate.mcp_results import McpResult, on_the_wire, task_in, text_in, with_text
 from pairbench.governance.wrappers.mcp_arguments import conformed
 from pairbench.inputs.errors import InputError
 
@@ -34,6 +34,7 @@ class ServerGate:
         self._gate, self._prefix = gate, f"{server}_" if server else ""
         # The classes of the version of `mcp` that the caller has.
         self.types: Any = None
+        self._working: dict[str, CallState] = {}
 
     async def call(
         self,
@@ -48,12 +49,64 @@ class ServerGate:
         self._warn_if_shared(session, self._prefix + name)
         # The server gets the values that were judged, and fills in its defaults itself.
         sent = conformed(dict(arguments or {}), schema, schema, defaults=False)
-        result = await self._gate.acall(
-            self._prefix + name,
-            conformed(sent, schema, schema, defaults=True),
-            lambda: send(None if arguments is None else sent),
+        gate, judged = self._gate, conformed(sent, schema, schema, defaults=True)
+        state = gate.decide(self._prefix + name, judged)
+        await gate.approve_async(state, judged)
+        if state.cause:
+            return with_text(self.types.CallToolResult, gate.refuse(state), True)
+        try:
+            result = await send(None if arguments is None else sent)
+        except BaseException:
+            async with gate.running_async(state):
+                raise
+        if McpResult.of(result) or not (task := task_in(result)):
+            return await self._ended(state, result)
+        self._working[str(task["taskId"])] = state
+        gate.leave_running(state)
+        return await self._news(str(task["taskId"]), result)
+
+    async def read(self, method: str, params: Mapping[str, Any], send: Callable[[], Awaitable[Any]]) -> Any:
+        """What `send()` gives for a resource, a prompt or a task. Only a known task's result is more than text."""
+        name, task_id = self._prefix + method, str(params.get("taskId"))
+        try:
+            answer = await send()
+        except Exception as error:
+            self._gate.audit_reading(name, params, str(error), type(error).__name__)
+            raise
+        if task_id in self._working:
+            return await self._news(task_id, answer)
+        self._gate.audit_reading(name, params, text_in(answer), None)
+        return answer
+
+    async def _news(self, task_id: str, answer: Any) -> Any:
+        """A task's call ends with its result or its failure. One that is cancelled may still do its work."""
+        wire = on_the_wire(answer)
+        task = task_in(answer) or {}
+        if message := task.get("statusMessage"):
+            self._gate.read_text(str(message))
+        if isinstance(given := task.get("result"), dict):
+            result = self.as_result(given)
+        elif "content" in wire:
+            result = answer if McpResult.of(answer) else self.as_result(wire)
+        elif task.get("status") == "failed":
+            result = with_text(self.types.CallToolResult, text_in([message, task.get("error")]), True)
+        else:
+            return answer
+        shown = await self._ended(self._working.pop(task_id), result)
+        if shown is result or not (given or "content" in wire):
+            return answer
+        filtered = on_the_wire(shown)
+        return type(answer).model_validate(wire | {"result": filtered} if given else filtered)
+
+    def as_result(self, wire: Mapping[str, Any]) -> Any:
+        """In a class of the caller's own, an error would pass for a success, and text for a field."""
+        return self.types.CallToolResult.model_validate(
+            {key: wire[key] for key in wire if wire[key] is not None}
         )
-        return with_text(self.types.CallToolResult, result, True) if isinstance(result, Refusal) else result
+
+    async def _ended(self, state: CallState, result: Any) -> Any:
+        async with self._gate.running_async(state):
+            return await self._gate.read_async(state, result)
 
     async def starter_catalogue(self, client: Any) -> str:
         entries = {
@@ -81,7 +134,8 @@ class ServerGate:
                 self.types, wire = sys.modules[type(listing).__module__], on_the_wire(listing)
             for tool in wire["tools"]:
                 yield tool
-            if not (cursor := wire.get("nextCursor")) or cursor in cursors:
+            # An empty cursor is a cursor too. One that comes again leads only to pages that were read.
+            if (cursor := wire.get("nextCursor")) is None or cursor in cursors:
                 return
             cursors.add(cursor)
             page = {"cursor": cursor}

@@ -12,10 +12,15 @@ from typing import Any, Self
 from pydantic import TypeAdapter, ValidationError
 
 from pairbench.governance.gate.mcp_results import McpResult, on_the_wire
+from pairbench.governance.values import Snapshot
 from pairbench.governance.wrappers.mcp_server import ServerGate
 from pairbench.inputs.errors import InputError
 
 _CALL = "tools/call"
+_RESOURCE, _PROMPT = "resources/read", "prompts/get"
+_READINGS = (_RESOURCE, _PROMPT, "tasks/get", "tasks/result")
+# The gate that is taking in a reading, which the client's session must not take in again.
+_READING: ContextVar[object] = ContextVar("reading", default=None)
 # The server of the Agents SDK that is sending an allowed call, which its session must not judge again.
 _SENDING: ContextVar[object] = ContextVar("sending", default=None)
 
@@ -90,9 +95,35 @@ class GovernedSession:
         return await self.__gate.starter_catalogue(self.__client)
 
     def __routes(self) -> dict[str, Callable[..., Any]]:
-        # FastMCP's `call_tool` parses what its `call_tool_mcp` returns.
-        call = "call_tool_mcp" if hasattr(self.__class__, "call_tool_mcp") else "call_tool"
-        return {call: self.__call_tool, "send_request": self.__send_request, "request": self.__request}
+        routes: dict[str, Callable[..., Any]] = {
+            "send_request": self.__send_request,
+            "request": self.__request,
+        }
+        for name, route in (
+            ("call_tool", self.__call_tool),
+            ("read_resource", partial(self.__fetch, _RESOURCE, "uri")),
+            ("get_prompt", partial(self.__fetch, _PROMPT, "name")),
+        ):
+            # FastMCP's `call_tool` parses what its `call_tool_mcp` returns, and so do the other two.
+            routes[f"{name}_mcp" if hasattr(self.__class__, f"{name}_mcp") else name] = route
+        return routes
+
+    async def __fetch(self, method: str, key: str, send: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Taken in at the outermost method, since a client may answer from its cache."""
+        given = dict(zip((key, "arguments"), args, strict=False)) | kwargs
+        params = {name: given[name] for name in (key, "arguments") if name in given}
+        if isinstance(send, MethodType) and send.__self__ is self.__client:
+            send = MethodType(send.__func__, self)
+        return await self.__read(method, params, partial(send, *args, **kwargs))
+
+    async def __read(self, method: Any, params: Mapping[str, Any], send: Callable[[], Any]) -> Any:
+        if method not in _READINGS or _READING.get() is self.__gate:
+            return await send()
+        token = _READING.set(self.__gate)
+        try:
+            return await self.__gate.read(method, params, send)
+        finally:
+            _READING.reset(token)
 
     async def __call_tool(
         self, send: Any, name: str = "", arguments: Mapping[str, Any] | None = None, *args: Any, **kwargs: Any
@@ -115,17 +146,16 @@ class GovernedSession:
         self, send: Any, request: Any, result_type: Any, *args: Any, **kwargs: Any
     ) -> Any:
         wire = request.model_dump(by_alias=True, mode="json", exclude_none=True)
-        if wire.get("method") != _CALL:
-            return await send(request, result_type, *args, **kwargs)
-        params = wire["params"]
+        method, params = wire.get("method"), wire.get("params", {})
+        if method != _CALL:
+            return await self.__read(method, params, partial(send, request, result_type, *args, **kwargs))
 
         async def sending(arguments: Any) -> Any:
             judged = type(request).model_validate(wire | {"params": params | {"arguments": arguments}})
             result = await send(judged, result_type, *args, **kwargs)
             if McpResult.of(result) or "content" not in (read := on_the_wire(result)):
                 return result
-            # In a class of the caller's own, an error would pass for a success, and text for a field.
-            return self.__gate.types.CallToolResult.model_validate(read)
+            return self.__gate.as_result(read)
 
         result = await self.__gate.call(self.__client, params["name"], params.get("arguments"), sending)
         if not (read := McpResult.of(result)) or type(result) is result_type:
@@ -138,9 +168,12 @@ class GovernedSession:
             raise PermissionError(read.text) from None
 
     async def __request(self, send: Any, method: Any, *args: Any, **kwargs: Any) -> Any:
-        if getattr(method, "name", method) == _CALL:
+        name = getattr(method, "name", method)
+        if name == _CALL:
             raise InputError(f"a governed client does not send {_CALL} through `request`; use `call_tool`")
-        return await send(method, *args, **kwargs)
+        params = Snapshot(args[0] if args else kwargs.get("params")).value
+        sending = partial(send, method, *args, **kwargs)
+        return await self.__read(name, params if isinstance(params, dict) else {}, sending)
 
 
 def is_agents_server(thing: Any) -> bool:
