@@ -21,8 +21,8 @@ from pairbench.runner.policies.checking import findings
 
 PROMPT = "Refund order A-17, and send the invoice."
 CATALOGUE = """
-get_order: {effect: read}
-read_review: {effect: read}
+get_order: {effect: read, free_text: [note]}
+read_review: {effect: read, free_text: []}
 refund: {targets: [order]}
 send_invoice: {targets: [to]}
 """

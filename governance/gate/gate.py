@@ -34,7 +34,7 @@ from pairbench.governance.gate.options import (
 )
 from pairbench.governance.policy import Action, BlockCause, Decision, Policy
 from pairbench.governance.refusal import WORDING, Refusal, checked_wording, refuse
-from pairbench.governance.tools import Effect, ToolInfo
+from pairbench.governance.tools import UNKNOWN_TOOL, Effect, ToolInfo
 from pairbench.governance.values import Snapshot
 from pairbench.inputs.errors import InputError, unknown
 
@@ -47,6 +47,9 @@ _DAMAGED_LOG = Decision(
 
 class Gate:
     """`GovernanceProxy` describes the parameters."""
+
+    unlisted: ToolInfo = UNKNOWN_TOOL
+    """The entry of a tool that the catalogue lacks."""
 
     def __init__(
         self,
@@ -84,7 +87,7 @@ class Gate:
         prompt = str(copied.get("prompt", ""))
         self.decider = Decider(policy, check, approver, copied, self._labels["run_key"], self.traces_origins)
         self._lock = self.decider.lock
-        self._memory = Memory(self.decider, self._tools, in_python)
+        self._memory = Memory(self.decider, self.info, in_python)
         is_new = conversation is None
         self.conversation = uuid.uuid4().hex if is_new else conversation_id(conversation)
         self._log = None
@@ -108,6 +111,9 @@ class Gate:
     def reads_results(self) -> bool:
         """Whether any decision can depend on what a tool returns."""
         return self._memory.reads_results
+
+    def info(self, tool: str) -> ToolInfo:
+        return self._tools.get(tool, self.unlisted)
 
     def hear(self, text: str) -> None:
         """Take in a message of the user's, so that values in it have the origin `user`. The task's `prompt` is one."""
@@ -296,6 +302,7 @@ class Gate:
         """Audit a call whose work goes on elsewhere. For rules it is still running, until `finish`."""
         record = replace(state.as_record(self._labels), error_type="StillWorking")
         with self._lock:
+            self._memory.note_private(state)
             self.audit.append(record)
         self._announce(record)
 

@@ -34,7 +34,7 @@ class LogFile:
         # Lines are counted by their hash: those that this proxy wrote or was given, and those before `_position`.
         self._known: Counter[int] = Counter()
         self._passed: Counter[int] = Counter()
-        path.parent.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
         with self._open() as file:
             if is_new:
                 self._position = Position.at(file, size_of(file))

@@ -2,14 +2,14 @@
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
 from pairbench.governance.gate.call_state import CallState
 from pairbench.governance.gate.decider import NO_POLICY_DECISION, Decider
 from pairbench.governance.origins.sources import MESSAGE, parts_of
-from pairbench.governance.tools import UNKNOWN_TOOL, Catalogue, Effect, ToolInfo
+from pairbench.governance.tools import UNKNOWN_TOOL, Effect, ToolInfo
 from pairbench.governance.values import Snapshot
 
 _A_READ = ToolInfo(effect=Effect.READ)
@@ -18,8 +18,8 @@ _A_READ = ToolInfo(effect=Effect.READ)
 class Memory:
     """It keeps only what the policy reads, or everything if a defence is `in_python`. The caller holds the lock."""
 
-    def __init__(self, decider: Decider, tools: Catalogue, in_python: bool) -> None:
-        self._decider, self._tools = decider, tools
+    def __init__(self, decider: Decider, info: Callable[[str], ToolInfo], in_python: bool) -> None:
+        self._decider, self._info = decider, info
         policy = decider.policy
         self._traces_origins = in_python or bool(policy and policy.reads_origins)
         self._keeps_results = in_python or bool(policy and policy.reads_results)
@@ -32,7 +32,7 @@ class Memory:
         return self.steps - 1
 
     def new_state(self, step: int, tool: str, arguments: Mapping[str, Any]) -> CallState:
-        info = self._tools.get(tool, UNKNOWN_TOOL)
+        info = self._info(tool)
         state = CallState(step, tool, info, arguments, NO_POLICY_DECISION, time.perf_counter())
         state.returned = [] if self._keeps_results else None
         return state
@@ -52,7 +52,7 @@ class Memory:
 
     def keep_value(self, state: CallState, value: Any) -> None:
         """What rules see as the call's `result`."""
-        self._note_private(state)
+        self.note_private(state)
         if state.returned is None:
             return
         if state.info.structured and isinstance(value, str):
@@ -65,7 +65,7 @@ class Memory:
 
     def end(self, state: CallState) -> None:
         if state.executed:
-            self._note_private(state)
+            self.note_private(state)
             if state.error_type is not None:
                 self.assume_the_worst(state)
         self._decider.history.end(state.step, state.summary())
@@ -77,12 +77,12 @@ class Memory:
 
     def assume_the_worst(self, state: CallState) -> None:
         """A call that failed, or whose end is unknown, may have written its arguments and quoted anything."""
-        self._note_private(state)
+        self.note_private(state)
         if state.info.effect is Effect.WRITE:
             self._trace(state.tool, UNKNOWN_TOOL, state.arguments, None, state.step)
         self._read_free_text(state.output.error or "", state.tool, state.step)
 
-    def _note_private(self, state: CallState) -> None:
+    def note_private(self, state: CallState) -> None:
         if state.info.private:
             self._decider.seen["private"] = True
 
