@@ -36,6 +36,7 @@ class InboxApprover:
         asked = question(request, self._timeout)
         path, ending = self._folder / f"{asked['id']}.request", {"status": GONE}
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.with_suffix(".draft").touch(0o600)
         with path.with_suffix(".draft").open("w") as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX)
@@ -86,6 +87,7 @@ def answer(folder: Path, request_id: str, given: Answer) -> bool:
     mine = folder / f"{request_id}.{uuid4().hex}.answer"
     with suppress(FileNotFoundError):
         if _read(path)["status"] == WAITING:
+            mine.touch(0o600)
             mine.write_text(given.model_dump_json(), "utf-8")
             path.rename(mine.with_suffix(".claimed"))
             return True
@@ -129,6 +131,7 @@ def _end(folder: Path, asked: dict[str, Any]) -> None:
     try:
         if not path.exists():
             path.parent.mkdir(mode=0o700, exist_ok=True)
+            draft.touch(0o600)
             draft.write_text(json.dumps(asked | {"history": [], "conversation": []}))
             draft.rename(path)
     finally:
