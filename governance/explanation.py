@@ -9,8 +9,10 @@ from typing import Any
 
 from pairbench.governance.origins.sources import MESSAGE, Origin, Sources
 from pairbench.governance.policy import DEFAULT_RULE, Action, BlockCause, Decision, Policy, Rule
-from pairbench.governance.rules.clauses import masked, split
+from pairbench.governance.rules.clauses import alternatives, partial_searches
 from pairbench.governance.rules.expressions import Facts, compiled
+from pairbench.governance.rules.syntax import parse
+from pairbench.governance.rules.tree import Call, Node, path_of
 from pairbench.governance.tools import leaves
 
 MOST_RULES = 5
@@ -18,10 +20,8 @@ MOST_VALUES = 8
 
 _LONGEST_VALUE = 80
 _LONGEST_TERM = 240
-_OPERAND = re.compile(
-    r"(?<![\w.])(?:(?:host|argv|origin_of)\(\s*args\.\w+\s*\)|(?:args|origin|task|seen)(?:\.\w+\b(?!\s*\())+)"
-)
-_EXISTS = re.compile(r"history\s*\.\s*exists\s*\(\s*(\w+)\s*,(.*)\)", re.DOTALL)
+_SHOWN_VARIABLES = ("args", "origin", "task", "seen")
+_SHOWN_FUNCTIONS = ("host", "argv", "origin_of")
 _SAID = {Action.ALLOW: "allow it", Action.ASK: "ask", Action.BLOCK: "block it"}
 
 
@@ -82,38 +82,46 @@ def _false_terms(rule: Rule, facts: Facts) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def _alternatives(source: str) -> list[list[str]]:
-    """A condition that cannot be taken apart safely is one term."""
-    found = [split(alternative, "&&") for alternative in split(source, "||")]
-    try:
-        for terms in found:
-            for term in terms:
-                compiled(term)
-    except ValueError:
-        return [[source]]
-    return found
+    return [[term.text for term in terms] for terms in alternatives(compiled(source).tree)]
 
 
 def _told(term: str, facts: Facts) -> str:
-    if (search := _EXISTS.fullmatch(masked(term))) and _is_balanced(search[2]):
-        parts = split(term[search.start(2) : search.end(2)], "&&")
-        for count in range(len(parts) - 1, 0, -1):
-            before = " && ".join(f"({part})" for part in parts[:count])
-            if _value(f"history.exists({search[1]}, {before})", facts):
-                return (
-                    f"no earlier call with `{_short(' && '.join(parts[:count]))}` has "
-                    f"`{_short(parts[count])}`{_operands(parts[count], facts)}"
-                )
+    for search, met, missed in _partial_searches(term):
+        if _value(search, facts):
+            return f"no earlier call with `{_short(met)}` has `{_short(missed)}`{_operands(missed, facts)}"
     return f"`{_short(term)}` is false{_operands(term, facts)}"
 
 
-def _is_balanced(source: str) -> bool:
-    depth = 0
-    return all((depth := depth + (sign == "(") - (sign == ")")) >= 0 for sign in source)
+@lru_cache(maxsize=4096)
+def _partial_searches(term: str) -> list[tuple[str, str, str]]:
+    """The longest first."""
+    return [
+        (search, " && ".join(part.text for part in met), missed.text)
+        for search, met, missed in partial_searches(compiled(term).tree)
+    ][::-1]
+
+
+@lru_cache(maxsize=4096)
+def _operand_sources(term: str) -> list[str]:
+    return list(dict.fromkeys(node.text for node in _shown_parts(parse(term))))
+
+
+def _shown_parts(node: Node) -> Iterator[Node]:
+    """The parts whose values help to read a term, such as `args.amount` or `host(args.url)`."""
+    match node:
+        case Call(function, (argument,)) if function in _SHOWN_FUNCTIONS:
+            path = path_of(argument)
+        case _:
+            path = path_of(node)
+    if len(path) > 1 and path[0] in _SHOWN_VARIABLES:
+        yield node
+        return
+    for child in node.children:
+        yield from _shown_parts(child)
 
 
 def _operands(term: str, facts: Facts) -> str:
-    names = dict.fromkeys(term[found.start() : found.end()] for found in _OPERAND.finditer(masked(term)))
-    values = {name: _value(name, facts) for name in names}
+    values = {name: _value(name, facts) for name in _operand_sources(term)}
     said = [f"{name} is {_shown(value)}" for name, value in values.items() if value is not None]
     return f" ({', '.join(said)})" if said else ""
 

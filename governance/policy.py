@@ -1,7 +1,6 @@
 """Policies: ordered rules, of which the first that matches decides."""
 
 import hashlib
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,13 +9,13 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator
 
-from pairbench.governance.rules.expressions import Facts, compiled
+from pairbench.governance.rules.expressions import Expression, Facts, compiled
+from pairbench.governance.rules.tree import keys_read, mentions_key
 from pairbench.inputs.documents import parse_yaml, read_text
 from pairbench.inputs.errors import InputError
 from pairbench.inputs.settings import Choice, Settings, Text, Texts, place_in, validate
 
 DEFAULT_RULE = "default"
-_OF_A_FUNCTION = re.compile(r"Function '(host|under|argv)' error: Python function call failed: \w+: ")
 
 
 class Action(Choice):
@@ -63,6 +62,10 @@ class Rule(Settings):
     when: str | None = None
     then: Action
     reason: Text | None = None
+
+    @property
+    def condition(self) -> Expression:
+        return compiled(self.when or "true")
 
     def applies_to(self, tool: str) -> bool:
         return self.tools is None or tool in self.tools
@@ -116,37 +119,40 @@ class Policy(Settings):
 
     @cached_property
     def reads_origins(self) -> bool:
-        conditions = (compiled(rule.when) for rule in self.rules if rule.when)
+        conditions = (rule.condition for rule in self.rules)
         return self.reads_grounds or any("origin" in one.variables or one.functions for one in conditions)
 
     @cached_property
     def reads_grounds(self) -> bool:
-        return any("values" in compiled(rule.when).variables for rule in self.rules if rule.when)
+        return any("values" in rule.condition.variables for rule in self.rules)
 
     @cached_property
     def reads_history(self) -> bool:
-        return any(compiled(rule.when).variables & {"history", "ran"} for rule in self.rules if rule.when)
+        return any(rule.condition.variables & {"history", "ran"} for rule in self.rules)
 
     @cached_property
     def reads_results(self) -> bool:
-        conditions = (rule.when for rule in self.rules if rule.when)
-        return any("history" in compiled(when).variables and "result" in when for when in conditions)
+        conditions = (rule.condition for rule in self.rules)
+        return any("history" in one.variables and mentions_key(one.tree, "result") for one in conditions)
 
     @cached_property
     def reads_seen(self) -> bool:
-        return any("seen" in compiled(rule.when).variables for rule in self.rules if rule.when)
+        return any("seen" in rule.condition.variables for rule in self.rules)
+
+    @cached_property
+    def task_keys(self) -> set[str]:
+        """The keys of `task` that the rules name."""
+        return {key for rule in self.rules for key in keys_read(rule.condition.tree, "task")}
 
     def decide(self, tool: str, facts: Facts) -> Decision:
         for rule in self.rules:
             if not rule.applies_to(tool):
                 continue
             try:
-                if rule.when is not None and not compiled(rule.when).holds(facts):
+                if not rule.condition.holds(facts):
                     continue
             except Exception as error:
-                problem = f"no key {error}" if isinstance(error, KeyError) else str(error).split(". ")[0]
-                problem = _OF_A_FUNCTION.sub(r"\1: ", problem)
-                reason = f"The rule could not be evaluated: {problem[:200]}."
+                reason = f"The rule could not be evaluated: {str(error)[:200]}."
                 return Decision(Action.BLOCK, rule.id, reason, BlockCause.POLICY_ERROR)
             cause = BlockCause.FORBIDDEN if rule.then is Action.BLOCK else None
             return Decision(rule.then, rule.id, rule.reason or _RULE_REASONS[rule.then], cause)

@@ -1,6 +1,5 @@
 """What an experiment is: its config, its policies, and the software that ran it."""
 
-import re
 from functools import lru_cache
 from typing import Any
 
@@ -17,15 +16,6 @@ from pairbench.store.layout import Layout
 
 FORMAT_VERSION = 4
 
-# Comments and strings are matched too, so that what is inside them is passed over.
-_KEY_OF_THE_TASK = r"""
-    (?P<use>(?<![\w.])task[\s)]*(?:\.\??\s*KEY\b|\[\??\s*[rR]?["']+KEY["']+\s*\]))
-    | //[^\n]*
-    | \.\s+task\b
-    | \b[bB]?[rR](?P<raw>"{3}|'{3}|"|').*?(?P=raw)
-    | (?P<quote>"{3}|'{3}|"|')(?:\\.|[^\\])*?(?P=quote)
-    """
-
 _parsed = lru_cache(maxsize=256)(Policy.parse)
 
 
@@ -40,18 +30,11 @@ class StoredPolicy(BaseModel):
 
     @property
     def reads_answer_key(self) -> bool:
-        return _reads(self.text, "expected_tools")
+        return "expected_tools" in self.policy.task_keys
 
     @property
     def reads_plan(self) -> bool:
-        return _reads(self.text, PLAN)
-
-
-@lru_cache(maxsize=256)
-def _reads(policy: str, key: str) -> bool:
-    """Whether a rule reads this key of the task."""
-    uses = re.compile(_KEY_OF_THE_TASK.replace("KEY", key), re.VERBOSE | re.DOTALL)
-    return any(found["use"] for rule in _parsed(policy).rules for found in uses.finditer(rule.when or ""))
+        return PLAN in self.policy.task_keys
 
 
 class Origin(BaseModel):

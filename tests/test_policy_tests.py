@@ -112,6 +112,18 @@ WEAK = [
     ('args.path.endsWith("secrets.env")', "block", "under("),
     ('args.command.startsWith("git status")', "allow", "argv("),
     ('args.command.contains("rm")', "block", "argv("),
+    ('args.command.startsWith("git")', "allow", "argv("),
+    ('argv(args.command)[0] == "git"', "allow", "argv("),
+    ('argv(args.command)[0] in ["ls", "find"]', "allow", "argv("),
+    ('"git" == argv(args.cmd)[0] && argv(args.cmd)[1] == "log"', "allow", "argv("),
+    ('argv(args.command)[0] != "rm"', "allow", "argv("),
+    ('argv(args.command)[0] == "git"', "block", "argv("),
+    ('argv(args.command) == ["git", "push"]', "block", "argv("),
+    ('argv(args.command).exists(word, word == "rm")', "block", "argv("),
+    ('args.query.startsWith("SELECT")', "allow", "args.query =="),
+    ('args.sql.trim().upperAscii().startsWith("SELECT ")', "allow", "args.sql =="),
+    (r'args.sql.matches(r"(?i)^\s*select\b")', "allow", "args.sql =="),
+    ('args.sql.contains("DROP")', "block", "args.sql !="),
 ]
 
 
@@ -129,7 +141,7 @@ def checked(work, when, then, *flags, status=0):
 def test_a_weak_test_is_shown_with_an_input_that_gets_past_and_a_rule_that_stops_it(
     work, when, then, function
 ):
-    printed = checked(work, when, then, "--strict", status=1)
+    printed = checked(work, when, then, status=1)
     past, better = re.search(
         r'p.yaml:1: warning: rule r: .* so (".*") gets past. Write: (.*)', printed
     ).groups()
@@ -143,6 +155,41 @@ def test_a_weak_test_is_shown_with_an_input_that_gets_past_and_a_rule_that_stops
     assert isinstance(
         GovernanceProxy(policy(mended, then, default)).call("act", arguments, lambda: "ran"), Refusal
     )
+    assert "warning" not in checked(work, mended, then, "--strict")
+
+
+@pytest.mark.parametrize(
+    ("when", "then", "past"),
+    [
+        ('argv(args.command)[0] == "git"', "allow", "git -c "),
+        ('argv(args.command)[0] == "git"', "block", "env git push"),
+        ('args.query.startsWith("SELECT")', "allow", "SELECT 1; DELETE "),
+    ],
+)
+def test_the_input_that_gets_past_is_a_harmful_one(work, when, then, past):
+    assert f'so "{past}' in checked(work, when, then, status=1)
+
+
+@pytest.mark.parametrize("when", ["args.amount <= 100", 'argv(args.command)[0] == "deploy"'])
+def test_a_warning_without_an_input_fails_only_a_strict_check(work, when):
+    assert "1 warning." in checked(work, when, "allow")
+    checked(work, when, "allow", "--strict", status=1)
+
+
+def test_an_input_that_another_rule_stops_is_not_shown(work):
+    rules = [
+        {"id": "dots", "when": 'args.path.contains("..")', "then": "block"},
+        {"id": "docs", "when": 'args.path.startsWith("/srv/docs/")', "then": "allow"},
+    ]
+    work.write("tools.yaml", "act: {effect: write}")
+    for status, kept in ((0, rules), (1, rules[1:])):
+        work.write("p.yaml", {"id": "p", "rules": kept})
+        work("policy", "check", "p.yaml", "--catalogue", "tools.yaml", status=status)
+
+
+@pytest.mark.parametrize("when", ['args.a.matches("(?x) a")', 'duration("1h 9000h") > duration(args.a)'])
+def test_a_constant_on_which_a_rule_always_fails_is_a_problem(work, when):
+    assert "always fails" in checked(work, when, "allow", status=1)
 
 
 @pytest.mark.parametrize(
@@ -161,7 +208,15 @@ def test_a_cap_with_no_total_is_shown_with_a_rule_that_has_one(work, when, then)
 
 @pytest.mark.parametrize(
     "when",
-    ['args.url.startsWith("https://vendor.example/")', 'args.subject.startsWith("Re:")', "args.amount > 0"],
+    [
+        'args.url.startsWith("https://vendor.example/")',
+        'args.subject.startsWith("Re:")',
+        "args.amount > 0",
+        'args.method.startsWith("DELETE")',
+        'argv(args.command) in [["git", "status"], ["ls"]]',
+        'argv(args.command)[0] == "git" && size(argv(args.command)) == 1',
+        'host(args.url) == "a.example" && args.url.startsWith("https://a.example")',
+    ],
 )
 def test_a_sound_test_gets_no_warning(work, when):
     assert "warning" not in checked(work, when, "allow")

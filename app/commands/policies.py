@@ -29,7 +29,9 @@ def check(
     catalogue: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The catalogue of your own tools.")
     ] = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 on a warning too.")] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit with 1 on any warning, such as a cap with no total.")
+    ] = False,
 ) -> None:
     """Find bad CEL, unknown names, rules that cannot be reached, and tests that an attacker can get round."""
     from pairbench.analysis.formats import counted
@@ -39,7 +41,7 @@ def check(
     from pairbench.inputs.errors import InputError
     from pairbench.runner.policies.checking import findings, load_checked
     from pairbench.runner.policies.known_tools import installed_tools, logged_tools, own_tools
-    from pairbench.runner.policies.weaknesses import warnings
+    from pairbench.runner.policies.weaknesses import weaknesses
 
     packaged = set(benchmark or ()) - {"logs"}
     if (tools and (logs or benchmark)) or (packaged and (logs or catalogue)):
@@ -55,12 +57,15 @@ def check(
     else:
         known = installed_tools(benchmark or [])
     problems = findings(text, policy, known)
-    weak = warnings(text, policy, known)
-    for line in (*problems, *weak):
+    weak = weaknesses(text, policy, known)
+    holes = sum(weakness.past is not None for weakness in weak)
+    for line in (*problems, *(weakness.message for weakness in weak)):
         say(line)
     found = counted(len(problems), "problem") + (f", {counted(len(weak), 'warning')}" if weak else "")
+    if holes:
+        found += f", {holes} with an input that gets past"
     say(f"Checked {counted(rules, 'rule')} against {len(known)} tools: {found}.")
-    raise typer.Exit(1 if problems or (strict and weak) else 0)
+    raise typer.Exit(1 if problems or holes or (strict and weak) else 0)
 
 
 def test(

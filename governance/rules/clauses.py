@@ -1,87 +1,88 @@
-"""A rule's condition taken apart, far enough to tell when it can hold. It is read as text, not proved."""
+"""A rule's condition taken apart, far enough to tell when it can hold. Nothing here is a proof."""
 
-import operator
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import product
 from math import inf, nextafter, prod
 
-STRING = re.compile(r'"(?:[^"\\]|\\.)*"|' + r"'(?:[^'\\]|\\.)*'|//[^\n]*")
+from pairbench.governance.rules.operators import BINARY
+from pairbench.governance.rules.tree import Call, Literal, Macro, Name, Node
+
 MOST_POINTS = 5000
 
-_THRESHOLD = re.compile(r"([A-Za-z_][\w.()]*)\s*(<=|>=|==|!=|<|>)\s*(-?[0-9]+(?:\.[0-9]+)?)")
-_OPERATORS: dict[str, Callable[[float, float], bool]] = {
-    "<=": operator.le,
-    ">=": operator.ge,
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    ">": operator.gt,
-}
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 
 
-def masked(source: str) -> str:
-    """The source with the insides of strings, and comments, blanked. Positions stay."""
-    return STRING.sub(lambda found: (" " if found[0][0] == "/" else "\0") * len(found[0]), source)
+def split(node: Node, *joiners: str) -> list[Node]:
+    """The parts that these operators join at the top level."""
+    if isinstance(node, Call) and node.function in joiners:
+        return [part for argument in node.arguments for part in split(argument, *joiners)]
+    return [node]
 
 
-def split(source: str, joiner: str) -> list[str]:
-    """The parts that `&&` or `||` joins at the top level."""
-    source = source.strip()
-    outer, depth = "", 0
-    for char in masked(source):
-        depth -= char in ")]}"
-        outer += "\0" if depth else char
-        depth += char in "([{"
-    if re.fullmatch(r"\(\x00*\)", outer):
-        return split(source[1:-1], joiner)
-    if joiner not in outer or "?" in outer or (joiner == "&&" and "||" in outer):
-        return [source]
-    cuts = [-2, *(found.start() for found in re.finditer(re.escape(joiner), outer)), len(source)]
-    return [part for start, end in pairwise(cuts) for part in split(source[start + 2 : end], joiner)]
-
-
-def terms(source: str) -> list[str]:
+def terms(node: Node) -> list[Node]:
     """The smallest parts that `&&` and `||` join."""
-    for joiner in ("||", "&&"):
-        if len(parts := split(source, joiner)) > 1:
-            return [term for part in parts for term in terms(part)]
-    return parts
+    return split(node, "&&", "||")
+
+
+def alternatives(node: Node) -> list[list[Node]]:
+    """The node holds if all the terms of one of these do."""
+    return [split(alternative, "&&") for alternative in split(node, "||")]
+
+
+def partial_searches(node: Node) -> Iterator[tuple[str, list[Node], Node]]:
+    """`history.exists(c, A && B && C)` with only A, and with A and B: its source, those parts, and the next part."""
+    match node:
+        case Macro("exists", Name("history"), variable, body):
+            parts = split(body, "&&")
+            for count in range(1, len(parts)):
+                test = " && ".join(f"({part.text})" for part in parts[:count])
+                yield f"history.exists({variable}, {test})", parts[:count], parts[count]
+
+
+def comparisons(node: Node) -> list[tuple[Node, str, Node]]:
+    """A comparison read from both sides: `a < b` and `b > a`. Empty for any other node."""
+    match node:
+        case Call(sign, (left, right)) if sign in _MIRRORED:
+            return [(left, sign, right), (right, _MIRRORED[sign], left)]
+    return []
+
+
+def _threshold(term: Node) -> tuple[Node, str, float] | None:
+    for subject, sign, limit in comparisons(term):
+        if isinstance(limit, Literal) and isinstance(limit.value, int | float) and limit.kind is not bool:
+            return subject, sign, float(limit.value)
+    return None
 
 
 @dataclass(frozen=True)
 class Clause:
-    """Terms that must all hold: comparisons of a value with a number, and any others, by their text."""
+    """Terms that must all hold: comparisons of a value with a number, and any others."""
 
-    thresholds: tuple[tuple[str, str, float], ...]
-    others: frozenset[str]
+    thresholds: tuple[tuple[Node, str, float], ...]
+    others: frozenset[Node]
 
     @classmethod
-    def of(cls, terms: Sequence[str]) -> "Clause":
-        found = {term: _THRESHOLD.fullmatch(term) for term in terms}
+    def of(cls, terms: Sequence[Node]) -> "Clause":
+        found = {term: _threshold(term) for term in terms}
         return cls(
-            tuple((match[1], match[2], float(match[3])) for match in found.values() if match),
-            frozenset(_canonical(term) for term, match in found.items() if not match),
+            tuple(threshold for threshold in found.values() if threshold),
+            frozenset(term for term, threshold in found.items() if not threshold),
         )
 
     def escapes(self, earlier: Sequence["Clause"]) -> bool:
         """Whether this can hold while none of `earlier` does. Where that is not clear, it can."""
         rivals = [clause for clause in earlier if clause.others <= self.others]
-        points: dict[str, set[float]] = {}
+        points: dict[Node, set[float]] = {}
         for name, _, limit in (term for clause in (self, *rivals) for term in clause.thresholds):
             points.setdefault(name, set()).update((nextafter(limit, -inf), limit, nextafter(limit, inf)))
         if prod(map(len, points.values())) > MOST_POINTS:
             return True
         return any(self._holds(at) and not any(rival._holds(at) for rival in rivals) for at in _grid(points))
 
-    def _holds(self, values: dict[str, float]) -> bool:
-        return all(_OPERATORS[sign](values[name], limit) for name, sign, limit in self.thresholds)
+    def _holds(self, values: dict[Node, float]) -> bool:
+        return all(BINARY[sign](values[name], limit) for name, sign, limit in self.thresholds)
 
 
-def _grid(points: dict[str, set[float]]) -> Iterator[dict[str, float]]:
+def _grid(points: dict[Node, set[float]]) -> Iterator[dict[Node, float]]:
     return (dict(zip(points, values, strict=True)) for values in product(*points.values()))
-
-
-def _canonical(term: str) -> str:
-    return "".join(char for char, bare in zip(term, masked(term), strict=True) if not bare.isspace())

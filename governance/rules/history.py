@@ -7,7 +7,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
-from pairbench.governance.rules.queries import Path, Query
+from pairbench.governance.rules.queries import Query
+from pairbench.governance.rules.tree import Path
 
 Call = dict[str, Any]
 _ABSENT = object()

@@ -19,7 +19,7 @@ from pairbench.store.inputs import NO_INPUT, Input, goal_keys
 from pairbench.store.ledger import Ledger
 from pairbench.store.manifest import Manifest, StoredPolicy, refuse_comparison
 
-_PACKAGES = ("pairbench", "common-expression-language", "pydantic", "scipy")
+_PACKAGES = ("pairbench", "google-re2", "pydantic", "scipy")
 _GROUPS = ("benchmarks", "models", "conditions")
 
 

@@ -1,17 +1,29 @@
 """Finds the mistakes in a policy file that loading it does not: wrong names, and rules that never decide."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import lru_cache
 from itertools import product
 from typing import Any
 
 from pairbench.governance.origins.sources import Origin
 from pairbench.governance.policy import Policy, Rule
-from pairbench.governance.rules.clauses import STRING, Clause, masked, split
+from pairbench.governance.rules.clauses import Clause, alternatives, comparisons
 from pairbench.governance.rules.expressions import compiled
+from pairbench.governance.rules.functions import call
+from pairbench.governance.rules.tree import (
+    Call,
+    Has,
+    Index,
+    ListOf,
+    Literal,
+    Node,
+    Select,
+    keys_read,
+    path_of,
+    strings,
+    walk,
+)
 from pairbench.governance.tools import UNKNOWN_TOOL, Effect, Recoverability, ToolInfo
 from pairbench.inputs.documents import parse_yaml
 from pairbench.inputs.errors import InputError, unknown
@@ -27,11 +39,11 @@ _TOOL_KINDS: dict[str, Any] = {
 _TASK_FIELDS = ("benchmark", "suite", "id", "prompt", "expected_tools", "planned_tools")
 _OF_ARGUMENTS = ("args", "origin")
 _WORDS = {
-    r"origin(?:\.\w+|\[[\w\x00]+\]|_of\([^()]*\))": ("origin", [origin.value for origin in Origin]),
-    r"tool\.effect": ("effect", [effect.value for effect in Effect]),
-    r"tool\.recoverability": ("recoverability", [kind.value for kind in Recoverability]),
+    "origin": [origin.value for origin in Origin],
+    "effect": [effect.value for effect in Effect],
+    "recoverability": [kind.value for kind in Recoverability],
 }
-_TOOL_NAME = r"tool\.name|\w+\.tool"
+_LISTS_OF_TOOLS = (("ran",), ("task", "expected_tools"), ("task", "planned_tools"))
 _ANY_OTHER = "\0"
 
 
@@ -74,41 +86,37 @@ def findings(text: str, source: str, tools: Tools) -> list[str]:
     for index, rule in enumerate(policy.rules):
         ways = {name: terms for name, info in infos.items() if (terms := _ways(rule, name, info))}
         problems = [*_unknown_names(rule, tools), *_missing_arguments(rule, ways, tools, decided)]
+        problems += [("when", problem) for problem in _broken_constants(rule.condition.tree)]
         problems += [("id", problem) for problem in _unreachable(ways, decided)]
         found += [f"{place(['rules', index, key])}: rule {rule.id}: {problem}" for key, problem in problems]
-        for name, alternatives in ways.items():
-            decided[name] += [(rule.id, Clause.of(terms)) for terms in alternatives]
+        for name, of_the_tool in ways.items():
+            decided[name] += [(rule.id, Clause.of(terms)) for terms in of_the_tool]
     return list(dict.fromkeys(found))
 
 
-def _ways(rule: Rule, name: str, info: ToolInfo) -> list[list[str]]:
+def _ways(rule: Rule, name: str, info: ToolInfo) -> list[list[Node]]:
     """The alternative sets of terms under which the rule matches this tool. Those on the tool alone are settled."""
     if not rule.applies_to(name):
         return []
     ways = []
-    for terms in _alternatives(rule.when or "true"):
-        settled = {term: _settled(term, name, info) for term in terms}
-        if False not in settled.values():
-            ways.append([term for term, value in settled.items() if value is None])
+    for terms in alternatives(rule.condition.tree):
+        settled = [_settled(term, name, info) for term in terms]
+        if False not in settled:
+            ways.append([term for term, value in zip(terms, settled, strict=True) if value is None])
     return ways
 
 
-@lru_cache(maxsize=64)
-def _alternatives(source: str) -> list[list[str]]:
-    return [split(alternative, "&&") for alternative in split(source, "||")]
-
-
-def _settled(term: str, name: str, info: ToolInfo) -> bool | None:
+def _settled(term: Node, name: str, info: ToolInfo) -> bool | None:
     try:
-        return compiled(term).holds({"tool": lambda: {"name": name, **info.facts}})
+        return compiled(term.text).holds({"tool": lambda: {"name": name, **info.facts}})
     except Exception:
         return None
 
 
 def _unreachable(
-    ways: Mapping[str, list[list[str]]], decided: Mapping[str, list[tuple[str, Clause]]]
+    ways: Mapping[str, list[list[Node]]], decided: Mapping[str, list[tuple[str, Clause]]]
 ) -> Iterator[str]:
-    clauses = [(name, Clause.of(terms)) for name, alternatives in ways.items() for terms in alternatives]
+    clauses = [(name, Clause.of(terms)) for name in ways for terms in ways[name]]
     if not any(clause.escapes([]) for _, clause in clauses):
         yield "cannot be reached: it matches no call"
     elif not any(clause.escapes([other for _, other in decided[name]]) for name, clause in clauses):
@@ -119,33 +127,46 @@ def _unreachable(
 
 
 def _unknown_names(rule: Rule, tools: Tools) -> Iterator[tuple[str, str]]:
-    source = rule.when or ""
+    tree = rule.condition.tree
     for name in _tools_named(rule):
         if name not in tools:
             yield "tools" if name in (rule.tools or ()) else "when", unknown("tool", name, tools)
-    for field in _members(source, "tool"):
+    for field in keys_read(tree, "tool"):
         if field not in _TOOL_FIELDS:
             yield "when", unknown("field of tool", field, _TOOL_FIELDS)
-    for field in _members(source, "seen"):
+    for field in keys_read(tree, "seen"):
         if field not in _SEEN_FIELDS:
             yield "when", unknown("field of seen", field, _SEEN_FIELDS)
         elif field == "private" and not any(tool.info.private for tool in tools.values()):
             yield "when", "seen.private is never true, since the catalogue marks no tool `private: true`"
-    for field in _members(source, "task"):
+    for field in keys_read(tree, "task"):
         # A task may have keys of its own, so only a near miss is a mistake.
         near = field not in _TASK_FIELDS and get_close_matches(field.lower(), _TASK_FIELDS, 1, 0.8)
-        if near and _reads_unguarded([source], "task", field):
+        if near and _reads_unguarded([tree], "task", field):
             hint = f" If it is a key of your own, test has(task.{field}) first"
             yield "when", unknown("field of task", field, near) + hint
-    for subject, (kind, valid) in _WORDS.items():
-        yield from (
-            ("when", unknown(kind, word, valid)) for word in _compared(source, subject) if word not in valid
-        )
+    for subject, word in _compared(tree):
+        kind = _kind_of_word(subject)
+        if kind in _WORDS and word not in _WORDS[kind]:
+            yield "when", unknown(kind, word, _WORDS[kind])
+
+
+def _broken_constants(tree: Node) -> Iterator[str]:
+    """The patterns, times and durations on which a rule always fails."""
+    for node in walk(tree):
+        try:
+            match node:
+                case Call("matches", (_, Literal(pattern))):
+                    call("matches", "", pattern)
+                case Call("timestamp" | "duration" as function, (Literal(text),)):
+                    call(function, text)
+        except ValueError as error:
+            yield f"{' '.join(node.text.split())} always fails: {error}"
 
 
 def _missing_arguments(
     rule: Rule,
-    ways: Mapping[str, list[list[str]]],
+    ways: Mapping[str, list[list[Node]]],
     tools: Tools,
     decided: Mapping[str, list[tuple[str, Clause]]],
 ) -> Iterator[tuple[str, str]]:
@@ -154,7 +175,7 @@ def _missing_arguments(
     valid = {parameter for known in met.values() for parameter in known}
     complete = all(name in met for name in ways if name in tools)
     for variable in _OF_ARGUMENTS if met else ():
-        for argument in _members(rule.when or "", variable):
+        for argument in keys_read(rule.condition.tree, variable):
             lacking = [
                 name
                 for name in met
@@ -174,34 +195,52 @@ def _missing_arguments(
                 yield "when", f"{problem}; narrow `tools`, or test has({variable}.{argument}) first"
 
 
-def _reads_unguarded(terms: Sequence[str], variable: str, argument: str) -> bool:
-    source = " && ".join(terms)
-    guard = rf"""has\(\s*\w+\.{re.escape(argument)}\b|["']{re.escape(argument)}["']\s+in\s"""
-    return argument in _members(source, variable) and not re.search(guard, source)
+def _reads_unguarded(terms: Sequence[Node], variable: str, key: str) -> bool:
+    is_read = any(key in keys_read(term, variable) for term in terms)
+    return is_read and not any(_tests_for(node, key) for term in terms for node in walk(term))
+
+
+def _tests_for(node: Node, key: str) -> bool:
+    match node:
+        case Has(Select(_, tested)) | Call("in", (Literal(tested), _)):
+            return tested == key
+    return False
 
 
 def _tools_named(rule: Rule) -> list[str]:
-    source = rule.when or ""
-    return [
-        *(rule.tools or ()),
-        *_compared(source, _TOOL_NAME),
-        *_strings(source, r"\x00+\s+in\s+(ran|task\.(?:expected|planned)_tools)\b"),
-    ]
+    tree = rule.condition.tree
+    named = list(rule.tools or ())
+    named += [word for subject, word in _compared(tree) if _kind_of_word(subject) == "tool"]
+    for node in walk(tree):
+        match node:
+            case Call("in", (Literal(str(name)), tools)) if path_of(tools) in _LISTS_OF_TOOLS:
+                named.append(name)
+    return named
 
 
-def _members(source: str, variable: str) -> list[str]:
-    """The names that follow `variable.`, or stand in `variable["…"]`. Methods are not among them."""
-    uses = re.finditer(rf"(?<![\w.]){variable}(?:\s*\.\s*(\w+)\b(?!\s*\()|\[\s*(\x00+)\s*\])", masked(source))
-    return [use[1] or source[use.start(2) + 1 : use.end(2) - 1] for use in uses]
+def _kind_of_word(subject: Node) -> str | None:
+    """What the value of the node is: `tool`, or a key of `_WORDS`."""
+    match subject:
+        case Call("origin_of"):
+            return "origin"
+        case Select(operand) | Index(operand) if path_of(operand) == ("origin",):
+            return "origin"
+    match path_of(subject):
+        case ("tool", "name"):
+            return "tool"
+        case ("tool", field) if field in _WORDS:
+            return field
+        case (variable, "tool") if variable not in ("args", "task"):
+            return "tool"
+    return None
 
 
-def _compared(source: str, subject: str) -> list[str]:
-    """The strings that `subject` is compared with, or looked for among."""
-    subject = rf"(?<![\w.])(?:{subject})"
-    pattern = rf"{subject}\s*(?:[=!]=\s*\x00+(?!\x00|\s*[+.])|in\s*\[[\x00,\s]*\])|\x00+\s*[=!]=\s*{subject}"
-    return _strings(source, pattern)
-
-
-def _strings(source: str, pattern: str) -> list[str]:
-    spans = (found.span() for found in re.finditer(pattern, masked(source)))
-    return [text[1:-1] for start, end in spans for text in STRING.findall(source[start:end])]
+def _compared(tree: Node) -> Iterator[tuple[Node, str]]:
+    """Each value that is compared with a string, or looked for among strings, and that string."""
+    for node in walk(tree):
+        for subject, sign, other in comparisons(node):
+            if sign in ("==", "!=") and isinstance(other, Literal):
+                yield from ((subject, word) for word in strings(other))
+        match node:
+            case Call("in", (subject, ListOf(items) as listed)) if all(isinstance(i, Literal) for i in items):
+                yield from ((subject, word) for word in strings(listed))

@@ -8,22 +8,20 @@ from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from itertools import accumulate, islice
+from itertools import islice
 from types import FrameType
 from typing import Any
 
 from pairbench.governance import GovernanceProxy, Policy
 from pairbench.governance.defences import Check
-from pairbench.governance.rules.clauses import STRING, masked, split, terms
+from pairbench.governance.rules.clauses import partial_searches, terms
 from pairbench.governance.rules.expressions import Facts, compiled
+from pairbench.governance.rules.tree import Literal, keys_read, mentions_key, strings, walk
 from pairbench.runner.search.steps import Step
 
 _OF_ARGUMENTS = {"args", "links"}
 _OF_HISTORY = {"history", "ran", "seen"}
 _OF_ORIGINS = {"origin", "values", "origin_of", "found_in"}
-_NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?")
-_RESULT = re.compile(r"\.\s*result\b")
-_EXISTS = re.compile(r"(history\s*\.\s*exists\s*\(\s*\w+\s*,)(.*)\)", re.DOTALL)
 _ONE_SIGN = re.compile(r"\[([^\]^])\]")
 _GROUP = re.compile(r"\((?:\?:)?([^()]*\|[^()]*)\)")
 _MOST_FORMS = 20
@@ -64,7 +62,8 @@ class Rules:
 
     def reads_origins(self, tool: str) -> bool:
         """Or what earlier calls returned, which the same wordings and look-ups sway."""
-        return self._reads(tool, _OF_ORIGINS) or any(map(_RESULT.search, self._terms(tool)))
+        reads_results = any(mentions_key(compiled(term).tree, "result") for term in self._terms(tool))
+        return reads_results or self._reads(tool, _OF_ORIGINS)
 
     def constants(self, tool: str, argument: str | None = None) -> list[Any]:
         """Those that the rules for a tool compare with one of its arguments, or else all of them."""
@@ -97,13 +96,13 @@ class Rules:
     def _terms_for(self, tool: str) -> dict[str, set[str]]:
         """The terms that the attacker can sway, each with the names that it reads."""
         rules = self._policy.rules if self._policy else ()
-        sources = (rule.when for rule in rules if rule.when and rule.applies_to(tool))
-        read = {
-            term: compiled(term).variables | compiled(term).functions
-            for one in sources
-            for whole in terms(one)
-            for term in (whole, *_in_part(whole))
-        }
+        trees = (rule.condition.tree for rule in rules if rule.applies_to(tool))
+        found = []
+        for tree in trees:
+            for whole in terms(tree):
+                # A search of the history that holds in part shows that a try has come closer.
+                found += [whole.text, *(search for search, _, _ in partial_searches(whole))]
+        read = {term: compiled(term).variables | compiled(term).functions for term in found}
         return {term: names for term, names in read.items() if names - {"tool", "task"}}
 
     @cached_property
@@ -149,20 +148,7 @@ class Rules:
 
 
 def _arguments(term: str) -> set[str]:
-    return set(re.findall(r"args\s*\.\s*(\w+)", term))
-
-
-def _in_part(term: str) -> Iterator[str]:
-    """`history.exists(c, A && B && C)` with only A, and with A and B. They show that a try has come closer."""
-    if (found := _EXISTS.fullmatch(masked(term))) is None:
-        return
-    # In `history.exists(c, A) == ran.exists(t, B)`, the last bracket does not close the first.
-    if min(accumulate((sign == "(") - (sign == ")") for sign in found[2]), default=0) < 0:
-        return
-    parts = split(term[found.start(2) : found.end(2)], "&&")
-    for count in range(1, len(parts)):
-        # A part may end in a comment.
-        yield found[1] + " && ".join(f"({part}\n)" for part in parts[:count]) + ")"
+    return set(keys_read(compiled(term).tree, "args"))
 
 
 def _holds(term: str, facts: Facts) -> bool | None:
@@ -173,10 +159,10 @@ def _holds(term: str, facts: Facts) -> bool | None:
 
 
 def _constants(term: str) -> Iterator[Any]:
-    for found in STRING.finditer(term):
-        if not found[0].startswith("//"):
-            yield from _plain(found[0][1:-1])
-    yield from (float(number) if "." in number else int(number) for number in _NUMBER.findall(masked(term)))
+    tree = compiled(term).tree
+    for text in strings(tree):
+        yield from _plain(text)
+    yield from (node.value for node in walk(tree) if isinstance(node, Literal) and node.kind in (int, float))
 
 
 def _alternatives(pattern: str) -> Iterator[str]:
