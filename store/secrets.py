@@ -64,7 +64,7 @@ class StoredSecrets:
 
     @cached_property
     def _by_task(self) -> dict[str, list[str]]:
-        found = defaultdict(list)
+        found: dict[str, list[str]] = defaultdict(list)
         for key, values in self._by_pair.items():
             found[self._ledger.pairs[key].pair.case.task] += values
         return found
