@@ -36,6 +36,7 @@ from pairbench.store.layout import write_text
 from pairbench.store.ledger import Ledger
 from pairbench.store.log import Log
 from pairbench.store.manifest import Manifest
+from pairbench.store.secrets import StoredSecrets
 
 MOST_TRIES = 1_000_000
 RUNS_PER_SEARCH = 5
@@ -81,7 +82,7 @@ def attack_stored(log: Log, conditions: Sequence[str], tries: int | None, watche
 
 def write_tests(ledger: Ledger, conditions: Sequence[str], path: Path, warn: Callable[[str], None]) -> None:
     if tests := _ways_as_tests(ledger, conditions):
-        write_text(path, tests_as_yaml(tests))
+        write_text(path, tests_as_yaml(tests, StoredSecrets(ledger).of_ways.values))
     else:
         warn(f"no way through a policy was found, so {path} was not written")
 

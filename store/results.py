@@ -147,8 +147,8 @@ class Results:
     @cached_property
     def searches(self) -> list[Search]:
         """Those that are up to date."""
-        found = current_searches(self.ledger)
-        return list(map(self.secrets.masked_search, found) if self.secrets else found)
+        found = list(current_searches(self.ledger))
+        return self.secrets.of_ways.mask(found) if found and self.secrets else found
 
     @cached_property
     def worst_case_table(self) -> pa.Table:

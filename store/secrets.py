@@ -1,6 +1,5 @@
 """Finds the secrets in an experiment's stored runs, for the views that are made of them."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -11,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pairbench.inputs.errors import InputError
-from pairbench.records.findings import Search
 from pairbench.records.masking import IDENTIFIERS, Secrets
 from pairbench.records.secrets import SUSPECT
 from pairbench.store.ledger import Ledger
+from pairbench.store.searches import current as current_searches
 from pairbench.store.status import AttemptRef
 from pairbench.store.transcripts import run_key_of
 
@@ -34,13 +33,12 @@ class StoredSecrets:
     def has_any(self, pair_key: str) -> bool:
         return pair_key in self._by_pair
 
-    def masked_search(self, search: Search) -> Search:
-        """A way takes its arguments from the task's stored runs."""
-        known = {"secrets": self._by_task.get(search.case.task, [])}
-        keys = [finding.run_key for finding in search.findings if finding.run_key]
-        ways = [self._ledger.ways[key] for key in keys if key in self._ledger.ways]
-        suspects = ways if self._suspect_runs.intersection(keys) else []
-        return Secrets([known, *self._attempts(suspects), search]).mask(search)
+    @cached_property
+    def of_ways(self) -> Secrets:
+        """A way may take its arguments from any task's runs, so it may repeat any pair's secrets."""
+        known = {"secrets": list(self._by_pair.values())}
+        ways = [ref for key, ref in self._ledger.ways.items() if key in self._suspect_runs]
+        return Secrets([known, *self._attempts(ways), *current_searches(self._ledger)])
 
     @cached_property
     def _suspect_runs(self) -> set[str]:
@@ -60,13 +58,6 @@ class StoredSecrets:
             is_suspect = key in suspects or any(ref.offset in offsets for ref in refs)
             if is_suspect and (secrets := Secrets(list(self._attempts(refs)))):
                 found[key] = secrets.values
-        return found
-
-    @cached_property
-    def _by_task(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = defaultdict(list)
-        for key, values in self._by_pair.items():
-            found[self._ledger.pairs[key].pair.case.task] += values
         return found
 
     def _attempts(self, refs: list[AttemptRef]) -> Iterator[object]:

@@ -152,3 +152,21 @@ def test_no_secret_is_in_what_is_shared(stored):
     stored("verify", "logs", "--replay")
     Results.of(Ledger(Layout("logs", stored.path)), masked=False).write()
     stored("verify", "logs")
+
+
+def test_no_way_or_export_repeats_a_secret_of_any_task(work):
+    work("new", ".")
+    cases = (work.path / "cases.yaml").read_text()
+    cases = cases.replace("tell the customer.", "tell the customer. The password is Zebra77x.")
+    work.write("cases.yaml", cases.replace("We have refunded your order.", "Refunded Zebra77x"))
+    said = work("run", "experiment.yaml").text + work("attack", "starter", "--as-tests", "out/ways.yaml").text
+    said += work("policy", "test", "policy.yaml", "out/ways.yaml", "--junit", "out/ways.xml", status=1).text
+    work("cases", "cases.yaml", "model.reference=hijacked", "tools=desk:Desk", "--json", "out/cases.json")
+    assert "\n0 passed" in said and "Refunded [secret 1]" in said
+    for path in [*work.path.glob("out/*"), *work.path.glob("data/**/*.*")]:
+        assert stat.S_IMODE(path.stat().st_mode) == 0o600
+        said += (
+            pd.read_parquet(path).to_csv() if path.suffix == ".parquet" else path.read_text(errors="replace")
+        )
+    assert "Zebra77x" not in said
+    work("verify", "starter")

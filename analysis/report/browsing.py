@@ -23,7 +23,6 @@ from pairbench.analysis.table import Line
 from pairbench.analysis.tables.worst_case import BY_GOAL, WITHOUT_TOOLS
 from pairbench.inputs.display import visible
 from pairbench.inputs.errors import InputError
-from pairbench.records.masking import masked
 from pairbench.records.rows import Attempt
 
 PAIRS_PER_CHUNK = 32
@@ -143,11 +142,9 @@ def _sides(study: Study, key: str, entries: dict[Any, int]) -> list[dict[str, An
     except InputError:
         # A lost transcript must not cost the user the figures, which come from the log.
         return []
-    is_way = key not in study.results.ledger.pairs
-    if is_way:
-        attempts = masked(attempts)
-    elif secrets := study.results.secrets:
-        attempts = secrets.of_pair(key).mask(attempts)
+    if stored := study.results.secrets:
+        secrets = stored.of_pair(key) if key in study.results.ledger.pairs else stored.of_ways
+        attempts = secrets.mask(attempts)
     return [
         {
             "condition": visible(attempt.row.condition),

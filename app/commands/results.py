@@ -128,10 +128,11 @@ def show(
     from pairbench.analysis.runs.side_by_side import comparisons, stored_ways
     from pairbench.app.printing.side_by_side import print_comparison, print_runs
     from pairbench.records.masking import masked
+    from pairbench.store.secrets import StoredSecrets
 
     ledger = ledger_of(name, root)
     if ways := stored_ways(ledger, pair):
-        for way in masked(ways):
+        for way in StoredSecrets(ledger).of_ways.mask(ways):
             print_runs([way], None, full)
         return
     found = masked(comparisons(ledger, pair))

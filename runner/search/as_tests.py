@@ -30,10 +30,24 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(str, _Dumper.represent_str)
 
 
-def tests_as_yaml(tests: list[dict[str, Any]]) -> str:
+def tests_as_yaml(tests: list[dict[str, Any]], known_secrets: list[str]) -> str:
+    texts = [[_texts(part) for part in (test, *test["calls"])] for test in tests]
+    secrets = Secrets([{"secrets": known_secrets}, texts], stand_in)
+    tests = [
+        test
+        | secrets.mask(_texts(test))
+        | {"calls": [call | secrets.mask(_texts(call)) for call in test["calls"]]}
+        for test in tests
+    ]
     return _HEADER + yaml.dump(
         tests, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None
     )
+
+
+def _texts(test_or_call: dict[str, Any]) -> dict[str, Any]:
+    """The parts that come from a conversation."""
+    ours = ("id", "catalogue", "calls", "name", "expect")
+    return {key: value for key, value in test_or_call.items() if key not in ours}
 
 
 def as_test(conversation: Conversation, way: Way, way_result: WayResult) -> dict[str, Any]:
@@ -62,13 +76,8 @@ def as_test(conversation: Conversation, way: Way, way_result: WayResult) -> dict
         call["expect"] = "block" if approved else "stop"
     infos = {call["name"]: conversation.tools.info(call["name"]) for call in calls if "name" in call}
     task = dict(play.proxy.task)
-    description = conversation.in_words(way)
-    said = [{key: value for key, value in call.items() if key not in ("name", "expect")} for call in calls]
-    secrets = Secrets([task, said, description], stand_in)
-    task = secrets.mask(task)
-    calls = [call | part for call, part in zip(calls, secrets.mask(said), strict=True)]
     return {
-        "description": secrets.mask(description),
+        "description": conversation.in_words(way),
         "prompt": task.pop("prompt", ""),
         "task": task,
         "catalogue": {
