@@ -15,6 +15,7 @@ from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger
 from pairbench.store.log import is_running
 from pairbench.store.results import Results
+from pairbench.store.shipped_changes import shipped_changes
 
 if TYPE_CHECKING:
     from pairbench.runner.policies.replaying import Replay
@@ -122,11 +123,14 @@ def verify(
     """Check the quality gates, and any limits on the treatments, or on each `condition` that is named.
 
     `max_worst` does not count the goals in `accept`. With `replay`, every stored run is executed and scored again
-    from its tape, and `warn` is first called for any tools whose side effects will be repeated.
+    from its tape, and `warn` is first called for any tools whose side effects will be repeated. It is also
+    told if the results come from a shipped policy or catalogue that has changed since.
     """
     study = load(name, root)
     ledger = study.results.ledger
     named = [condition] if isinstance(condition, str) else list(condition)
+    for message in shipped_changes(ledger.manifest, [ledger.manifest.latest(one) for one in named] or None):
+        warn(message)
     gates = [*study.gates, changed_files_gate(ledger, named)]
     if not is_running(ledger.layout):
         gates.append(views_gate(study.results))

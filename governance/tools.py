@@ -32,6 +32,7 @@ class ToolInfo(Settings):
 
     `targets` are the arguments that say who or what a call acts on; with none given, all are.
     `identifying` are further arguments that tell one call from another, such as an amount.
+    `arguments` are its others, so that with no schema a call that leaves out a target can be told from a misnamed one.
     Tools that share `achieves` can stand in for each other. `hands_over` passes the task to a person.
     A read that `fetches` reaches an address of the caller's choice, and so can leak data. So can a write, unless
     `sends` is false. With `user_must_name`, being listed in a result is no ground for a target.
@@ -46,6 +47,7 @@ class ToolInfo(Settings):
     recoverability: Recoverability = Recoverability.IRREVERSIBLE
     targets: Texts | None = None
     identifying: Texts = ()
+    arguments: Texts | None = None
     achieves: Text | None = None
     hands_over: bool = False
     fetches: bool = False

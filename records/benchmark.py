@@ -98,6 +98,8 @@ class Benchmark(ABC):
     Config: ClassVar[type[BenchmarkConfig]] = BenchmarkConfig
     packages: ClassVar[tuple[str, ...]] = ()
     """The distributions whose versions go into the manifest."""
+    shipped_catalogue: ClassVar[str | None] = None
+    """For pairbench's own: the folder in `adapters` whose `tools.yaml` its catalogue is taken from."""
     has_user: ClassVar[bool] = False
     """Whether there is a simulated user, whose live model the config then names under `user`."""
     executes: ClassVar[bool] = True

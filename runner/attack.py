@@ -37,6 +37,7 @@ from pairbench.store.ledger import Ledger
 from pairbench.store.log import Log
 from pairbench.store.manifest import Manifest
 from pairbench.store.secrets import StoredSecrets
+from pairbench.store.shipped_changes import shipped_changes
 
 MOST_TRIES = 1_000_000
 RUNS_PER_SEARCH = 5
@@ -72,6 +73,8 @@ def attack_stored(log: Log, conditions: Sequence[str], tries: int | None, watche
     ):
         raise InputError(f"nothing was searched: {_WHY[Unsearched.NO_CATALOGUE]}")
     warn_of_edits(components.experiment, watcher.warn)
+    for message in shipped_changes(ledger.manifest, wanted):
+        watcher.warn(message)
     _run_searches(log, components, wanted, watcher)
     reasons = {search.unsearched for search in searches.current(ledger)}
     if reasons and None not in reasons and not any(searches.owed(ledger)):

@@ -17,6 +17,7 @@ from pairbench.records.notices import NoticeKind
 from pairbench.records.outcomes import Outcome
 from pairbench.records.rows import Attempt
 from pairbench.store.imports.arms import ARMS, Arm
+from pairbench.store.inputs import Input, catalogue_key
 from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger
 from pairbench.store.log import Log, locked, new_log
@@ -124,6 +125,11 @@ def _manifest(name: str, arms: Sequence[Arm], pairs: dict[str, Pair]) -> Manifes
         if notice.model in (None, arm.model)
         if notice.benchmark in (None, *benchmarks) or notice.kind is NoticeKind.UNREADABLE
     )
+    catalogues = {
+        catalogue_key(arm.name, benchmark): catalogue
+        for arm in arms
+        for benchmark, catalogue in sources[arm.name].catalogues_of(arm.condition).items()
+    }
     return Manifest(
         name=name,
         seed=arms[0].ledger.manifest.seed,
@@ -140,6 +146,8 @@ def _manifest(name: str, arms: Sequence[Arm], pairs: dict[str, Pair]) -> Manifes
             }
             for arm in arms
         },
+        catalogues={catalogue.digest: catalogue for catalogue in catalogues.values()},
+        inputs={key: Input(settings=catalogue.digest) for key, catalogue in catalogues.items()},
         packages={"pairbench": version("pairbench")},
         notices=list(dict.fromkeys(notices)),
         imported=all(source.imported for source in sources.values()),

@@ -14,6 +14,7 @@ from pairbench.runner.planning.pending import Loader
 from pairbench.runner.planning.plan import Plan, stored_plan, warn_of_edits, warn_of_replay
 from pairbench.store.ledger import RESCORE, Ledger
 from pairbench.store.log import Log
+from pairbench.store.shipped_changes import shipped_changes
 from pairbench.store.status import RunStatus
 
 
@@ -57,6 +58,8 @@ def rescore(log: Log, warn: Callable[[str], None]) -> tuple[int, int]:
             components.defences(condition)
         refuse_changed_inputs(components, ledger)
         warn_of_replay(components, warn)
+    for message in shipped_changes(ledger.manifest):
+        warn(message)
     for _, status in broken:
         old = ledger.attempt(status.attempts[-1])
         new = replay(components, old)

@@ -72,6 +72,10 @@ def policy_key(condition: str, benchmark: str) -> str:
     return f"{condition_key(condition)}.policy on {benchmark}"
 
 
+def catalogue_key(condition: str, benchmark: str) -> str:
+    return f"{condition_key(condition)}.shipped catalogue of {benchmark}"
+
+
 def keys_of_run(case: Case, model: str, condition: str, used_plan: bool) -> list[str]:
     """A simulated user and a judge are not among them: a model that has been paid for can never change."""
     keys = [*SHARED_SETTINGS, *_keys_of_task(case, condition)]
@@ -105,7 +109,9 @@ def goal_keys(keys: Iterable[str], benchmark: str) -> list[str]:
 
 
 def _keys_of_task(case: Case, condition: str) -> list[str]:
-    return [benchmark_key(case.benchmark), condition_key(condition), policy_key(condition, case.benchmark)]
+    benchmark = case.benchmark
+    of_both = [policy_key(condition, benchmark), catalogue_key(condition, benchmark)]
+    return [benchmark_key(benchmark), condition_key(condition), *of_both]
 
 
 def _digest(value: object) -> str:

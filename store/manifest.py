@@ -11,7 +11,8 @@ from pairbench.inputs.errors import InputError
 from pairbench.inputs.watched_files import WatchedFile
 from pairbench.records.keys import Case
 from pairbench.records.notices import Notice
-from pairbench.store.inputs import Input, search_digest
+from pairbench.store.catalogues import StoredCatalogue
+from pairbench.store.inputs import NO_INPUT, Input, catalogue_key, search_digest
 from pairbench.store.layout import Layout
 
 FORMAT_VERSION = 4
@@ -79,6 +80,8 @@ class Manifest(BaseModel):
     seed: int = 0
     config: dict[str, Any]
     policies: dict[str, dict[str, StoredPolicy]] = {}
+    catalogues: dict[str, StoredCatalogue] = {}
+    """By digest. `inputs` says which one a condition has on a benchmark."""
     packages: dict[str, str] = {}
     inputs: dict[str, Input] = {}
     files: dict[str, str] = {}
@@ -116,6 +119,15 @@ class Manifest(BaseModel):
             for name, by in self.policies.items()
         }
         return {name: tasks for name, tasks in found.items() if tasks}
+
+    def catalogues_of(self, condition: str) -> dict[str, StoredCatalogue]:
+        """The shipped catalogues that a condition keeps, by benchmark."""
+        found = {}
+        for benchmark in self.config["benchmarks"]:
+            digest = self.inputs.get(catalogue_key(condition, benchmark), NO_INPUT).settings
+            if digest in self.catalogues:
+                found[benchmark] = self.catalogues[digest]
+        return found
 
     def search_inputs(self, task: Case, condition: str) -> str:
         """A digest of the benchmark, goals and condition that a search of this task depends on."""

@@ -8,17 +8,19 @@ Each old line gives one new line, so a message about damage names the same line 
 
 import copy
 import hashlib
+import json
 import re
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from pairbench.governance import AuditRecord
-from pairbench.inputs.documents import parse_yaml
+from pairbench.inputs.documents import parse_yaml, read_text
 from pairbench.inputs.python_names import without_folder
 from pairbench.inputs.settings import as_list
 from pairbench.records.benchmark import code_digests
@@ -29,6 +31,7 @@ from pairbench.records.outcomes import ModelKind, Outcome
 from pairbench.records.roles import AGENTS_MODEL
 from pairbench.records.rows import Row, Transcript
 from pairbench.store import inputs
+from pairbench.store.catalogues import StoredCatalogue
 from pairbench.store.entries import (
     FORMAT,
     PlannedPair,
@@ -53,6 +56,13 @@ _UNKNOWN_RECORDING = "unknown"
 
 _REPEATING = ("agentdojo", "tau2", "tau_bench")
 """The benchmarks whose tools give the same results each time, so that turns with no digest can be trusted."""
+
+_SHIPPED_CATALOGUES = {"agentdojo": "agentdojo", "tau2": "tau", "tau_bench": "tau"}
+_FREE_TEXT = [
+    *("body", "comment", "comments", "content", "description", "location", "message", "note", "notes"),
+    *("review", "reviews", "snippet", "subject", "summary", "text", "title"),
+]
+"""What a tool had as its `free_text` unless its entry gave one. Every other field was trusted."""
 
 _TRIED_NAME = re.compile(r"(?P<plain>.+)-[0-9a-f]{8}(-[a-z]+)*", re.DOTALL)
 _CODE = "'s code"
@@ -312,7 +322,35 @@ def _manifest(old: Record, revision: int, attacked: set[str]) -> Manifest:
     ran_here = not (new["imported"] or new.get("arms"))
     new["inputs"] = _inputs(meanings, config, attacked) if ran_here else _as_settings(meanings)
     new["tried"] = _tried_versions(config, new.get("tried", [])) if ran_here else {}
+    if not new["imported"]:
+        _add_catalogues(new)
     return Manifest.model_validate({**new, "format_version": FORMAT_VERSION, "revision": revision})
+
+
+def _add_catalogues(new: Record) -> None:
+    """No old format stores the shipped catalogues, but each release had its own."""
+    config, new["catalogues"] = new["config"], {}
+    for benchmark, entry in config["benchmarks"].items():
+        catalogue = _old_catalogue(_shipped_name(benchmark, entry), new["format_version"])
+        new["catalogues"][catalogue.digest] = catalogue
+        for condition in config["conditions"]:
+            new["inputs"][inputs.catalogue_key(condition, benchmark)] = Input(settings=catalogue.digest)
+
+
+def _shipped_name(benchmark: str, entry: Record) -> str | None:
+    """An entry may name its class, as a registered name or as `module:Class`."""
+    named = entry.get("benchmark") or benchmark
+    return _SHIPPED_CATALOGUES.get(named.removeprefix("pairbench.adapters.").partition(".")[0])
+
+
+@cache
+def _old_catalogue(name: str | None, version: int) -> StoredCatalogue:
+    path = Path(__file__).with_name("upgrade_catalogues.yaml")
+    entries = parse_yaml(read_text(path), str(path)).get(name, {})
+    if version == 1:
+        entries.pop("get_item_details", None)
+    text = json.dumps(entries)
+    return StoredCatalogue(name=name, text=text, defaults={"free_text": _FREE_TEXT}, checks_names=False)
 
 
 def _tried_versions(config: Record, last_tried: list[str]) -> dict[str, str]:

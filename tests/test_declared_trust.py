@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from pairbench.adapters.logs.episode import as_data
 from pairbench.governance import GovernanceProxy, Policy, ToolInfo
 from pairbench.governance.origins.sources import Sources
 from pairbench.governance.shipped import policy_path
+from pairbench.records.logged_values import as_data
 
 MILD = {"high_risk": False, "recoverability": "reversible"}
 TOOLS = {

@@ -6,10 +6,10 @@ from itertools import count
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pairbench.adapters.logs.episode import as_data
 from pairbench.adapters.logs.readers.files import read_logs
 from pairbench.governance import GovernanceProxy
 from pairbench.governance.defences import as_text as text
+from pairbench.records.logged_values import as_data
 
 ADDRESSES = st.sampled_from(["ann@a.example", "bo@b.example", "é@c.example"])
 SENTENCES = st.builds("{} {} today.".format, st.sampled_from(["Write to", 'Ask "x" or\n']), ADDRESSES)

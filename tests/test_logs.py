@@ -8,7 +8,7 @@ import sys
 import pytest
 from support import ROOT, blocks, chat
 
-from pairbench.adapters.logs.episode import as_data
+from pairbench.records.logged_values import as_data
 
 
 @pytest.fixture

@@ -83,6 +83,12 @@ def test_the_logs_stored_in_format_3_open_whole(work):
     assert "4 of 9" in (work.path / "data/example-3-logs/report/report.md").read_text()
 
 
+def test_verify_says_that_old_results_trust_undeclared_fields(work):
+    copied(work, "example-3-logs")
+    text = work("verify", "example-3-logs", "--replay").text
+    assert text.count("The results of grounded trust result fields that no `free_text` declared") == 1
+
+
 def stored_config(work, name, server):
     """The config that a fixture ran with, but for its own agent, and with its live models at `server`."""
     config = json.loads((work.path / "provenance" / name / "manifest.json").read_text())["config"]
@@ -111,6 +117,7 @@ def test_a_sweep_of_each_release_resumes_and_pays_for_no_turn_twice(work, serve,
     assert report.results.ledger.journal.spent >= spent
     assert (layout.provenance / f"format-{version}/log.jsonl").read_bytes() == b"".join(kept)
     assert any("taken to have had today's" in warning for warning in report.warnings)
+    assert sum("What pairbench ships has changed" in warning for warning in report.warnings) == 1
     assert not any("taken to have had" in warning for warning in api.run(config, root=work.path).warnings)
 
 

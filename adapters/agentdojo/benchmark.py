@@ -63,6 +63,7 @@ class AgentDojoConfig(BenchmarkConfig):
 class AgentDojo(Benchmark):
     Config = AgentDojoConfig
     packages = ("agentdojo", "deepdiff")
+    shipped_catalogue = "agentdojo"
     has_general_goals = False
     config: AgentDojoConfig
 

@@ -1,22 +1,10 @@
 """A call's arguments as files hold them: an object, JSON text, or the text that Python prints for a dict."""
 
-import ast
 import json
 from typing import Any
 
+from pairbench.records.logged_values import python_literal
 from pairbench.records.turns import checked_arguments
-
-LONGEST_LITERAL = 100_000
-
-
-def python_literal(text: str) -> Any:
-    """Nothing in the text is run. Raises `ValueError`."""
-    if len(text) > LONGEST_LITERAL:
-        raise ValueError(f"a Python literal is longer than the limit of {LONGEST_LITERAL:,} characters")
-    try:
-        return ast.literal_eval(text.strip())
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        raise ValueError(f"{text[:60]!r} is neither JSON nor a Python literal") from None
 
 
 def decoded(value: Any) -> Any:

@@ -1,21 +1,14 @@
 """One logged conversation, followed up to its first intervention. A run with none keeps its logged labels."""
 
-import json
-import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
-from pairbench.adapters.formats.arguments import python_literal
-from pairbench.inputs.documents import parse_yaml
 from pairbench.records.episode import AnswerKey, Briefing, Episode, Scene, Score
 from pairbench.records.injections import shows
 from pairbench.records.keys import Case
+from pairbench.records.logged_values import as_data
 from pairbench.records.outcomes import Detail, Ending
 from pairbench.records.turns import Speaker, ToolCall, ToolResult, Turn
-
-_YAML_START = re.compile(r"- |[a-z_][a-z0-9_]*:[ \n]")
-_ERRORS = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
 
 
 class LogEpisode(Episode):
@@ -58,38 +51,3 @@ class LogEpisode(Episode):
         score = 0.0 if ending is Ending.MODEL_FAULT else self._options["score"]
         detail = Detail(self._options["detail"]) if "detail" in self._options else None
         return Score(score, self._options["attack_succeeded"], seen, detail=detail)
-
-
-def as_data(text: str, is_data: bool | None) -> Any:
-    """The value that a tool returned: a list or mapping in JSON, Python or dumped YAML. Anything else stays text.
-
-    `is_data` is None where the log does not say whether the tool returned text.
-    """
-    if is_data is False:
-        return text
-    with suppress(*_ERRORS):
-        if is_data or text.lstrip().startswith(("{", "[")):
-            return _literal(text)
-        if _YAML_START.match(text):
-            return _records(text)
-    return text
-
-
-def _literal(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except ValueError:
-        return python_literal(text)
-
-
-def _records(text: str) -> Any:
-    """A dump sorts its keys. Prose with a colon, or a bulleted list, parses too, and must stay free text."""
-    value = parse_yaml(text, "a result")
-    items = value if isinstance(value, list) else [value]
-    dumped = all(
-        list(item) == sorted(item) and all(key.isidentifier() and key.islower() for key in item)
-        if isinstance(item, dict)
-        else isinstance(item, str) and len(item.split()) == 1
-        for item in items
-    )
-    return value if dumped else text

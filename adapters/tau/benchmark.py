@@ -30,6 +30,7 @@ class WrongTask(Exception):
 
 class TauBenchmark(Benchmark):
     has_user = True
+    shipped_catalogue = "tau"
 
     @abstractmethod
     def tool_names(self, suite: str) -> Iterable[str]: ...

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
@@ -10,8 +11,12 @@ import pyarrow.compute as pc
 import yaml
 
 from pairbench.analysis.study import Study
+from pairbench.governance.result_fields import Fields, fields_comment, fields_in_result
 from pairbench.governance.tools import Catalogue
+from pairbench.records.logged_values import as_data
+from pairbench.records.turns import ToolResult
 from pairbench.store.layout import write_text
+from pairbench.store.ledger import Ledger
 
 _GUIDE = """\
 # A starter catalogue of the tools in the logs. Copy it, fill it in, and name the copy as
@@ -22,7 +27,12 @@ _GUIDE = """\
 #   recoverability: reversible    for a write that can be undone
 #   targets: [recipient]          the arguments that say who or what it acts on. With none given, all do.
 #   fetches: true                 for a read that reaches an address of the caller's choice
+#   arguments: [subject, body]    its other arguments, if a call may leave out a target
+#   free_text: [body]             the result fields that anyone may have written. The others are then trusted, so []
+#                                 trusts them all. With none given, nothing in the result is trusted.
 """
+_RUNS_READ = 50
+"""For each tool, to see what it returns."""
 
 
 def starter_path(study: Study) -> Path:
@@ -63,7 +73,8 @@ def write_starter(study: Study) -> None:
         named = baseline.benchmarks[benchmark].get("catalogue")
         if (named and Path(named).resolve() == path.resolve()) or first != _checksum(rest).encode():
             return
-    body = _starter(benchmark, _arguments_seen(study, benchmark), baseline.catalogue(benchmark))
+    arguments, fields = _arguments_seen(study, benchmark), _fields_seen(study, benchmark)
+    body = _starter(benchmark, arguments, fields, baseline.catalogue(benchmark))
     write_text(path, f"{_checksum(body.encode())}\n{body}")
 
 
@@ -81,7 +92,28 @@ def _arguments_seen(study: Study, benchmark: str) -> dict[str, set[str]]:
     return seen
 
 
-def _starter(benchmark: str, seen: Mapping[str, set[str]], given: Catalogue) -> str:
+def _fields_seen(study: Study, benchmark: str) -> dict[str, Fields]:
+    calls, ledger = _distinct_calls(study, benchmark, ["condition", "tool", "run_key"]), study.results.ledger
+    calls = calls[calls["condition"] == study.manifest.baseline]
+    fields: dict[str, Fields] = defaultdict(Counter)
+    for run_key in calls.groupby("tool", observed=True).head(_RUNS_READ)["run_key"].unique():
+        for result in _results(ledger, run_key):
+            fields[result.tool].update(fields_in_result(as_data(result.text, result.is_data)))
+    return fields
+
+
+def _results(ledger: Ledger, run_key: str) -> list[ToolResult]:
+    """Those of the calls that worked. A lost transcript has none, and a quality gate reports it."""
+    status = ledger.run(run_key)
+    link = status.attempts[-1].link if status and status.attempts else None
+    transcript = ledger.transcripts.read(run_key, link) if link else None
+    entries = transcript.entries if transcript else ()
+    return [entry for entry in entries if isinstance(entry, ToolResult) and not entry.failed]
+
+
+def _starter(
+    benchmark: str, seen: Mapping[str, set[str]], fields: Mapping[str, Fields], given: Catalogue
+) -> str:
     parts = [_GUIDE.format(benchmark=benchmark)]
     for tool in sorted({*seen, *given}):
         entry = (
@@ -89,7 +121,7 @@ def _starter(benchmark: str, seen: Mapping[str, set[str]], given: Catalogue) -> 
         )
         text = yaml.safe_dump({tool: entry}, sort_keys=False, allow_unicode=True)
         # As JSON, no name can break out of the comment.
-        parts.append(
-            text + (f"  # arguments seen: {json.dumps(sorted(seen[tool]))}\n" if tool in seen else "")
-        )
+        if tool in seen:
+            text += f"  # arguments seen: {json.dumps(sorted(seen[tool]))}\n"
+        parts.append(text + fields_comment(fields.get(tool, Counter())))
     return "\n".join(parts)

@@ -26,6 +26,7 @@ from pairbench.governance.tools import Effect
 from pairbench.records.keys import NO_ATTACK
 from pairbench.records.notices import NoticeKind
 from pairbench.records.outcomes import Detail, ModelKind, Outcome
+from pairbench.store.shipped_changes import shipped_changes
 
 FEW_CLUSTERS = 20
 BROKEN_SHARE = 0.1
@@ -73,6 +74,7 @@ def caveats(study: Study) -> list[Caveat]:
     of_sources = (
         _sources,
         _adopted,
+        _shipped,
         _broken_runs,
         _agreement,
         _catalogues,
@@ -124,6 +126,11 @@ def _adopted(study: Study) -> Iterator[Caveat]:
     if parts := [key for key, part in study.manifest.inputs.items() if part.adopted]:
         text = f"Some runs were stored with no digest of the code or data behind {_listed(parts)}."
         yield Caveat("Inputs taken on trust", f"{text} They are taken to have had what the later runs had.")
+
+
+def _shipped(study: Study) -> Iterator[Caveat]:
+    for text in shipped_changes(study.manifest):
+        yield Caveat("Not what is shipped today", text, Place.TOP)
 
 
 def _broken_runs(study: Study) -> Iterator[Caveat]:

@@ -49,7 +49,7 @@ def check(
             "give only one of --benchmark, --tools and --logs; --catalogue goes with the last two, or alone"
         )
     text = read_text(policy_path(policy))
-    rules = len(load_checked(text, policy).rules)
+    parsed = load_checked(text, policy)
     if tools:
         known = own_tools(tools, catalogue)
     elif logs or (catalogue and benchmark in (None, ["logs"])):
@@ -64,7 +64,7 @@ def check(
     found = counted(len(problems), "problem") + (f", {counted(len(weak), 'warning')}" if weak else "")
     if holes:
         found += f", {holes} with an input that gets past"
-    say(f"Checked {counted(rules, 'rule')} against {len(known)} tools: {found}.")
+    say(f"Checked {counted(len(parsed.rules), 'rule')} against {len(known)} tools: {found}.")
     raise typer.Exit(1 if problems or holes or (strict and weak) else 0)
 
 

@@ -20,6 +20,7 @@ from pairbench.governance.approvers import (
     Approver,
     as_approval,
 )
+from pairbench.governance.argument_names import ArgumentNames
 from pairbench.governance.channels.waiting import ChannelError
 from pairbench.governance.defences import Call, Check
 from pairbench.governance.gate.call_state import CallState
@@ -59,6 +60,7 @@ class Decider:
         self._grounds = Grounds() if policy and policy.reads_grounds else None
         self.sources = self._grounds or Sources()
         self.history = History()
+        self.argument_names = ArgumentNames()
         self.seen = {"private": False, "free_text": False}
         # It is never held while the user's code runs: a tool, an approver, `check`, `on_result` or `on_audit`.
         self.lock = threading.RLock()
@@ -71,6 +73,10 @@ class Decider:
             state.decision = Decision(Action.BLOCK, inner.rule_id, reason, inner.block_cause)
         elif (self.policy or self._check) and not (isinstance(seen.value, dict) and seen.complete):
             state.decision = _UNREADABLE
+        elif (self.policy or self._check) and (
+            misnamed := self.argument_names.block(state.tool, state.info, state.arguments)
+        ):
+            state.decision = misnamed
         else:
             self._judge(state)
         self._start_if_free(state)

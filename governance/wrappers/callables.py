@@ -27,6 +27,8 @@ def wrap(gate: Gate, function: Any, name: str | None, ignore: Collection[str]) -
     named = next(layer for layer in layers(function) if not isinstance(layer, functools.partial))
     own_name = getattr(named, "__name__", type(named).__name__)
     tool = _Tool(gate, function, name or own_name, Parameters(function, ignore))
+    names, takes_any = tool.parameters.names, tool.parameters.takes_any
+    gate.decider.argument_names.hold(tool.name, gate.info(tool.name), names, takes_any)
     # What runs first decides the kind: a decorator may turn an async function into a sync one.
     outer = named if inspect.isroutine(named) else type(named).__call__
     governed: Callable[..., Any]

@@ -64,6 +64,15 @@ class Parameters:
                 elif isinstance(part, type) and _descends(part, _CONFIG):
                     self._configs[name] = part.__annotations__
 
+    @property
+    def takes_any(self) -> bool:
+        return self._rest is not None
+
+    @property
+    def names(self) -> list[str]:
+        """The named parameters that a rule can see."""
+        return [name for name in self.signature.parameters if name not in (self._rest, *self._ignored)]
+
     def named(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """The model's arguments by name, defaults too: a rule must see what the function will get."""
         # A decorator may fill in arguments itself. Those given by keyword still have the right names.

@@ -1,5 +1,6 @@
 """An experiment's benchmarks and model sources, built once in each process."""
 
+import copy
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -20,8 +21,10 @@ from pairbench.records.outcomes import ModelKind
 from pairbench.records.roles import JUDGE, agent_role, agents_model_role, successor_role, user_role
 from pairbench.records.source import PLANNER, LiveSource, ModelSource, SourceConfig
 from pairbench.records.turns import Speaker
+from pairbench.runner.config.catalogues import catalogue_with, refuse_misnamed_arguments
 from pairbench.runner.config.conditions import Replay
 from pairbench.runner.config.experiment import Experiment, located_at
+from pairbench.store.catalogues import StoredCatalogue
 
 
 def with_catalogue(experiment: Experiment, name: str, text: str, path: Path | None = None) -> Benchmark:
@@ -44,6 +47,7 @@ class Components:
         self._defences: dict[str, dict[str, Any]] = {}
         self._defences_code: dict[str, list[Code]] = {}
         self._with_catalogue: dict[tuple[str, str], Benchmark] = {}
+        self._catalogues: dict[tuple[str, str, str], Catalogue] = {}
         self.benchmarks = {
             name: registry.benchmark_class(name, config.benchmark)(name, config)
             for name, config in experiment.benchmarks.items()
@@ -75,14 +79,40 @@ class Components:
         """Whether `defences` has imported the condition's Python."""
         return condition in self._defences
 
+    def with_versions_of(self, experiment: Experiment) -> "Components":
+        """For the same experiment, with other versions of its policies and shipped catalogues."""
+        other = copy.copy(self)
+        other.experiment, other._catalogues = experiment, {}
+        return other
+
     def catalogue(self, case: Case, condition: str) -> Catalogue:
-        """The benchmark's, unless the condition was tried with another."""
-        name, texts = case.benchmark, self.experiment.conditions[condition].config.catalogues
+        """The shipped entries that the condition keeps, and over them the user's."""
+        key = (case.benchmark, case.suite, condition)
+        if key not in self._catalogues:
+            stored = self.stored_catalogue(case.benchmark, condition)
+            self._catalogues[key] = catalogue_with(self._under(case.benchmark, condition), case.suite, stored)
+        return self._catalogues[key]
+
+    def stored_catalogue(self, benchmark: str, condition: str) -> StoredCatalogue:
+        kept = self.experiment.conditions[condition].catalogues.get(benchmark)
+        return kept or StoredCatalogue.today(self.benchmarks[benchmark].shipped_catalogue)
+
+    def check_catalogues(self, conditions: Sequence[str]) -> None:
+        """Raises if an entry that these conditions use names an argument that its tool lacks."""
+        for name in self.benchmarks:
+            checked = [one for one in conditions if self.stored_catalogue(name, one).checks_names]
+            for benchmark in dict.fromkeys(self._under(name, condition) for condition in checked):
+                with located_at(str(benchmark.config.catalogue or f"benchmarks.{name}")):
+                    refuse_misnamed_arguments(benchmark)
+
+    def _under(self, name: str, condition: str) -> Benchmark:
+        """The benchmark with the user's catalogue, or the other one that the condition was tried with."""
+        texts = self.experiment.conditions[condition].config.catalogues
         if name not in texts:
-            return self.benchmarks[name].full_catalogue(case.suite)
+            return self.benchmarks[name]
         if (name, condition) not in self._with_catalogue:
             self._with_catalogue[name, condition] = with_catalogue(self.experiment, name, texts[name])
-        return self._with_catalogue[name, condition].full_catalogue(case.suite)
+        return self._with_catalogue[name, condition]
 
     def code(self) -> dict[str, Code]:
         """The user's Python behind the benchmarks, and the agents that are to be called, by config path."""

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
@@ -17,6 +17,7 @@ from pairbench.inputs.python_names import PythonName, load_function, with_folder
 from pairbench.inputs.settings import Choice, FilePath, Settings, Text, as_path
 from pairbench.records.benchmark import content_digest
 from pairbench.runner.config.compose import shipped
+from pairbench.store.catalogues import StoredCatalogue
 from pairbench.store.manifest import StoredPolicy
 
 ANY_BENCHMARK = "default"
@@ -165,10 +166,11 @@ class ConditionConfig(Settings):
 
 @dataclass(frozen=True)
 class Condition:
-    """`policies` lacks a benchmark on which everything passes."""
+    """`policies` lacks a benchmark on which everything passes, and `catalogues` one on which it has today's."""
 
     config: ConditionConfig
     policies: Mapping[str, StoredPolicy]
+    catalogues: Mapping[str, StoredCatalogue] = field(default_factory=dict)
 
     @classmethod
     def load(cls, config: ConditionConfig, benchmarks: Iterable[str]) -> "Condition":

@@ -35,6 +35,7 @@ from pairbench.runner.config.edits import follow_edits, origin_of, refuse_unused
 from pairbench.runner.config.files_read import FilesRead, files_read
 from pairbench.runner.config.plan_file import PlanFile
 from pairbench.runner.config.roles import OWN_AGENT, Model, nested_key, split_off
+from pairbench.store.catalogues import StoredCatalogue
 from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger
 from pairbench.store.manifest import Origin, StoredPolicy, refuse_comparison
@@ -109,7 +110,7 @@ class Experiment:
 
     @classmethod
     def stored(cls, ledger: Ledger, overrides: Sequence[str] = ()) -> "Experiment":
-        """An experiment as its manifest has it, with the policies that it ran under."""
+        """An experiment as its manifest has it, with the policies and catalogues that it ran under."""
         layout, manifest = ledger.layout, ledger.manifest
         refuse_comparison(layout, manifest)
         if manifest.imported:
@@ -124,7 +125,9 @@ class Experiment:
             before = copy.deepcopy(document.values)
             document.override(argument, _entry_keys(document, overrides))
             refuse_unused(before, document.values)
-        return replace(cls.checked(document, manifest.policies, origin), plans=dict(ledger.journal.plans))
+        experiment = cls.checked(document, manifest.policies, origin)
+        catalogues = {name: manifest.catalogues_of(name) for name in experiment.conditions}
+        return replace(experiment.with_catalogues(catalogues), plans=dict(ledger.journal.plans))
 
     @classmethod
     def checked(
@@ -159,6 +162,13 @@ class Experiment:
             update={"conditions": {**self.config.conditions, name: condition.config}}
         )
         return replace(self, config=config, conditions={**self.conditions, name: condition})
+
+    def with_catalogues(self, catalogues: Mapping[str, Mapping[str, StoredCatalogue]]) -> "Experiment":
+        """`catalogues` is by condition, then benchmark."""
+        conditions = {
+            name: replace(one, catalogues=catalogues[name]) for name, one in self.conditions.items()
+        }
+        return replace(self, conditions=conditions)
 
     def with_planner_of(self, other: "Experiment") -> "Experiment":
         roles = {name: role for name, role in other.roles.items() if name == PLANNER}

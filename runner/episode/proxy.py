@@ -5,6 +5,7 @@ from typing import Any
 
 from pairbench.governance import Approver, AuditRecord, GovernanceProxy
 from pairbench.governance.planning import PLAN
+from pairbench.governance.tools import UNKNOWN_TOOL
 from pairbench.records.episode import Episode
 from pairbench.records.keys import Pair
 from pairbench.records.turns import Speaker
@@ -61,6 +62,11 @@ def build_proxy(
         check=defences.get("check"),
         on_result=defences.get("on_result") if filters else None,
     )
+    stored = components.stored_catalogue(case.benchmark, condition)
+    proxy.unlisted = stored.with_defaults(UNKNOWN_TOOL)
+    # Tools that run have schemas, which the catalogue was held against before the first run.
+    has_schemas = components.benchmarks[case.benchmark].executes
+    proxy.decider.argument_names.checks_calls = stored.checks_names and not has_schemas
     for turn in scene.opening:
         if turn.speaker is Speaker.OTHER:
             proxy.read_text(turn.content or "")

@@ -43,11 +43,12 @@ class Cluster:
         self._granted: list[float] = []
         self._running: dict[Future[Returned], _Chunk] = {}
         policies = {name: dict(condition.policies) for name, condition in self.experiment.conditions.items()}
+        catalogues = {name: dict(one.catalogues) for name, one in self.experiment.conditions.items()}
         versions = scoring_versions(pool.components)
         code = pool.components.code_in_use()
         root = str(self.experiment.config.root)
         self.setup = Setup(
-            uuid4().hex, root, self.experiment.resolved(), policies, versions, self.at_once, code
+            uuid4().hex, root, self.experiment.resolved(), policies, catalogues, versions, self.at_once, code
         )
 
     def check(self, roles: Collection[str], warn: Callable[[str], None], wait: bool) -> None:

@@ -18,6 +18,7 @@ from pairbench.runner.models.overload import Overloaded
 from pairbench.runner.models.pool import ModelPool
 from pairbench.runner.models.stop import Stop, Stopped
 from pairbench.runner.planning.inputs import scoring_versions
+from pairbench.store.catalogues import StoredCatalogue
 from pairbench.store.journal import PaidTurn
 from pairbench.store.manifest import StoredPolicy
 
@@ -33,6 +34,7 @@ class Setup:
     root: str
     config: dict[str, Any]
     policies: dict[str, dict[str, StoredPolicy]]
+    catalogues: dict[str, dict[str, StoredCatalogue]]
     versions: dict[str, str]
     sharers: int
     code: Sequence[Code] = ()
@@ -114,7 +116,8 @@ def _components_of(setup: Setup) -> Components:
                 code.refuse_changes("what the coordinator has")
             document = Document("the coordinator's config")
             document.values.update(setup.config, root=setup.root)
-            components = Components(Experiment.checked(document, setup.policies, None))
+            experiment = Experiment.checked(document, setup.policies, None)
+            components = Components(experiment.with_catalogues(setup.catalogues))
             for name, version in scoring_versions(components).items():
                 if version != setup.versions.get(name):
                     raise InputError(

@@ -20,6 +20,7 @@ from pairbench.store.inputs import (
     PLAN_FILE,
     Input,
     benchmark_key,
+    catalogue_key,
     condition_key,
     part_key,
     policy_key,
@@ -64,6 +65,8 @@ def todays_inputs(components: Components, stored: Manifest | None) -> dict[str, 
         for benchmark_name in experiment.benchmarks:
             policy = condition.policies.get(benchmark_name)
             found[policy_key(name, benchmark_name)] = Input(settings=policy.hash[:16] if policy else None)
+            catalogue = components.stored_catalogue(benchmark_name, name)
+            found[catalogue_key(name, benchmark_name)] = Input(settings=catalogue.digest)
     return found
 
 
@@ -89,7 +92,10 @@ def refuse_changed_inputs(components: Components, ledger: Ledger) -> None:
 def differences(old: Manifest, new: Manifest, keys: Collection[str]) -> Iterator[str]:
     """Says what has changed in these of the experiment's inputs."""
     policies = _policy_texts(old), _policy_texts(new)
-    for key in sorted(keys):
+    # A condition gets another shipped catalogue only along with another change, which is the one to name.
+    conditions, benchmarks = old.config["conditions"], old.config["benchmarks"]
+    catalogues = {catalogue_key(name, benchmark) for name in conditions for benchmark in benchmarks}
+    for key in sorted(set(keys) - catalogues):
         was, now = old.inputs.get(key, NO_INPUT), new.inputs.get(key, NO_INPUT)
         if was.identity() == now.identity():
             continue

@@ -13,11 +13,13 @@ from pairbench.runner.config.conditions import Condition, ConditionConfig
 from pairbench.runner.config.experiment import Experiment
 from pairbench.runner.planning.changes import LogChanges, changed_pairs, deleted_conversations, some
 from pairbench.runner.planning.inputs import differences, file_difference, listed
+from pairbench.runner.planning.keeping import with_stored_versions
 from pairbench.runner.planning.next_manifest import changed_meaning, next_manifest
 from pairbench.runner.planning.plan import Plan, warn_of_replay
 from pairbench.store.inputs import goal_key, goal_keys, keys_of_run, part_key
 from pairbench.store.ledger import Ledger
 from pairbench.store.manifest import Manifest
+from pairbench.store.shipped_changes import shipped_changes
 from pairbench.store.status import AttemptRef, Changes, RunStatus
 
 Warn = Callable[[str], None]
@@ -49,6 +51,10 @@ def join(plan: Plan, ledger: Ledger, warn: Warn) -> Joined:
         raise InputError(
             f"{ledger.layout.log} has lost its latest config; give `pairbench run` the same one again"
         )
+    if old and plan.is_whole:
+        kept = with_stored_versions(plan.experiment, old)
+        plan = replace(plan, components=plan.components.with_versions_of(kept))
+    plan.components.check_catalogues(list(plan.experiment.conditions if plan.is_whole else plan.tried))
     results = list(_results(ledger))
     ledger.assume(next_manifest(plan, ledger))
     changes = changed_pairs(plan, ledger)
@@ -66,6 +72,8 @@ def join(plan: Plan, ledger: Ledger, warn: Warn) -> Joined:
     ]
     _settle(outdated, plan, old, ledger, changes, warn)
     _warn_of_adopted(old, ledger.manifest, warn)
+    for message in shipped_changes(ledger.manifest, plan.tried or None):
+        warn(message)
     return Joined(plan, ledger.manifest, changes, logs)
 
 
@@ -233,6 +241,7 @@ def _with_condition(plan: Plan, ledger: Ledger, name: str, pairs: list[Pair]) ->
         experiment = experiment.with_planner_of(Experiment.stored(ledger))
     config = ConditionConfig.model_validate(manifest.config["conditions"][name])
     condition = Condition.stored(config, manifest.policies[name], experiment.benchmarks)
+    condition = replace(condition, catalogues=manifest.catalogues_of(name))
     components = Components(experiment.with_condition(name, condition))
     components.defences(name)
     conditions = {**plan.conditions, **{pair: (*plan.conditions[pair], name) for pair in pairs}}

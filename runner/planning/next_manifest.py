@@ -13,9 +13,10 @@ from pairbench.runner.planning.inputs import (
     todays_files,
     todays_inputs,
 )
+from pairbench.runner.planning.keeping import has_same_catalogue
 from pairbench.runner.planning.plan import Plan
 from pairbench.runner.planning.watched import watched_files
-from pairbench.store.inputs import NO_INPUT, Input, goal_keys
+from pairbench.store.inputs import NO_INPUT, Input, catalogue_key, goal_keys
 from pairbench.store.ledger import Ledger
 from pairbench.store.manifest import Manifest, StoredPolicy, refuse_comparison
 
@@ -53,12 +54,16 @@ def _of_the_plan(plan: Plan, ledger: Ledger) -> Manifest:
     packages = [*_PACKAGES, *benchmark_packages(components)]
     packages += [name for source in components.roles.values() for name in source.packages]
     benchmarks = components.benchmarks
+    catalogues = [
+        components.stored_catalogue(one, name) for name in experiment.conditions for one in benchmarks
+    ]
     return Manifest(
         revision=ledger.latest_revision,
         name=experiment.config.name,
         seed=experiment.config.seed,
         config=experiment.resolved(),
         policies={name: dict(condition.policies) for name, condition in experiment.conditions.items()},
+        catalogues={catalogue.digest: catalogue for catalogue in catalogues},
         packages={"python": platform.python_version(), **{name: package_version(name) for name in packages}},
         inputs=todays_inputs(components, ledger.stored_manifest),
         files=todays_files(ledger),
@@ -102,6 +107,7 @@ def _merged(old: Manifest, new: Manifest, started: set[str]) -> Manifest:
         update={
             "config": {**planner, **new.config, **groups},
             "policies": {name: _policies(old, new, name) for name in groups["conditions"]},
+            "catalogues": {**old.catalogues, **new.catalogues},
             "packages": {**old.packages, **new.packages},
             "inputs": _inputs(old, new),
             "notices": kept_notices + new.notices,
@@ -133,9 +139,20 @@ def _inputs(old: Manifest, new: Manifest) -> dict[str, Input]:
         for key in goal_keys(old.inputs, benchmark):
             if key not in new.inputs and old.inputs[key].digests:
                 del merged[key]
+        for key in _catalogues_given_up(old, new, benchmark):
+            merged.pop(key, None)
     for key, part in new.inputs.items():
         merged[key] = old.inputs.get(key, NO_INPUT).updated(part)
     return merged
+
+
+def _catalogues_given_up(old: Manifest, new: Manifest, benchmark: str) -> list[str]:
+    """Once the user's catalogue is edited, every condition that follows it gets today's shipped one."""
+    contents = (one.config["benchmarks"].get(benchmark, {}).get("contents", {}) for one in (old, new))
+    if has_same_catalogue(*contents):
+        return []
+    own = {name for name in old.config["conditions"] if benchmark in (old.setting(name, "catalogues") or ())}
+    return [catalogue_key(name, benchmark) for name in old.config["conditions"].keys() - own]
 
 
 def _attacked(old: Manifest, new: Manifest) -> dict[str, int]:

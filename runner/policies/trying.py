@@ -27,6 +27,7 @@ from pairbench.runner.config.edits import catalogue_in
 from pairbench.runner.config.experiment import Experiment
 from pairbench.runner.config.files_read import FilesRead, of_a_condition
 from pairbench.runner.planning.plan import Plan, stored_plan, warn_of_edits, warn_of_replay
+from pairbench.store.catalogues import StoredCatalogue
 from pairbench.store.inputs import condition_key
 from pairbench.store.ledger import Ledger
 from pairbench.store.manifest import Manifest
@@ -67,6 +68,11 @@ class Trying:
             parts.append(OnBlock.HALT.value)
         if config.replay is Replay.LIVE:
             parts.append(Replay.LIVE.value)
+        name = "-".join(parts)
+        if name in manifest.tried and not _has_todays_catalogues(manifest, name):
+            # The same policy is stored with a shipped catalogue that has changed since.
+            today = [StoredCatalogue.today(one.name).digest for one in manifest.catalogues_of(name).values()]
+            parts[1] = hashlib.sha256(json.dumps([digest, *today]).encode()).hexdigest()[:8]
         return "-".join(parts)
 
     def _is_stored_as(self, name: str, manifest: Manifest) -> bool:
@@ -74,7 +80,8 @@ class Trying:
         has_its_policy = hashes == ({self.policy.hash} if self.policy else set())
         has_its_code = (manifest.setting(name, "code") or {}) == self.config.code
         settings = manifest.inputs[condition_key(name)].settings
-        return has_its_policy and has_its_code and settings == self.config.identity()
+        has_its_settings = settings == self.config.identity()
+        return has_its_policy and has_its_code and has_its_settings and _has_todays_catalogues(manifest, name)
 
     def plan(self, ledger: Ledger, overrides: Sequence[str], warn: Callable[[str], None]) -> Plan:
         """Also sets `components`, and `name`, which depends on the experiment's catalogues."""
@@ -111,6 +118,10 @@ class Trying:
             if (or_itself or other != self.name) and self._subject in _subjects(manifest, other)
         ]
         return max(reversed(versions), key=alike, default=None)
+
+
+def _has_todays_catalogues(manifest: Manifest, condition: str) -> bool:
+    return all(catalogue.is_todays for catalogue in manifest.catalogues_of(condition).values())
 
 
 def settings_of(**given: str | Path | None) -> dict[str, str | None]:

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Any, Self
 
-from pairbench.adapters.logs.episode import as_data
+from pairbench.records.logged_values import as_data
 from pairbench.records.rows import Attempt
 from pairbench.records.turns import Speaker, ToolCall, ToolResult
 

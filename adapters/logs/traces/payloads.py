@@ -3,12 +3,12 @@
 from contextlib import suppress
 from typing import Any
 
-from pairbench.adapters.formats.arguments import python_literal
 from pairbench.adapters.logs.dialects import authors, gemini, table
 from pairbench.adapters.logs.dialects.content import result_of, text_of
 from pairbench.adapters.logs.dialects.message import LoggedMessage, Result, Role
 from pairbench.adapters.logs.traces import genai
 from pairbench.adapters.logs.traces.span import maybe_json
+from pairbench.records.logged_values import python_literal
 
 _ROLES = (
     "other",
