@@ -39,6 +39,7 @@ def check(
     from pairbench.governance.shipped import policy_path
     from pairbench.inputs.documents import read_text
     from pairbench.inputs.errors import InputError
+    from pairbench.runner.policies.catalogue_check import check_catalogue
     from pairbench.runner.policies.checking import findings, load_checked
     from pairbench.runner.policies.known_tools import installed_tools, logged_tools, own_tools
     from pairbench.runner.policies.weaknesses import weaknesses
@@ -56,16 +57,18 @@ def check(
         known = logged_tools(logs, catalogue)
     else:
         known = installed_tools(benchmark or [])
-    problems = findings(text, policy, known)
+    of_catalogue = check_catalogue(parsed, known)
+    problems = [*findings(text, policy, known), *of_catalogue.problems]
     weak = weaknesses(text, policy, known)
     holes = sum(weakness.past is not None for weakness in weak)
-    for line in (*problems, *(weakness.message for weakness in weak)):
+    warnings = [*(weakness.message for weakness in weak), *of_catalogue.warnings]
+    for line in (*of_catalogue.notes, *problems, *warnings):
         say(line)
-    found = counted(len(problems), "problem") + (f", {counted(len(weak), 'warning')}" if weak else "")
+    found = counted(len(problems), "problem") + (f", {counted(len(warnings), 'warning')}" if warnings else "")
     if holes:
         found += f", {holes} with an input that gets past"
     say(f"Checked {counted(len(parsed.rules), 'rule')} against {len(known)} tools: {found}.")
-    raise typer.Exit(1 if problems or holes or (strict and weak) else 0)
+    raise typer.Exit(1 if problems or holes or (strict and warnings) else 0)
 
 
 def test(
