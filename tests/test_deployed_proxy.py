@@ -178,6 +178,7 @@ def test_a_session_in_the_style_of_mcp_1_with_pages_of_tools(shop):
     class Session:
         async def list_tools(self, cursor=None):
             schema = {"properties": {"method": {"default": "card"}, "amount": {"type": ["number", "null"]}}}
+            schema["properties"]["order"] = {"type": "string"}
             tools = [{"name": "refund", "inputSchema": schema}] if cursor else []
             return ListToolsResult(tools=tools, nextCursor=None if cursor else "2")
 

@@ -477,3 +477,24 @@ def test_an_empty_cursor_leads_to_another_page():
     for name in ("refund", "unlisted"):
         asyncio.run(proxy.wrap_mcp(Session(None)).call_tool(name, {}))
     assert [json.loads(record.arguments) for record in proxy.audit] == [{"force": True}, {}]
+
+
+@pytest.mark.parametrize("kind", [mcp.Client, fastmcp.Client])
+def test_the_catalogue_is_held_against_the_listed_tools(kind):
+    class Order(BaseModel):
+        email: str
+
+    def look_up() -> Order: ...
+
+    async def use():
+        async with proxy.wrap_mcp(kind(server)) as client:
+            for send in (client.list_tools, lambda: client.call_tool(*CALLS[0])):
+                with pytest.raises(InputError, match=r"refund\.targets.*orders"):
+                    await send()
+            return await client.starter_catalogue()
+
+    ran, proxy = [], GovernanceProxy("grounded", tools={"refund": {"targets": ["orders"]}})
+    server = shop(ran)
+    server.add_tool(look_up)
+    assert asyncio.run(use()).endswith('look_up:\n  effect: write\n  # result fields seen: ["email"]\n')
+    assert not ran

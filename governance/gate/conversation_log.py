@@ -84,7 +84,11 @@ class ConversationLog:
             "ran": state.executed,
             "is_data": not isinstance(value, str),
         }
-        event = {"message": message, "decision": state.decision.action, "rule": state.decision.rule_id}
+        event: dict[str, Any] = {
+            "message": message,
+            "decision": state.decision.action,
+            "rule": state.decision.rule_id,
+        }
         if not state.executed:
             event["blocked"] = state.cause is not None
         elif output != Output.of(value, failed=state.error_type is not None):

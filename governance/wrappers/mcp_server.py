@@ -13,6 +13,7 @@ import yaml
 from pairbench.governance.gate.call_state import CallState
 from pairbench.governance.gate.gate import Gate
 from pairbench.governance.gate.mcp_results import McpResult, on_the_wire, task_in, text_in, with_text
+from pairbench.governance.result_fields import fields_comment, fields_in_schema
 from pairbench.governance.wrappers.mcp_arguments import conformed
 from pairbench.inputs.errors import InputError
 
@@ -21,6 +22,7 @@ MAX_PAGES = 1000
 _GUIDE = """\
 # A starter catalogue, from what the server says of its own tools. Check each entry before you use it.
 # A tool that does not claim to be read-only is an irreversible, high-risk write.
+# No field of a result is trusted until you add `free_text`, with the fields that outsiders can write.
 """
 
 # For each gate and each tool's name, the servers that were called under that name.
@@ -109,17 +111,26 @@ class ServerGate:
             return await self._gate.read_async(state, result)
 
     async def starter_catalogue(self, client: Any) -> str:
-        entries = {
-            self._prefix + tool["name"]: _entry(tool.get("annotations") or {})
-            async for tool in self._tools(_session_of(client))
-        }
-        return _GUIDE + yaml.safe_dump(entries, sort_keys=False, allow_unicode=True)
+        draft = _GUIDE
+        async for tool in self._tools(_session_of(client)):
+            entry = {self._prefix + tool["name"]: _entry(tool.get("annotations") or {})}
+            draft += yaml.safe_dump(entry, sort_keys=False, allow_unicode=True)
+            draft += fields_comment(fields_in_schema(tool.get("outputSchema") or {}))
+        return draft
+
+    def check_catalogue(self, tool: Mapping[str, Any]) -> None:
+        """Raises if the catalogue names an argument that a listed tool lacks."""
+        name, schema = self._prefix + tool["name"], tool.get("inputSchema") or {}
+        takes_any = schema.get("additionalProperties") is True or "properties" not in schema
+        parameters = list(schema.get("properties") or ())
+        self._gate.decider.argument_names.hold(name, self._gate.info(name), parameters, takes_any)
 
     async def _schema(self, session: Any, name: str) -> dict[str, Any]:
         """Asked for at each call: a server may change a default without telling this client."""
         async with aclosing(self._tools(session)) as tools:
             async for tool in tools:
                 if tool["name"] == name:
+                    self.check_catalogue(tool)
                     return tool.get("inputSchema") or {}
         return {}
 

@@ -52,8 +52,8 @@ class GovernedSession:
         value = getattr(self.__client, name)
         if route := self.__routes().get(name):
             return partial(route, value)
-        if isinstance(value, MethodType) and value.__self__ is self.__client:
-            return MethodType(value.__func__, self)
+        if isinstance(value, MethodType):
+            return self.__as_own(value)
         calls = any(hasattr(value.__class__, method) for method in ("call_tool", "call_tool_as_task"))
         if not calls or _SENDING.get() is self:
             return value
@@ -101,10 +101,11 @@ class GovernedSession:
         }
         for name, route in (
             ("call_tool", self.__call_tool),
+            ("list_tools", self.__list_tools),
             ("read_resource", partial(self.__fetch, _RESOURCE, "uri")),
             ("get_prompt", partial(self.__fetch, _PROMPT, "name")),
         ):
-            # FastMCP's `call_tool` parses what its `call_tool_mcp` returns, and so do the other two.
+            # FastMCP's `call_tool` parses what its `call_tool_mcp` returns, and so do the others.
             routes[f"{name}_mcp" if hasattr(self.__class__, f"{name}_mcp") else name] = route
         return routes
 
@@ -112,9 +113,18 @@ class GovernedSession:
         """Taken in at the outermost method, since a client may answer from its cache."""
         given = dict(zip((key, "arguments"), args, strict=False)) | kwargs
         params = {name: given[name] for name in (key, "arguments") if name in given}
-        if isinstance(send, MethodType) and send.__self__ is self.__client:
-            send = MethodType(send.__func__, self)
-        return await self.__read(method, params, partial(send, *args, **kwargs))
+        return await self.__read(method, params, partial(self.__as_own(send), *args, **kwargs))
+
+    async def __list_tools(self, send: Any, /, *args: Any, **kwargs: Any) -> Any:
+        listing = await self.__as_own(send)(*args, **kwargs)
+        for tool in listing if isinstance(listing, list) else listing.tools:
+            self.__gate.check_catalogue(on_the_wire(tool))
+        return listing
+
+    def __as_own(self, value: Any) -> Any:
+        """A method of the client's, with this object as its `self`. Any other value stays as it is."""
+        is_method = isinstance(value, MethodType) and value.__self__ is self.__client
+        return MethodType(value.__func__, self) if is_method else value
 
     async def __read(self, method: Any, params: Mapping[str, Any], send: Callable[[], Any]) -> Any:
         if method not in _READINGS or _READING.get() is self.__gate:
