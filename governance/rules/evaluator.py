@@ -45,7 +45,7 @@ class Evaluator:
             case Has(Select(operand, key)):
                 return _has(self.program(operand, slots), key)
             case Index(operand, index):
-                return _binary(element, self.program(operand, slots), self.program(index, slots))
+                return _applied(element, [self.program(operand, slots), self.program(index, slots)])
             case Call():
                 return self._call(node, slots)
             case Macro():
@@ -103,12 +103,11 @@ class Evaluator:
             case [optional, otherwise] if name in ("or", "orValue"):
                 return _or(name, optional, otherwise)
             case [operand] if name in UNARY:
-                unary = UNARY[name]
-                return lambda scope: unary(operand(scope))
-            case [left, right] if name in BINARY:
-                return _binary(BINARY[name], left, right)
+                return _applied(UNARY[name], [operand])
+            case _ if name in BINARY:
+                return _applied(BINARY[name], arguments)
             case _ if name in functions.NAMES:
-                return lambda scope: functions.call(name, *[argument(scope) for argument in arguments])
+                return _applied(functions.named(name), arguments)
         return lambda scope: scope[name](*[argument(scope) for argument in arguments])
 
 
@@ -118,7 +117,7 @@ def _decided(decisive: bool, name: str, operands: Iterable[Program], scope: Scop
     neutral = not decisive
     for operand in operands:
         try:
-            value = operand(scope)
+            value: object = operand(scope)
         except Exception as error:
             failure = failure or error
             continue
@@ -137,8 +136,13 @@ def _boolean(value: Any, name: str) -> bool:
     return value
 
 
-def _binary(function: Callable[[Any, Any], Any], left: Program, right: Program) -> Program:
-    return lambda scope: function(left(scope), right(scope))
+def _applied(function: Callable[..., Any], arguments: Sequence[Program]) -> Program:
+    match arguments:
+        case [only]:
+            return lambda scope: function(only(scope))
+        case [left, right]:
+            return lambda scope: function(left(scope), right(scope))
+    return lambda scope: function(*[argument(scope) for argument in arguments])
 
 
 def _select(operand: Program, key: str) -> Program:

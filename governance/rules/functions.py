@@ -44,14 +44,31 @@ _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _UPPER = str.maketrans(string.ascii_lowercase, string.ascii_uppercase)
 
 
-def call(name: str, *arguments: Any) -> Any:
-    function = _OF_ANY_TYPE.get(name) or _OVERLOADS[name].get(tuple(map(type_of, arguments)))
-    if function is None:
-        raise wrong_types(name, *arguments)
-    try:
-        return function(*arguments)
-    except (ValueError, TypeError, OverflowError) as error:
-        raise RuleError(f"{name}: {error}") from None
+def named(name: str) -> Function:
+    """The function, which picks an overload by the types of its arguments."""
+    of_any_type = _OF_ANY_TYPE.get(name)
+    overloads = _OVERLOADS.get(name, {})
+
+    def call(*arguments: Any) -> Any:
+        function = of_any_type or overloads.get(_types(arguments))
+        if function is None:
+            raise wrong_types(name, *arguments)
+        try:
+            return function(*arguments)
+        except (ValueError, TypeError, OverflowError) as error:
+            raise RuleError(f"{name}: {error}") from None
+
+    return call
+
+
+def _types(arguments: tuple[Any, ...]) -> tuple[type, ...]:
+    # A macro may call a function for each of a great many items, and nearly always on text.
+    if arguments and type(arguments[0]) is str:
+        if len(arguments) == 1:
+            return (str,)
+        if len(arguments) == 2 and type(arguments[1]) is str:
+            return (str, str)
+    return tuple(map(type_of, arguments))
 
 
 def _same(value: Any) -> Any:

@@ -43,9 +43,14 @@ def check_order(function: str, left: Any, right: Any) -> None:
         raise wrong_types(function, left, right)
 
 
-def _compare(sign: str, compare: Binary, left: Any, right: Any) -> Any:
-    check_order(sign, left, right)
-    return compare(left, right)
+def _comparison(sign: str, compare: Binary) -> Binary:
+    def compared(left: Any, right: Any) -> Any:
+        # Only NaN differs from itself. Other numbers need no check, and are compared most often.
+        if not (type(left) in NUMBERS and type(right) in NUMBERS and left == left and right == right):
+            check_order(sign, left, right)
+        return compare(left, right)
+
+    return compared
 
 
 def quotient(left: int, right: int) -> int:
@@ -129,10 +134,10 @@ UNARY: dict[str, Callable[[Any], Any]] = {"!": _not, "-": _negative}
 BINARY: dict[str, Binary] = {
     "==": equal,
     "!=": lambda left, right: not equal(left, right),
-    "<": partial(_compare, "<", operator.lt),
-    "<=": partial(_compare, "<=", operator.le),
-    ">": partial(_compare, ">", operator.gt),
-    ">=": partial(_compare, ">=", operator.ge),
+    "<": _comparison("<", operator.lt),
+    "<=": _comparison("<=", operator.le),
+    ">": _comparison(">", operator.gt),
+    ">=": _comparison(">=", operator.ge),
     "in": is_in,
     "+": partial(_arithmetic, "+", operator.add, operator.add),
     "-": partial(_arithmetic, "-", operator.sub, operator.sub),

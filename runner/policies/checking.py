@@ -8,9 +8,9 @@ from typing import Any
 
 from pairbench.governance.origins.sources import Origin
 from pairbench.governance.policy import Policy, Rule
+from pairbench.governance.rules import functions
 from pairbench.governance.rules.clauses import Clause, alternatives, comparisons
 from pairbench.governance.rules.expressions import compiled
-from pairbench.governance.rules.functions import call
 from pairbench.governance.rules.tree import (
     Call,
     Has,
@@ -157,9 +157,9 @@ def _broken_constants(tree: Node) -> Iterator[str]:
         try:
             match node:
                 case Call("matches", (_, Literal(pattern))):
-                    call("matches", "", pattern)
+                    functions.named("matches")("", pattern)
                 case Call("timestamp" | "duration" as function, (Literal(text),)):
-                    call(function, text)
+                    functions.named(function)(text)
         except ValueError as error:
             yield f"{' '.join(node.text.split())} always fails: {error}"
 

@@ -67,12 +67,12 @@ class _Test:
         """What rules know of a call in which the value is `given`."""
         variable, *keys = path_of(value)
         if variable in self.lists:
-            return _nested(path_of(self.lists[variable]), [_nested(tuple(keys), given)])
-        return _nested(path_of(value), given)
+            return _known(path_of(self.lists[variable]), [_nested(tuple(keys), given)])
+        return _known(path_of(value), given)
 
     def passes(self, value: Node, given: str, **bound: str) -> bool | None:
         """None if the test fails on it."""
-        holds = _holds(self.node, {**_nested(path_of(value), given), **bound})
+        holds = _holds(self.node, {**_known(path_of(value), given), **bound})
         return None if holds is None else holds == self.allows
 
 
@@ -250,6 +250,10 @@ def _holds(node: Node, known: Known) -> bool | None:
         return Expression(node).holds({name: partial(known.get, name) for name in known})
     except ValueError:
         return None
+
+
+def _known(path: Path, value: Any) -> Known:
+    return {path[0]: _nested(path[1:], value)}
 
 
 def _nested(path: Path, value: Any) -> Any:
