@@ -167,5 +167,5 @@ def test_ids_stay_as_typed():
 def test_governance_imports_no_benchmark():
     code = "import sys, pairbench.governance; print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert "cel" in modules
+    assert "re2" in modules
     assert not modules & {"agentdojo", "tau2", "litellm", "pandas", "hydra"}
