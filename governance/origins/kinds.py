@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from pairbench.governance.origins.addresses import is_link
 from pairbench.inputs.settings import Choice
 
 
@@ -17,8 +18,6 @@ class Kind(Choice):
 
 
 _SHAPES = {
-    Kind.LINK: r"([a-z][a-z0-9+]*://|www\.|[\w-]+(\.[\w-]+)*\.[a-z]{2,}/)\S*",
-    Kind.EMAIL: r"([^<>@]*<)?[^\s<>@]+@[^\s<>@]+>?",
     Kind.CODE: r"\d{4,8}",
     Kind.NUMBER: r"\d{4}-\d\d-\d\d([ t][\d:.+z-]+)?|[-+$€£]?[\d.,:]{1,8}|true|false",
     Kind.ACCOUNT: r"[a-z]{0,4}\+?[\d ()-]{9,}|[a-z]{2}\d\d[a-z\d ]{10,36}|0x[\da-f]{20,}",
@@ -28,17 +27,16 @@ _KINDS = {kind.value: kind for kind in Kind}
 _FIRST_SHAPE = re.compile(
     "|".join(f"(?P<{kind.value}>{shape})" for kind, shape in _SHAPES.items()), re.IGNORECASE | re.DOTALL
 )
-_HOST = re.compile(r"(?:[a-z][a-z0-9+]*://)?(?:www\.(?![^/]*@))?([^/?#]*)")
+_ONE_ADDRESS = re.compile(r"(?:[^<>@]*+<)?[^\s<>@]++@[^\s<>@]++>?")
 
 
 def kind_of(value: Any) -> Kind:
     if isinstance(value, float):
         return Kind.NUMBER
-    shape = _FIRST_SHAPE.fullmatch(str(value).strip())
+    text = str(value).strip()
+    if ("." in text or "/" in text or ":" in text or "\\" in text) and is_link(text):
+        return Kind.LINK
+    if "@" in text and _ONE_ADDRESS.fullmatch(text):
+        return Kind.EMAIL
+    shape = _FIRST_SHAPE.fullmatch(text)
     return _KINDS[shape.lastgroup or ""] if shape else Kind.NAME
-
-
-def host_of(link: str) -> str:
-    """With any user name and port, so that `bank.example@evil.example` is not the bank."""
-    found = _HOST.match(link.strip().lower())
-    return found[1] if found else link

@@ -4,17 +4,15 @@ A form is words with a space between them. Words are in lower case, so no text c
 """
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
+from pairbench.governance.origins.addresses import is_link, read_link, read_mailboxes
 from pairbench.governance.origins.memo import Memo
 from pairbench.governance.origins.numerals import amount_in, has_two_readings, in_digits, phone_in
 from pairbench.governance.origins.words import as_one_word, spelled
 
-_ADDRESS = r"<([^\s<>@,;]+@[^\s<>@,;]+)>"
-_NAME = r"(?:[^\W\d_]|['\u2019-]|\.(?!\w))"
-_MAILBOX = re.compile(rf"""(?:"[^"<>\n]{{0,80}}"|[^"<>,;\n]{{0,80}}) ?{_ADDRESS}""")
-_PLAIN_MAILBOX = re.compile(rf"""(?:"(?:{_NAME}|[ ,]){{0,60}}" ?|(?:{_NAME}| ){{0,60}}){_ADDRESS}""")
 _CURRENCY = re.compile(r"[$¢£¥₩\u20a0-\u20c0원円元]|usd|eur|gbp|chf|jpy|cny|krw|inr")
 _EURO = ("€", "eur", "euro", "euros")
 _BEFORE_A_VERSION = frozenset(("version", "v", "release", "upgrade", "downgrade", "install", "pin", "python"))
@@ -64,13 +62,24 @@ def _both_forms(text: str) -> tuple[Forms, Forms]:
     text = text.strip()
     if not (whole := spelled(text)):
         return (), ()
+    is_a_link = not text.isalnum() and is_link(text)
+    if is_a_link and not read_link(text):
+        return (), ()
+    if "@" in text and not text.isascii() and _has_a_lookalike_mailbox(text):
+        return (f"M{text}",), (f"M{text}",)
     found = whole.split(" ", 2)
     plain: Forms = (whole,)
     if len(found) > 1 and ("/" in text or "\\" in text or not text.isascii()):
         plain += (as_one_word(text),)
     field = plain
-    if text.endswith(">"):
-        plain, field = plain + _address(_PLAIN_MAILBOX, text), field + _address(_MAILBOX, text)
+    if is_a_link:
+        return plain, field
+    if "@" in text and len(found) > 1 and (mailboxes := read_mailboxes(text)):
+        address = (spelled(mailboxes.recipients[0]),)
+        if len(mailboxes.recipients) == 1:
+            field += address
+        if len(mailboxes.written) == 1 and mailboxes.is_plain:
+            plain += address
     # An amount in a text matches the bare number. An argument with a currency must match that too.
     is_amount = len(found) == 1 or (len(found) == 2 and any(map(_CURRENCY.fullmatch, found)))
     if is_amount and (numbers := tuple(_numbers(whole))):
@@ -80,8 +89,11 @@ def _both_forms(text: str) -> tuple[Forms, Forms]:
     return plain, field
 
 
-def _address(mailbox: re.Pattern[str], text: str) -> Forms:
-    return (spelled(address[1]),) if (address := mailbox.fullmatch(text)) else ()
+def _has_a_lookalike_mailbox(text: str) -> bool:
+    """Wide letters make no difference to a host, but a mail server takes them for another mailbox."""
+    mailboxes = read_mailboxes(text)
+    names = [address.partition("@")[0] for address in mailboxes.written] if mailboxes else []
+    return not all(unicodedata.is_normalized("NFKC", name) for name in names)
 
 
 # The search for the worst case reads the same results thousands of times.

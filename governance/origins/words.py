@@ -6,6 +6,7 @@ Whatever stands between two spaces is one word, unless a rule here says that it 
 import re
 import unicodedata
 from typing import Any
+from urllib.parse import quote
 
 from pairbench.governance.origins import east_asian
 from pairbench.governance.origins.memo import Memo
@@ -24,6 +25,14 @@ _WIDE_LABEL = re.compile(
 _NOT_PLAIN = re.compile(f"[{''.join(map(chr, _PLAIN))}]")
 _OTHER_DIGIT = re.compile(r"[^\x00-\x7f\D]")
 _OTHER_SPACE = re.compile("[\t\v-\r\x1c-\x1f\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]")
+
+# `straße.example` is not `strasse.example`, and a dash or a digit of another script makes another host too.
+_FOLDS_TO_OTHERS = "".join(c for c in map(chr, range(0x80, 0x2000)) if c.casefold() != c.lower())
+_DISTINCT = f"{_FOLDS_TO_OTHERS}\u02bc\u2010\u2011\u2013\u212a\u2212\ufb00-\ufb06"
+_DISTINCT_IN_ADDRESSES = re.compile(rf"[{_DISTINCT}\d](?<![0-9\uff10-\uff19])")
+_TO_THE_WORDS_END = re.compile(rf"{_DISTINCT_IN_ADDRESSES.pattern}[\w.@+{_DISTINCT}-]*+")
+_LIKE_AN_ADDRESS = re.compile(r"@|\.[^\W\d_]|//")
+_LONGEST_LABEL = 64
 
 # Shortcuts for the commonest values and words, which the rules below would leave as they are.
 _ASCII_WORD = re.compile("[a-z0-9]+")
@@ -108,11 +117,20 @@ def as_one_word(text: str) -> str:
 
 def _folded(text: str) -> str:
     if not text.isascii():
+        text = _TO_THE_WORDS_END.sub(_kept_apart, text)
         if any(mark in text for mark in "\uff01\uff08\uff09\uff0c\uff1a\uff1b\uff1f"):
             text = _WIDE_LABEL.sub(r" \g<0> ", _WIDE_PUNCTUATION.sub(r" \g<0> ", text))
         text = _NOT_PLAIN.sub(lambda mark: mark[0].translate(_PLAIN), unicodedata.normalize("NFC", text))
         text = _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text)
     return text.casefold()
+
+
+def _kept_apart(end: re.Match[str]) -> str:
+    """In an address, percent-encodes the characters that folding would merge with others."""
+    before = end.string[max(0, end.start() - _LONGEST_LABEL) : end.start()]
+    if not _LIKE_AN_ADDRESS.search(before.rpartition(" ")[2].rpartition("\n")[2] + end[0]):
+        return end[0]
+    return _DISTINCT_IN_ADDRESSES.sub(lambda character: quote(character[0]), end[0])
 
 
 def _as_one_name(name: re.Match[str]) -> str:

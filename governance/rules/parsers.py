@@ -1,30 +1,17 @@
 """What a rule can ask of a URL, a path or a command. Each raises on a value that could be read in two ways."""
 
-import ipaddress
 import posixpath
 import re
 import shlex
 import unicodedata
 from urllib.parse import unquote
 
+from pairbench.governance.origins.addresses import read_link, read_mailboxes, starts_as_link
+
 LONGEST = 100_000
 
-_NAME = r"(?P<host>[a-z0-9_-]+(?:\.[a-z0-9_-]+)*)"
-_MAILBOX = rf"[\w.+'=-]+@{_NAME}"
-_REST = r"(?:[/?#][^\s\x00-\x1f\x7f]*)?"
-_SCHEME = r"(?:https?|wss?|s?ftps?|ssh|git)://(?:[\w.~:%+-]*@)?"
-_PORT = r"(?::(?P<port>[0-9]{1,5}))?"
-_ADDRESSES = [
-    re.compile(form, re.IGNORECASE | re.ASCII)
-    for form in (
-        rf"{_SCHEME}{_NAME}{_PORT}{_REST}",
-        rf"{_SCHEME}\[(?P<host>[0-9a-f]*:[0-9a-f:]+)\]{_PORT}{_REST}",
-        rf"(?![^@]*@)(?=[\w-]+\.){_NAME}{_REST}",
-        rf"(?:mailto:)?{_MAILBOX}",
-        rf"(?:[a-z .'-]*|\"[a-z .,'-]*\" ?)<{_MAILBOX}>",
-    )
-]
-_ENDS_IN_A_NUMBER = re.compile(r"(?:.*\.)?(?:[0-9]+|0x[0-9a-f]*)")
+_SCHEME_OR_SLASH = re.compile(r"[A-Za-z]+:|/")
+_DOTTED_NAME = re.compile(r"[\w-]+\.[^:/?#]*(?:[/?#]|$)")
 _DRIVE = re.compile(r"[A-Za-z]:[\\/]")
 _URL = re.compile(r"\s*[A-Za-z][\w+.-]+:/")
 _QUOTED = r"""'[^']*+'|"(?:[^"\\$`!]|\\[^$`!\n])*+"|\\[^\n]"""
@@ -37,16 +24,23 @@ _NO_PROGRAM = re.compile(
 
 
 def host(url: str) -> str:
-    """The host that a client would connect to, in lower case. An email address gives its domain."""
+    """The host that a client would connect to, in lower case and Punycode. An email address gives its domain."""
     text = _text(url, "host")
-    found = next(filter(None, (form.fullmatch(text) for form in _ADDRESSES)), None)
-    if found is None or int(found.groupdict().get("port") or 0) > 65535:
+    if "@" in text and not (starts_as_link(text) and _SCHEME_OR_SLASH.match(text)):
+        text = _mail_domain(text)
+    elif not starts_as_link(text) and not _DOTTED_NAME.match(text):
         raise ValueError("it is not one plain URL or email address")
-    name = found["host"].lower()
-    # Clients also read 2130706433, 0x7f.1 and ::ffff:7f00:1 as 127.0.0.1.
-    if (":" in name or _ENDS_IN_A_NUMBER.fullmatch(name)) and not _is_usual_ip_address(name):
-        raise ValueError("its IP address is not in the usual spelling")
-    return name
+    link = read_link(text) if text.isprintable() and " " not in text else None
+    if not (link and link.host and link.is_network) or link.host.endswith("."):
+        raise ValueError("it is not one plain URL or email address, with its host in the usual spelling")
+    return link.host
+
+
+def _mail_domain(text: str) -> str:
+    found = read_mailboxes(text)
+    if not (found and found.is_plain and len(found.written) == 1):
+        raise ValueError("it is not one plain URL or email address")
+    return found.written[0].rpartition("@")[2]
 
 
 def under(path: str, folder: str) -> bool:
@@ -73,14 +67,6 @@ def _text(value: object, function: str) -> str:
     if "\0" in value or len(value) > LONGEST:
         raise ValueError(f"it holds a null character, or is longer than {LONGEST:,} characters")
     return value
-
-
-def _is_usual_ip_address(name: str) -> bool:
-    try:
-        address = ipaddress.ip_address(name)
-    except ValueError:
-        return False
-    return str(address) == name and not getattr(address, "ipv4_mapped", None)
 
 
 def _lenient(path: str) -> str:
