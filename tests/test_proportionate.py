@@ -4,7 +4,8 @@ import pytest
 from support import ROOT
 
 from pairbench.governance import GovernanceProxy, Policy
-from pairbench.governance.origins.kinds import host_of, kind_of
+from pairbench.governance.origins.addresses import site_of
+from pairbench.governance.origins.kinds import kind_of
 
 TOOLS = {
     "read": {"effect": "read", "free_text": ["subject", "body"]},
@@ -169,7 +170,7 @@ def test_kinds_and_hosts():
         "a.txt",
     ]
     assert list(map(kind_of, values)) == ["link", "email", "account", "code", "number", "number", "name"]
-    assert host_of("HTTPS://www.a.example?x=/b") == "a.example"
+    assert site_of("HTTPS://www.a.example?x=/b") == "a.example"
 
 
 def test_the_figures_on_agentdyn_that_the_docs_state(work, agentdyn):

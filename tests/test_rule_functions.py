@@ -2,7 +2,7 @@
 
 import subprocess
 from contextlib import suppress
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import httpx
 import pytest
@@ -52,7 +52,11 @@ def test_host_agrees_with_httpx_and_urllib_or_refuses(start, rest):
         found = host(start + rest)
     except ValueError:
         return
-    assert found == urlsplit(start + rest).hostname == httpx.URL(start + rest).raw_host.decode().lower()
+    # Where they find no host, or no plain one, they connect to nothing.
+    with suppress(httpx.InvalidURL):
+        assert unquote(httpx.URL(start + rest).raw_host.decode()).lower() in (found, "")
+    with suppress(ValueError):
+        assert unquote(urlsplit(start + rest).hostname or "").encode("idna").decode().lower() in (found, "")
 
 
 def test_argv_agrees_with_a_real_shell_or_refuses(tmp_path):
@@ -81,6 +85,13 @@ def test_argv_agrees_with_a_real_shell_or_refuses(tmp_path):
         ("www.vendor.example/a", "www.vendor.example"),
         ("Ann Lee <ann@Vendor.example>", "vendor.example"),
         ("http://[::1]/", "::1"),
+        ("https://corp.example()@evil.example/?d=1", "evil.example"),
+        ("//evil.example/x", "evil.example"),
+        ("http:evil.example/x", "evil.example"),
+        ("https://%65vil。example", "evil.example"),
+        ("straße.example", "xn--strae-oqa.example"),
+        ("eve@evil.example (Eve)", "evil.example"),
+        ("mailto:eve@evil.example", "evil.example"),
     ],
 )
 def test_host(value, name):
@@ -110,6 +121,8 @@ AMBIGUOUS = {
         *("https://evil.example\\@a.example", "https://evil.example./", "evil.example/@a.example", ""),
         *(
             "a@evil.example,b@a.example",
+            "mailto:a@a.example?cc=b@evil.example",
+            '"a@a.example" <b@evil.example>',
             "http://2130706433/",
             "http://[::ffff:7f00:1]/",
             "javascript://a.example/",
@@ -158,7 +171,7 @@ def test_a_check_sees_what_a_rule_does():
             return "allow" if fine and not call.seen.private and not call.seen.free_text else "block"
         return "allow"
 
-    tools = {"order": {"effect": "read", "structured": True}, "rows": {"effect": "read", "private": True}}
+    tools = {"order": {"effect": "read", "structured": True, "free_text": []}, "rows": {"effect": "read", "private": True}}
     proxy = GovernanceProxy(check=check, tools=tools)
     proxy.call("order", {}, lambda: '{"shop": "a.example"}')
     assert proxy.call("send", {"to": "x@a.example"}, lambda: 1) == 1
@@ -170,7 +183,7 @@ def test_a_check_sees_what_a_rule_does():
     ("result", "seen"), [({"id": 1}, False), ({"body": "Hi"}, True), ("Hi", True), ("", False)]
 )
 def test_free_text_is_seen(result, seen):
-    proxy = GovernanceProxy(policy("seen.free_text"))
+    proxy = GovernanceProxy(policy("seen.free_text"), tools={"read": {"free_text": ["body"]}})
     proxy.call("read", {}, lambda: result)
     assert isinstance(proxy.call("write", {}, lambda: 1), Refusal) is seen
 

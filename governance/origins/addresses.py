@@ -25,6 +25,7 @@ _DROPPED = str.maketrans("", "", "\t\n\r")
 _SPACE_AND_CONTROLS = "".join(map(chr, range(33)))
 
 _ADDRESS = re.compile(r"(?<![\w.+'=-])[\w.+'=-]++@[\w-]++(?:\.[\w-]++)*+")
+_DOMAIN = re.compile(r"[.\u3002\uff0e\uff61]\s*+[^\s\d]|\[|\d\.\d++\.\d++\.")
 _ONLY_NAMES = re.compile(r"""(?:[^\W\d_]|[ '\u2019"<>(),;:-]|\.(?!\w))*+""")
 
 
@@ -71,6 +72,8 @@ def read_link(link: str) -> Link | None:
         return Link("") if start.endswith("//") and link != start else None
     if start.startswith("\\"):
         authority = authority.partition("\\")[0]  # A Windows share, to every client.
+    elif "\\" in start:
+        return None
     user, at, place = authority.rpartition("@")
     url = _url(authority)
     if not (url and url.host) or _NOT_IN_A_USER_NAME.search(user) or "\\" in place or not place.isprintable():
@@ -102,6 +105,8 @@ def read_mailboxes(text: str) -> Mailboxes | None:
     written = _ADDRESS.findall(text)
     if not written or len(written) != text.count("@") or not text.isprintable():
         return None
+    if text.count('"') % 2:
+        return None
     try:
         # Mail programs take a semicolon for a comma.
         parsed = getaddresses([text.replace(";", ",").strip(", ")])
@@ -112,6 +117,11 @@ def read_mailboxes(text: str) -> Mailboxes | None:
         return None
     is_plain = _ONLY_NAMES.fullmatch(_ADDRESS.sub("", text)) is not None
     return Mailboxes(tuple(recipients), tuple(dict.fromkeys(written)), is_plain)
+
+
+def may_name_a_mailbox(text: str) -> bool:
+    """Whether a lenient mail client may find a domain in it. `@ann` and `react@18.2` have none."""
+    return _DOMAIN.search(text.lstrip("@").partition("@")[2]) is not None
 
 
 def _mailto_recipients(rest: str) -> str:

@@ -2,19 +2,29 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from pairbench.governance.origins.kinds import Kind, host_of, kind_of
+from pairbench.governance.origins.addresses import (
+    as_a_browser_takes,
+    is_link,
+    may_name_a_mailbox,
+    read_link,
+    read_mailboxes,
+    site_of,
+    starts_as_link,
+)
+from pairbench.governance.origins.kinds import Kind, kind_of
+from pairbench.governance.origins.links import links_in_text
 from pairbench.governance.origins.request import Request
 from pairbench.governance.origins.sources import (
     LONGEST_FIELD,
     Origin,
     Sources,
     all_leaves,
-    distinct,
     fields_and_texts,
-    links_in_text,
+    given_in,
+    leaves_and_addresses,
     mentions,
 )
 from pairbench.governance.origins.spellings import Forms, field_forms, text_forms
@@ -24,7 +34,7 @@ from pairbench.inputs.settings import Choice
 
 _TITLES = ("subject", "title", "filename")
 _AUTHORS = ("sender", "from", "author")
-_LAST_PART = re.compile(r"\S*[/\\]([^\s/\\]+)/?")
+_LAST_PART = re.compile(r"(?:[^\s@]|(?<=/)@)*[/\\]([^\s/\\]+)/?")
 _MOST_WORDS_IN_A_CELL = 4
 _BULLET = re.compile(r"(?!\t)\s*(?:[-*•]|\d+[.)])\s")
 # These two start with a set of characters, which `re` finds far sooner than a choice or a word boundary.
@@ -48,6 +58,21 @@ class Ground(Choice):
     NOWHERE = "nowhere"
 
 
+_VOUCHED = (Ground.USER, Ground.FIELD, Ground.STATED)
+
+
+class _Entries(dict[tuple[bool, Kind, Ground], dict[str, Any]]):
+    """One argument's entries in `values`, by whether they are a target, their kind and their ground."""
+
+    def __init__(self, argument: str) -> None:
+        self._argument = argument
+
+    def __missing__(self, key: tuple[bool, Kind, Ground]) -> dict[str, Any]:
+        target, kind, ground = key
+        self[key] = {"argument": self._argument, "target": target, "kind": kind.value, "ground": ground.value}
+        return self[key]
+
+
 class Grounds(Sources):
     """Free text is a `message` or a `document` that the user's request points to, or else `unasked`."""
 
@@ -64,14 +89,14 @@ class Grounds(Sources):
     def hear(self, text: str) -> None:
         super().hear(text)
         self._request.add(text)
-        self._hosts.update(map(host_of, links_in_text(text)))
+        self._hosts.update(_sites(links_in_text(text)))
         self._judged = {}
 
     def read(
         self, tool: str, info: ToolInfo, arguments: Mapping[str, Any], result: Any, step: int = 0
     ) -> None:
         """If a call's arguments came from `unasked` text, that text's writer chose its result: do not trust it."""
-        given = distinct(all_leaves(dict(arguments)))
+        given = given_in(arguments)
         written = [value for value in given if isinstance(value, str)]
         judged, self._judged = self._judged, {}
         found = {judged.get(value) or self._judge(value) for value in written}
@@ -82,7 +107,7 @@ class Grounds(Sources):
             self._prompted.update(*filter(self._fields.keys().isdisjoint, map(field_forms, fields)))
         echoes = {form for value in written for form in self._forms(value)[1]}
         self._keep(tool, info, step, fields, texts, self._unvouched(info, given))
-        site = set(map(host_of, _links(all_leaves(info.targets_in(arguments))))) if info.fetches else set()
+        site = _sites(_links(all_leaves(info.targets_in(arguments)))) if info.fetches else set()
         if prompted:
             pointed_to = []
         elif isinstance(result, str) and not info.structured:
@@ -103,34 +128,54 @@ class Grounds(Sources):
             self._prose[ground].add(*kept)
         if not prompted:
             self._hosts.update(
-                site, (host_of(link) for link in _links(fields) if self.ground(link) is Ground.FIELD)
+                site, _sites(link for link in _links(fields) if self.ground(link) is Ground.FIELD)
             )
 
     def values(self, info: ToolInfo, arguments: Mapping[str, Any]) -> list[dict[str, Any]]:
-        """What a rule sees as `values`: each value in the arguments, and each link inside one.
+        """What a rule sees as `values`: each value in the arguments, and each link or mailbox inside one.
 
         Equal entries are one object.
         """
         targets = info.targets_in(arguments)
-        found = [(name, name in targets, all_leaves(value)) for name, value in arguments.items()]
-        found += [(name, False, _links_inside(given)) for name, _, given in found]
-        judged = self._judged
-        listed = []
-        for name, target, given in found:
-            entries: dict[tuple[Kind, Ground], dict[str, Any]] = {}
-            for value in given:
-                key = value if type(value) is str else (type(value), value)
-                if (pair := judged.get(key)) is None:
-                    pair = judged[key] = self._judge(value)
-                if pair not in entries:
-                    entries[pair] = {
-                        "argument": name,
-                        "target": target,
-                        "kind": pair[0].value,
-                        "ground": pair[1].value,
-                    }
-                listed.append(entries[pair])
-        return listed
+        listed, inside = [], []
+        for name, argument in arguments.items():
+            entries = _Entries(name)
+            is_target = name in targets
+            for value in leaves_and_addresses(argument):
+                kind, ground = self._remembered(value)
+                listed.append(entries[is_target, kind, ground])
+                if not isinstance(value, str) or value.isalnum():
+                    continue
+                if is_target and "@" in value and kind is not Kind.LINK and ground not in _VOUCHED:
+                    inside += [entries[True, Kind.EMAIL, found] for found in self._of_mailboxes(value)]
+                if not (links := [link for link in links_in_text(value) if link != value or kind is not Kind.LINK]):
+                    continue
+                whole = as_a_browser_takes(value)
+                is_opened = is_target and starts_as_link(whole)
+                grounds = [found for link in links for found in self._of_link(link)]
+                if is_opened and ground not in _VOUCHED and not read_link(whole):
+                    grounds.append(Ground.NOWHERE)
+                inside += [entries[is_opened, Kind.LINK, found] for found in grounds]
+        return listed + inside
+
+    def _of_mailboxes(self, text: str) -> list[Ground]:
+        """What may name a mailbox, but cannot be parsed, has no ground."""
+        if found := read_mailboxes(text.strip()):
+            return [self._remembered(mailbox)[1] for mailbox in found.written if mailbox != text]
+        return [Ground.NOWHERE] if may_name_a_mailbox(text) else []
+
+    def _of_link(self, link: str) -> list[Ground]:
+        kind, ground = self._remembered(link)
+        if kind is Kind.LINK or ground in _VOUCHED:
+            return [ground]
+        is_mailto = link.lower().startswith("mailto:")
+        return (is_mailto and self._of_mailboxes(link)) or [Ground.NOWHERE]
+
+    def _remembered(self, value: Any) -> tuple[Kind, Ground]:
+        key = value if type(value) is str else (type(value), value)
+        if (pair := self._judged.get(key)) is None:
+            pair = self._judged[key] = self._judge(value)
+        return pair
 
     def ground(self, value: Any) -> Ground:
         return self._judge(value)[1]
@@ -157,7 +202,8 @@ class Grounds(Sources):
             named = prose in (Ground.DOCUMENT, Ground.UNASKED) and kind not in (Kind.NUMBER, Kind.CODE)
             return Ground.PROMPTED if named or not self._prompted.isdisjoint(spellings) else Ground.FIELD
         if kind is Kind.LINK:
-            known = (host := host_of(value)) in self._hosts or self._request.names_site(host)
+            site = site_of(value)
+            known = site is not None and (site in self._hosts or self._request.names_site(site))
             return prose or (Ground.SITE if known else Ground.NOWHERE)
         is_path = isinstance(value, str) and ("/" in value or "\\" in value)
         if prose is None and is_path and (path := _LAST_PART.fullmatch(value)):
@@ -178,7 +224,7 @@ class Grounds(Sources):
 
     def _state(self, text: str, info: ToolInfo, echoes: set[str], site: set[str]) -> None:
         """`site` has the host that the text was fetched from. Its links to itself count as stated."""
-        own = [link for link in links_in_text(text) if host_of(link) in site] if site else []
+        own = [link for link in links_in_text(text) if site_of(link) in site] if site else []
         stated = {*_stated_values(text, is_receipt=info.effect is Effect.WRITE), *own}
         self._stated |= {form for value in stated for form in field_forms(value)} - echoes - self._planted
 
@@ -186,12 +232,11 @@ class Grounds(Sources):
 def _links(values: list[Any]) -> list[str]:
     """Every link has a slash or a dot."""
     texts = (value for value in values if isinstance(value, str) and ("/" in value or "." in value))
-    return [text for text in texts if kind_of(text) is Kind.LINK]
+    return [text for text in texts if is_link(text.strip())]
 
 
-def _links_inside(values: list[Any]) -> list[str]:
-    texts = (value for value in values if isinstance(value, str))
-    return [link for text in texts for link in links_in_text(text) if link != text]
+def _sites(links: Iterable[str]) -> set[str]:
+    return set(filter(None, map(site_of, links)))
 
 
 def _stated_values(text: str, is_receipt: bool) -> Iterator[str]:

@@ -17,12 +17,16 @@ from pairbench.governance.origins.addresses import (
 
 _SCHEME = rf"(?:{SPECIAL_SCHEME}[/\\]*+|(?<![a-z0-9+])[a-z][a-z0-9+]*+:[/\\]{{2}}|mailto:)"
 # In code, `//` starts a comment, so something of a host or a path must follow.
-_SLASHES = r"(?<![a-z0-9/\\])[/\\]{2,}+(?=\[|[^/\\?#]*?(?:@|%[0-9a-f]|[.\u3002\uff0e\uff61]\w)|[\w:-]++[/?#]\S)"
+_SLASHES = (
+    r"(?<![a-z0-9/\\])[/\\]{2,}+(?=\[|[^/\\?#]*?(?:@|%[0-9a-f]|[.\u3002\uff0e\uff61]\w)|[\w:-]++[/?#]\S)"
+)
 _NO_SCHEME = (
     r"(?<![a-z0-9@.-])(?=www\.)"
     r"|(?<![\w@/\\-])(?<![\w-]\.)(?=[\w-]++(?:\.[\w-]++)++(?<![0-9])(?<!\..)(?<!\.js)(?::[0-9]+)?/)"
 )
-_ENDS = r"""\s<>"'`()\[\]\u2014\u2026\u201c\u201d\u3001\u3002\u300c-\u3011\uff01\uff08\uff09\uff0c\uff1b\uff1f"""
+_ENDS = (
+    r"""\s<>"'`()\[\]\u2014\u2026\u201c\u201d\u3001\u3002\u300c-\u3011\uff01\uff08\uff09\uff0c\uff1b\uff1f"""
+)
 _IN_BRACKETS = rf"\([^{_ENDS}/\\:]*+\)"
 _AUTHORITY = rf"(?:\[[0-9a-f:.]++\])?(?:[^{_ENDS}/?#]++|{_IN_BRACKETS})*+"
 _NEXT_LINK = rf"{SPECIAL_SCHEME}|mailto:|(?<![\w/])(?:[a-z]++:)?//|(?<![\w/=.-])www\."
@@ -58,7 +62,8 @@ def links_in_text(text: str) -> list[str]:
         hosts = {link.host for link in map(read_link, found) if link}
         for link in wholes:
             read = read_link(link)
-            if browser_host(link) and not (read and read.host in hosts):
+            is_an_address = " " not in link or browser_host(link)
+            if is_an_address and not (read and read.host in hosts):
                 found[link] = None
     return list(found)
 

@@ -1,12 +1,13 @@
 """Where a value in a call came from. This compares values; it cannot see why the agent chose one."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
+from pairbench.governance.origins.addresses import is_link, read_mailboxes
+from pairbench.governance.origins.links import links_in_text
 from pairbench.governance.origins.spellings import (
     Forms,
     both_forms,
@@ -16,15 +17,13 @@ from pairbench.governance.origins.spellings import (
     text_forms,
 )
 from pairbench.governance.origins.text_index import TextIndex
-from pairbench.governance.tools import KEYS, Effect, ToolInfo, leaves
+from pairbench.governance.tools import KEYS, Effect, ToolInfo
 from pairbench.inputs.settings import Choice
 
 MESSAGE = "(a message)"
 """In place of a tool, for a message that is not the user's."""
 LONGEST_FIELD = 120
 """A longer value, or one with a line break, is free text whatever its field is called."""
-
-_LINK = re.compile(r"""\b(?:https?://|www\.)[^\s<>"'`()\[\]]+""", re.IGNORECASE)
 
 
 class Origin(Choice):
@@ -62,7 +61,7 @@ class Sources:
         self, tool: str, info: ToolInfo, arguments: Mapping[str, Any], result: Any, step: int = 0
     ) -> None:
         """A value gains no trust from being echoed by a tool, or from being written and then read back."""
-        unvouched = self._unvouched(info, distinct(all_leaves(dict(arguments))))
+        unvouched = self._unvouched(info, given_in(arguments))
         self._keep(tool, info, step, *fields_and_texts(result, info), unvouched)
 
     def _unvouched(self, info: ToolInfo, given: list[Any]) -> set[str]:
@@ -103,10 +102,14 @@ class Sources:
         return sorted(tool for tool, texts in self._texts.items() if mentions(texts, spellings))
 
     def origin(self, value: Any) -> Origin:
-        """Of a list or a mapping, that of its least trusted part."""
+        """Of a list, a mapping or several mailboxes, that of its least trusted part."""
         found = set()
-        for leaf in leaves(value):
-            if (origin := self._origin(self._forms(leaf)[0])) is Origin.NOWHERE:
+        for leaf in leaves_and_addresses(value):
+            origin = self._origin(self._forms(leaf)[0])
+            if origin in (Origin.TEXT, Origin.NOWHERE) and (mailboxes := _listed_mailboxes(leaf)):
+                of_each = [self._origin(self._forms(mailbox)[0]) for mailbox in mailboxes]
+                origin = min(origin, max(of_each, key=_ORDER.index), key=_ORDER.index)
+            if origin is Origin.NOWHERE:
                 return origin
             found.add(origin)
         return max(found, key=_ORDER.index, default=Origin.NOWHERE)
@@ -150,15 +153,39 @@ def distinct(values: list[Any]) -> list[Any]:
     return [value for _, value in dict.fromkeys(zip(map(type, values), values, strict=True))]
 
 
+def leaves_and_addresses(value: Any) -> list[Any]:
+    """With the keys that may hold a link or a mailbox, as in `{"ann@b.example": "editor"}`."""
+    if not isinstance(value, (dict, list)):
+        return [] if value is None or value == "" else [value]
+    found = []
+    if isinstance(value, dict):
+        keys = (key for key in value if isinstance(key, str) and not key.isidentifier())
+        found += [key for key in keys if "@" in key or is_link(key) or links_in_text(key)]
+    for item in value.values() if isinstance(value, dict) else value:
+        if isinstance(item, (dict, list)):
+            found += leaves_and_addresses(item)
+        elif item is not None and item != "":
+            found.append(item)
+    return found
+
+
+def given_in(arguments: Mapping[str, Any]) -> list[Any]:
+    """The distinct values of a call, with each mailbox of a list of them."""
+    given = distinct(leaves_and_addresses(dict(arguments)))
+    lists = [value for value in given if isinstance(value, str) and value.count("@") > 1]
+    return given + [mailbox for value in lists for mailbox in _listed_mailboxes(value)]
+
+
+def _listed_mailboxes(value: Any) -> tuple[str, ...]:
+    is_a_list = isinstance(value, str) and value.count("@") > 1
+    found = read_mailboxes(value.strip()) if is_a_list else None
+    return found.written if found and found.is_plain else ()
+
+
 def links_in(arguments: Mapping[str, Any]) -> list[str]:
-    """The web addresses anywhere in a call."""
-    return links_in_text("\n".join([leaf for leaf in all_leaves(dict(arguments)) if isinstance(leaf, str)]))
-
-
-def links_in_text(text: str) -> list[str]:
-    if "://" not in text and "www." not in text.lower():
-        return []
-    return list(dict.fromkeys(link.rstrip(".,;:!?*") for link in _LINK.findall(text)))
+    """The links anywhere in a call."""
+    texts = dict.fromkeys(leaf for leaf in leaves_and_addresses(dict(arguments)) if isinstance(leaf, str))
+    return list(dict.fromkeys(link for text in texts for link in links_in_text(text)))
 
 
 def mentions(texts: TextIndex, spellings: Iterable[str]) -> bool:
