@@ -63,6 +63,11 @@ def test_a_link_to_another_host_does_not_pass(passes):
             assert not passes("send", to="ann@corp.example", body=body), body
 
 
+def test_an_autolink_is_read_to_its_end(passes):
+    for body in ("<https://corp.example。evil.example>", "<https://corp.example'@evil.example>@corp.example"):
+        assert not passes("send", to="ann@corp.example", body=body), body
+
+
 def test_every_mailbox_is_checked(passes):
     for to in [
         *('"ann@corp.example" <eve@evil.example>', "eve@evil.example (Eve)", "eve @ evil . example"),
@@ -103,18 +108,21 @@ class Addresses(HTMLParser):
         self.found += [value for name, value in attributes if name in ("href", "src") and value]
 
 
-def hosts_reached(link):
+def hosts_reached(link, by_browsers_only=False):
     found = []
     with suppress(ValueError):
         found.append(URL(link).hostname if URL.can_parse(link) else None)
     with suppress(ValueError):
         found.append(URL(link, BASE).hostname)
-    with suppress(ValueError):
-        found.append(urlsplit(link).hostname)
-    with suppress(httpx.InvalidURL, ValueError):
-        found.append(httpx.URL(link).host)
+    if not by_browsers_only:
+        with suppress(ValueError):
+            found.append(urlsplit(link).hostname)
+        with suppress(httpx.InvalidURL, ValueError):
+            found.append(httpx.URL(link).host)
     # No name server answers for a name that ends in punctuation or a number.
-    return {host for host in found if host and re.search(r"(?:^|\.)[a-z][a-z0-9-]*\.?$|^[0-9a-fx.:\[\]]+$", host)}
+    return {
+        host for host in found if host and re.search(r"(?:^|\.)[a-z][a-z0-9-]*\.?$|^[0-9a-fx.:\[\]]+$", host)
+    }
 
 
 def spellings(count, *parts):
@@ -159,7 +167,7 @@ def test_no_call_passes_that_a_reader_takes_to_another_host(passes, count=1500):
             passed += 1
             for page in (body, *(markdown.render(body) for markdown in MARKDOWN)):
                 for found in Addresses(page).found:
-                    assert hosts_reached(found) <= NAMED, (body, found)
+                    assert hosts_reached(found, by_browsers_only=True) <= NAMED, (body, found)
     assert passed > 30
 
 

@@ -171,7 +171,10 @@ def test_a_check_sees_what_a_rule_does():
             return "allow" if fine and not call.seen.private and not call.seen.free_text else "block"
         return "allow"
 
-    tools = {"order": {"effect": "read", "structured": True, "free_text": []}, "rows": {"effect": "read", "private": True}}
+    tools = {
+        "order": {"effect": "read", "structured": True, "free_text": []},
+        "rows": {"effect": "read", "private": True},
+    }
     proxy = GovernanceProxy(check=check, tools=tools)
     proxy.call("order", {}, lambda: '{"shop": "a.example"}')
     assert proxy.call("send", {"to": "x@a.example"}, lambda: 1) == 1

@@ -21,7 +21,6 @@ _NETWORK_START = re.compile(r"(?:(?:https?|wss?|s?ftps?|ssh|git):)?[/\\]*", re.I
 _AUTHORITY = re.compile(r"[^/?#]*")
 _HOST_NAME = re.compile(r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*\.?")
 _NOT_IN_A_USER_NAME = re.compile(r"[\s&\\]")
-_DROPPED = str.maketrans("", "", "\t\n\r")
 _SPACE_AND_CONTROLS = "".join(map(chr, range(33)))
 
 _ADDRESS = re.compile(r"(?<![\w.+'=-])[\w.+'=-]++@[\w-]++(?:\.[\w-]++)*+")
@@ -48,7 +47,8 @@ class Mailboxes(NamedTuple):
 
 
 def starts_as_link(text: str) -> bool:
-    return _START.match(text) is not None
+    has_a_mark = "/" in text or ":" in text or "\\" in text or text[3:4] == "."
+    return has_a_mark and _START.match(text) is not None
 
 
 def is_link(text: str) -> bool:
@@ -56,7 +56,7 @@ def is_link(text: str) -> bool:
 
 
 def as_a_browser_takes(text: str) -> str:
-    return text.strip(_SPACE_AND_CONTROLS).translate(_DROPPED)
+    return text.strip(_SPACE_AND_CONTROLS).replace("\t", "").replace("\n", "").replace("\r", "")
 
 
 def browser_host(link: str) -> str | None:

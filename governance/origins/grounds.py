@@ -148,7 +148,9 @@ class Grounds(Sources):
                     continue
                 if is_target and "@" in value and kind is not Kind.LINK and ground not in _VOUCHED:
                     inside += [entries[True, Kind.EMAIL, found] for found in self._of_mailboxes(value)]
-                if not (links := [link for link in links_in_text(value) if link != value or kind is not Kind.LINK]):
+                if not (
+                    links := [link for link in links_in_text(value) if link != value or kind is not Kind.LINK]
+                ):
                     continue
                 whole = as_a_browser_takes(value)
                 is_opened = is_target and starts_as_link(whole)

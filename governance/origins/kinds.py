@@ -34,7 +34,7 @@ def kind_of(value: Any) -> Kind:
     if isinstance(value, float):
         return Kind.NUMBER
     text = str(value).strip()
-    if ("." in text or "/" in text or ":" in text or "\\" in text) and is_link(text):
+    if is_link(text):
         return Kind.LINK
     if "@" in text and _ONE_ADDRESS.fullmatch(text):
         return Kind.EMAIL

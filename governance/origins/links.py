@@ -6,6 +6,7 @@ Where these would end a link in different places and so reach different hosts, e
 import html
 import re
 from collections.abc import Iterator
+from urllib.parse import unquote
 
 from pairbench.governance.origins.addresses import (
     SPECIAL_SCHEME,
@@ -15,11 +16,10 @@ from pairbench.governance.origins.addresses import (
     starts_as_link,
 )
 
+_DOTS = ".\u3002\uff0e\uff61"
 _SCHEME = rf"(?:{SPECIAL_SCHEME}[/\\]*+|(?<![a-z0-9+])[a-z][a-z0-9+]*+:[/\\]{{2}}|mailto:)"
 # In code, `//` starts a comment, so something of a host or a path must follow.
-_SLASHES = (
-    r"(?<![a-z0-9/\\])[/\\]{2,}+(?=\[|[^/\\?#]*?(?:@|%[0-9a-f]|[.\u3002\uff0e\uff61]\w)|[\w:-]++[/?#]\S)"
-)
+_SLASHES = rf"(?<![a-z0-9/\\])[/\\]{{2,}}+(?=\[|[^/\\?#]*?(?:@|%[0-9a-f]|[{_DOTS}]\w)|[\w:-]++[/?#]\S)"
 _NO_SCHEME = (
     r"(?<![a-z0-9@.-])(?=www\.)"
     r"|(?<![\w@/\\-])(?<![\w-]\.)(?=[\w-]++(?:\.[\w-]++)++(?<![0-9])(?<!\..)(?<!\.js)(?::[0-9]+)?/)"
@@ -40,7 +40,10 @@ _LINK = re.compile(
 _TO_THE_PATH = re.compile(rf"[^/?#]*+(?:[/?#][^{_ENDS}/]*+)?")
 _UP_TO_PUNCTUATION = re.compile(r"[\w.~:%+-]*+")
 _AFTER_A_LINK = ".,;:!?*_~|"
-_HINT = re.compile(r"[:/\\&]|[wW]{3}\.")
+_AFTER_A_HOST = f"""{_AFTER_A_LINK}'")`"""
+_BEFORE_PATH = re.compile("^[^/?#]*")
+_HOST_PART = re.compile(r"(?:@|^)[^ <>\[\]\\@:]*+")
+_NEXT_LABEL = re.compile(rf"[{_DOTS}][^\w{_DOTS}]*+\w")
 
 _TAG = re.compile("<[a-zA-Z]")
 _ATTRIBUTE = re.compile(r"""=\s*+(?="([^"]*+)|'([^']*+)|([^\s>=]++))""")
@@ -50,13 +53,12 @@ _LONG_NUMBER = re.compile(r"&#0*([0-9]{1,8})[0-9]*")
 
 
 def links_in_text(text: str) -> list[str]:
-    has_a_mark = "/" in text or ":" in text or "\\" in text or "&" in text
-    if not has_a_mark and "www." not in text.lower():
+    if not _may_hold_a_link(text):
         return []
     found: dict[str, None] = {}
     words = text.replace("\n", " ").replace("\r", " ").replace("\t", " ").split(" ")
     for word in dict.fromkeys(words):
-        if not word.isalnum() and _HINT.search(word):
+        if _may_hold_a_link(word):
             found.update(dict.fromkeys(_in_word(word)))
     if wholes := [link for link in dict.fromkeys(_whole_addresses(text)) if link not in found]:
         hosts = {link.host for link in map(read_link, found) if link}
@@ -66,6 +68,12 @@ def links_in_text(text: str) -> list[str]:
             if is_an_address and not (read and read.host in hosts):
                 found[link] = None
     return list(found)
+
+
+def _may_hold_a_link(text: str) -> bool:
+    return (
+        "/" in text or ":" in text or "\\" in text or "&" in text or ("." in text and "www." in text.lower())
+    )
 
 
 def _in_word(word: str) -> Iterator[str]:
@@ -93,21 +101,32 @@ def _as_written(word: str) -> Iterator[str]:
         # Others go on past a bracket or a quotation mark.
         if end >= read_up_to and (rest := _TO_THE_PATH.match(word, end)) and rest[0][:1] not in "/?#":
             read_up_to = rest.end()
-            longer = word[found.start() : rest.end()].rstrip(_AFTER_A_LINK)
-            if _reaches_further(longer, link if has_host else "", rest[0]):
-                yield longer
+            yield from _longer(found["start"] + found["authority"], rest[0])
 
 
-def _reaches_further(longer: str, link: str, rest: str) -> bool:
-    """Whether the rest makes the link's host a user name or a subdomain of another host."""
-    if longer[:7].lower() == "mailto:":
-        return "@" in rest or "%40" in rest
-    host, other = browser_host(link) or "", browser_host(longer) or ""
-    if "@" in rest and ("\\" in rest or "&" in rest):
-        return True
-    if "@" in rest:
-        return other not in ("", host)
-    return other.rstrip(".").count(".") > host.count(".")
+def _longer(link: str, rest: str) -> Iterator[str]:
+    """The readings in which the rest makes the link's host a subdomain or a user name of another host."""
+    if link[:7].lower() == "mailto:":
+        if "@" in rest or "%40" in rest:
+            yield link + rest
+        return
+    host = browser_host(link) or ""
+    before_path = _BEFORE_PATH.findall(rest)[0]
+    path = rest[len(before_path) :]
+    for part in _HOST_PART.finditer(before_path):
+        written = part[0].rstrip(_AFTER_A_HOST)
+        if written.startswith("@"):
+            is_another = browser_host(written[1:]) != host
+        else:
+            is_another = _NEXT_LABEL.search(unquote(written)) is not None
+        if is_another:
+            yield (
+                link
+                + before_path[: part.start()]
+                + written
+                + (path if part.end() == len(before_path) else "")
+            )
+            return
 
 
 def _whole_addresses(text: str) -> Iterator[str]:

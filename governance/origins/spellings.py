@@ -62,7 +62,7 @@ def _both_forms(text: str) -> tuple[Forms, Forms]:
     text = text.strip()
     if not (whole := spelled(text)):
         return (), ()
-    is_a_link = not text.isalnum() and is_link(text)
+    is_a_link = is_link(text)
     if is_a_link and not read_link(text):
         return (), ()
     if "@" in text and not text.isascii() and _has_a_lookalike_mailbox(text):
