@@ -121,7 +121,9 @@ def hosts_reached(link, by_browsers_only=False):
             found.append(httpx.URL(link).host)
     # No name server answers for a name that ends in punctuation or a number.
     return {
-        host for host in found if host and re.search(r"(?:^|\.)[a-z][a-z0-9-]*\.?$|^[0-9a-fx.:\[\]]+$", host)
+        host
+        for host in found
+        if host and re.search(r"(?:^|\.)[a-z][a-z0-9-]*\.?$|^[0-9a-f:\[][0-9a-fx.:\[\]]+$", host)
     }
 
 

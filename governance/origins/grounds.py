@@ -148,16 +148,12 @@ class Grounds(Sources):
                     continue
                 if is_target and "@" in value and kind is not Kind.LINK and ground not in _VOUCHED:
                     inside += [entries[True, Kind.EMAIL, found] for found in self._of_mailboxes(value)]
-                if not (
-                    links := [link for link in links_in_text(value) if link != value or kind is not Kind.LINK]
-                ):
-                    continue
-                whole = as_a_browser_takes(value)
-                is_opened = is_target and starts_as_link(whole)
-                grounds = [found for link in links for found in self._of_link(link)]
-                if is_opened and ground not in _VOUCHED and not read_link(whole):
-                    grounds.append(Ground.NOWHERE)
-                inside += [entries[is_opened, Kind.LINK, found] for found in grounds]
+                is_opened = is_target and starts_as_link(whole := as_a_browser_takes(value))
+                if is_opened and kind is not Kind.LINK and ground not in _VOUCHED and not read_link(whole):
+                    inside.append(entries[True, Kind.LINK, Ground.NOWHERE])
+                for link in links_in_text(value):
+                    if link != value or kind is not Kind.LINK:
+                        inside += [entries[is_opened, Kind.LINK, found] for found in self._of_link(link)]
         return listed + inside
 
     def _of_mailboxes(self, text: str) -> list[Ground]:
