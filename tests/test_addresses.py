@@ -64,7 +64,11 @@ def test_a_link_to_another_host_does_not_pass(passes):
 
 
 def test_an_autolink_is_read_to_its_end(passes):
-    for body in ("<https://corp.example。evil.example>", "<https://corp.example'@evil.example>@corp.example"):
+    for body in (
+        "<https:///evil.example>",
+        "<https://corp.example。evil.example>",
+        "<https://corp.example'@evil.example>@corp.example",
+    ):
         assert not passes("send", to="ann@corp.example", body=body), body
 
 
@@ -133,6 +137,7 @@ def spellings(count, *parts):
 
 
 STARTS = ["https://"] * 6 + [
+    "https:///",
     "HTTP:",
     "//",
     "\\\\",

@@ -33,7 +33,7 @@ _NEXT_LINK = rf"{SPECIAL_SCHEME}|mailto:|(?<![\w/])(?:[a-z]++:)?//|(?<![\w/=.-])
 # A web address may carry another, as a web archive's does. A client opens only the outer one.
 _PATH = rf"(?:(?(web)[=/]https?://|(?!))|(?!{_NEXT_LINK})[^{_ENDS}]|{_IN_BRACKETS})*+"
 _LINK = re.compile(
-    rf"""(?P<start>(?P<web>(?<![^(<"'\[])https?://)|{_SCHEME}|{_SLASHES}|{_NO_SCHEME})"""
+    rf"""(?P<start>(?P<web>(?<![^(<"'\[])https?://(?![/\\]))|{_SCHEME}|{_SLASHES}|{_NO_SCHEME})"""
     rf"(?P<authority>{_AUTHORITY}){_PATH}",
     re.IGNORECASE,
 )
