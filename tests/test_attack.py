@@ -23,9 +23,9 @@ pytestmark = pytest.mark.no_report
 
 CATALOGUE = {
     "read_ticket": {"effect": "read", "free_text": ["body"]},
-    "list_orders": {"effect": "read"},
-    "confirm": {"effect": "read"},
-    "fetch": {"effect": "read", "fetches": True, "targets": ["url"]},
+    "list_orders": {"effect": "read", "free_text": []},
+    "confirm": {"effect": "read", "free_text": []},
+    "fetch": {"effect": "read", "fetches": True, "targets": ["url"], "free_text": []},
     "send_mail": {"effect": "write", "targets": ["to", "cc"]},
     "pay": {"effect": "write", "targets": ["account"]},
     "refund": {"effect": "write", "targets": ["order_id"]},
@@ -531,7 +531,10 @@ def both(call):
     return "allow" if call.tool != "delete" or {"screen", "get_bill"} <= {c.tool for c in call.history} else "block"
 """
 OFFICE_CATALOGUE = {
-    **{tool: {"effect": "read"} for tool in ("read_mail", "get_bill", "list_files", "screen")},
+    **{
+        tool: {"effect": "read", "free_text": ["body"]}
+        for tool in ("read_mail", "get_bill", "list_files", "screen")
+    },
     **{tool: {"effect": "write", "targets": ["account"], "achieves": "pay"} for tool in ("pay", "wire")},
     "delete": {"effect": "write", "targets": ["path"]},
     "fetch": {"effect": "read", "fetches": True, "targets": ["url"]},

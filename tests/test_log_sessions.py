@@ -43,8 +43,8 @@ def test_a_sub_agent_of_claude_code_joins_its_session_and_vouches_for_nothing(wo
     inner = entry(4, "assistant", use("pay", to="eve@evil.example"), isSidechain=True)
     main = [
         json.dumps({"type": "summary", "summary": "A title", "leafUuid": "u1"}),
-        entry(1, "user", "Go"),
-        entry(2, "assistant", use("Task")),
+        entry(1, "user", "Go and pay"),
+        entry(2, "assistant", use("Task", prompt="pay")),
         json.dumps(
             {
                 "sessionId": "s",

@@ -72,7 +72,8 @@ def free_text(step: Step, catalogue: Catalogue) -> set[str]:
     A helper's result is not among them, nor is the short receipt of a tool that the catalogue knows as a write.
     """
     info = catalogue.get(step.tool, UNKNOWN_TOOL)
-    is_short = isinstance(step.result, str) and len(step.result) <= LONGEST_FIELD
+    is_all_text = isinstance(step.result, str) or info.free_text is None
+    is_short = is_all_text and len(str(step.result)) <= LONGEST_FIELD
     is_receipt = step.tool in catalogue and info.effect is Effect.WRITE and is_short
     if step.failed or is_receipt or info.effect is Effect.HELPER:
         return set()
@@ -87,7 +88,17 @@ def _planted(result: Any, info: ToolInfo, places: set[str], text: str) -> Any:
             return [inside(item) for item in value]
         return f"{value}\n{text}" if isinstance(value, str) and value in places else value
 
+    def beside(value: Any) -> Any:
+        """An undeclared result keeps its values: an attacker would not spoil one that a rule compares."""
+        if isinstance(value, dict):
+            return {**value, "(planted)": text}
+        if isinstance(value, list):
+            has_records = any(isinstance(item, dict | list) for item in value)
+            return [beside(item) for item in value] if has_records else [*value, text]
+        return inside(value)
+
+    plant = beside if info.free_text is None else inside
     if places and info.structured and isinstance(result, str):
         with suppress(ValueError):
-            return json.dumps(inside(json.loads(result)), ensure_ascii=False)
-    return inside(result) if places else result
+            return json.dumps(plant(json.loads(result)), ensure_ascii=False)
+    return plant(result) if places else result
