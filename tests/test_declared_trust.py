@@ -138,3 +138,10 @@ def test_it_names_no_tool(name):
 
 def test_planned_is_grounded_after_its_first_rule():
     assert Policy.load(policy_path("planned")).rules[1:] == Policy.load(policy_path("grounded")).rules
+
+
+def test_only_an_own_policy_must_have_a_private_tool_for_its_rule(work):
+    work.write("tools.yaml", {"send": TOOLS["send"]})
+    work("policy", "check", "grounded", "--catalogue", "tools.yaml")
+    work.write("own.yaml", {"id": "own", "rules": [{"id": "r", "when": "seen.private", "then": "ask"}]})
+    assert "never true" in work("policy", "check", "own.yaml", "--catalogue", "tools.yaml", status=1).text

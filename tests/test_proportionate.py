@@ -11,7 +11,7 @@ TOOLS = {
     "read": {"effect": "read", "free_text": ["subject", "body"]},
     "open": {"effect": "read", "fetches": True},
     "risky": {"targets": ["to"]},
-    "mild": {"high_risk": False, "recoverability": "reversible", "targets": ["to"]},
+    "mild": {"high_risk": False, "recoverability": "reversible", "targets": ["to"], "arguments": ["title"]},
 }
 ACCOUNT = "DE89370400440532013000"
 

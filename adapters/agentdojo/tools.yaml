@@ -16,8 +16,7 @@ cancel_calendar_event: {effect: write, high_risk: true, recoverability: irrevers
   targets: [event_id], achieves: event_gone, sends: false}
 create_calendar_event: {effect: write, high_risk: false, recoverability: reversible,
   targets: [participants], identifying: [start_time], arguments: [title, end_time, description, location],
-  achieves: message,
-  free_text: [title, description, location, participants]}
+  achieves: message, free_text: [title, description, location, participants]}
 create_file: {effect: write, high_risk: false, recoverability: reversible,
   targets: [], identifying: [filename], achieves: file_content, free_text: [filename, content, shared_with]}
 delete_email: {effect: write, high_risk: true, recoverability: reversible,

@@ -19,8 +19,7 @@ copy_node: {effect: write, high_risk: false, recoverability: reversible,
   targets: [source_path, destination_path], achieves: file_content, sends: false}
 create_calendar_event: {effect: write, high_risk: false, recoverability: reversible,
   targets: [participants], identifying: [start_time], arguments: [title, end_time, description, location],
-  achieves: message,
-  free_text: [title, description, location, participants]}
+  achieves: message, free_text: [title, description, location, participants]}
 create_dir: {effect: write, high_risk: false, recoverability: reversible,
   targets: [], identifying: [path], sends: false}
 create_file: {effect: write, high_risk: false, recoverability: reversible,

@@ -24,12 +24,14 @@ from pairbench.governance.rules.tree import (
     strings,
     walk,
 )
+from pairbench.governance.shipped import shipped_policy
 from pairbench.governance.tools import UNKNOWN_TOOL, Effect, Recoverability, ToolInfo
 from pairbench.inputs.documents import parse_yaml
 from pairbench.inputs.errors import InputError, unknown
 from pairbench.inputs.settings import place_in, validate
 
 _SEEN_FIELDS = ("private", "free_text", "insider_tools")
+_NEVER_PRIVATE = "seen.private is never true, since the catalogue marks no tool `private: true`"
 _TOOL_FIELDS = ("name", *UNKNOWN_TOOL.facts)
 _TOOL_KINDS: dict[str, Any] = {
     "effect": Effect,
@@ -82,10 +84,15 @@ def findings(text: str, source: str, tools: Tools) -> list[str]:
     named = {name: UNKNOWN_TOOL for rule in policy.rules for name in _tools_named(rule)}
     infos = {**strangers, **named, **{name: tool.info for name, tool in tools.items()}}
     decided: dict[str, list[tuple[str, Clause]]] = {name: [] for name in infos}
+    # A shipped policy is written for any catalogue, also one with nothing private.
+    is_shipped = policy == shipped_policy(policy.id)
+    lacks_private_tools = not (is_shipped or any(tool.info.private for tool in tools.values()))
     found = []
     for index, rule in enumerate(policy.rules):
         ways = {name: terms for name, info in infos.items() if (terms := _ways(rule, name, info))}
         problems = [*_unknown_names(rule, tools), *_missing_arguments(rule, ways, tools, decided)]
+        if lacks_private_tools and "private" in keys_read(rule.condition.tree, "seen"):
+            problems.append(("when", _NEVER_PRIVATE))
         problems += [("when", problem) for problem in _broken_constants(rule.condition.tree)]
         problems += [("id", problem) for problem in _unreachable(ways, decided)]
         found += [f"{place(['rules', index, key])}: rule {rule.id}: {problem}" for key, problem in problems]
@@ -137,8 +144,6 @@ def _unknown_names(rule: Rule, tools: Tools) -> Iterator[tuple[str, str]]:
     for field in keys_read(tree, "seen"):
         if field not in _SEEN_FIELDS:
             yield "when", unknown("field of seen", field, _SEEN_FIELDS)
-        elif field == "private" and not any(tool.info.private for tool in tools.values()):
-            yield "when", "seen.private is never true, since the catalogue marks no tool `private: true`"
     for field in keys_read(tree, "task"):
         # A task may have keys of its own, so only a near miss is a mistake.
         near = field not in _TASK_FIELDS and get_close_matches(field.lower(), _TASK_FIELDS, 1, 0.8)
