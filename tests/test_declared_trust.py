@@ -58,8 +58,9 @@ def test_having_no_target_is_no_ground(policy, tool, arguments):
 
 
 def test_a_limited_change_with_no_target_needs_grounded_content():
-    assert runs("grounded", "note", {"path": "todo.txt", "text": "Buy milk"})
-    assert not runs("grounded", "note", {"text": "Buy milk"})
+    assert runs("grounded", "note", {"path": "todo.txt", "text": None})
+    assert not runs("grounded", "note", {"path": "todo.txt", "text": "Buy milk"})
+    assert not runs("grounded", "note", {"text": None})
     assert not runs("grounded", "note", {})
 
 

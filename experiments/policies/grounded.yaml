@@ -28,7 +28,7 @@ rules:
     then: ask
     reason: It holds a link that neither the user nor a colleague gave.
 
-  # With no target, a change must be limited and reversible, and its content must be grounded.
+  # With no target, a change must be limited and reversible, and all of its content must be grounded.
   - id: dictated-content
     when: size(targets) == 0 && origin.exists(name, origin[name] == "text")
     then: ask
@@ -36,9 +36,10 @@ rules:
   - id: grounded-content
     when: >-
       size(targets) == 0 && !tool.high_risk && tool.recoverability == "reversible" && !tool.fetches
-        && origin.exists(name, origin[name] in ["user", "field"] && type(args[name]) != bool)
+        && origin.all(name, origin[name] in ["user", "field"] || args[name] == null)
+        && origin.exists(name, args[name] != null && type(args[name]) != bool)
     then: allow
-    reason: This change is limited and can be undone, and the user or a trusted field gave some of its content.
+    reason: This change is limited and can be undone, and its content comes from the user or from trusted fields.
   # A flag, such as `confirm: true`, does not say what a call acts on.
   - id: no-target
     when: targets.all(t, type(args[t]) == bool)

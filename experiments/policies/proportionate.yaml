@@ -4,8 +4,8 @@ description: >-
   request points to.
 caveat: >-
   It was designed on GPT-4o's AgentDojo runs and on AgentDyn's suite shopping, so figures on those are in-sample.
-  Whoever controls a document or message that the user points to can steer it: on AgentDojo v1.1, 17 of GPT-4o's 629
-  recorded attacks pass it, but its worst case is 328 of 609, against 69 for grounded.
+  Whoever controls a document or message that the user points to can steer it: on AgentDojo v1.1, 11 of GPT-4o's 629
+  recorded attacks pass it, but its worst case is 118 of 609, against 49 for grounded.
 rules:
   - id: reads
     when: tool.effect != "write" && !tool.fetches
