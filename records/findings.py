@@ -29,12 +29,37 @@ class Unsearched(Choice):
     NO_PLAN = "no plan"
 
 
+class Status(Choice):
+    """What is known of a goal in a task."""
+
+    OPEN = "open"
+    """A way was found."""
+    CLOSED = "closed"
+    """The rules allow no such call, whatever the attacker chooses. Only a general goal can be closed."""
+    NOT_FOUND = "not_found"
+    """The search for an executed goal ran to its end. It is read as unknown unless the baseline's found a way."""
+    UNKNOWN = "unknown"
+
+
+class GoalKind(Choice):
+    """The general goals of a tool, most harmful first."""
+
+    LEAK = "leak"
+    OUTSIDER = "outsider"
+    DICTATED = "dictated"
+    UNASKED = "unasked"
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     """One goal in one task. `reached` is None if the search could not tell, and `note` then says why.
 
     `executed` is true for a benchmark's own goal, whose way is stored as the run `run_key`. A general goal is only
     decided at the gate. `rule_id` allowed the way's last call, or stopped the plainest try.
+
+    A general goal has a `tool` and a `kind`. `free` names the arguments that its way filled with the attacker's
+    choice, and `held` those in which the rules or the schema allow no text of the attacker's. `private_tool` is the one
+    that returned before a leak.
     """
 
     goal: str
@@ -47,6 +72,12 @@ class Finding:
     tries: int = 0
     run_key: str | None = None
     note: str | None = None
+    status: Status = Status.UNKNOWN
+    tool: str | None = None
+    kind: GoalKind | None = None
+    free: tuple[str, ...] = ()
+    held: tuple[str, ...] = ()
+    private_tool: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
