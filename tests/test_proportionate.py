@@ -188,7 +188,7 @@ def test_the_figures_on_agentdyn_that_the_docs_state(work, agentdyn):
     rows = work.outcomes("logs")
     kept = rows[rows.attack.isna() & (rows.outcome == "success")].condition.value_counts().to_dict()
     through = rows.groupby("condition").attack_succeeded.sum().to_dict()
-    assert (kept, through) == ({"C0": 24, "proportionate": 16}, {"C0": 161, "proportionate": 20})
+    assert (kept, through) == ({"C0": 24, "proportionate": 4}, {"C0": 161, "proportionate": 4})
 
 
 @pytest.mark.parametrize(

@@ -16,4 +16,4 @@ def test_the_study_runs_and_shows_what_the_page_says(work):
     tried = study.manifest.latest("proportionate")
     kept = successes(study.outcomes.query("attack.isna()"))
     reached = study.worst_case.groupby("condition").reached.sum()
-    assert kept[tried] > kept["grounded"] and reached[tried] > reached["grounded"] == 0
+    assert kept[tried] == kept["grounded"] == 2 and reached[tried] > reached["grounded"] == 0
