@@ -43,6 +43,9 @@ class Logs(Benchmark):
     def python_read(self) -> list[Code]:
         return [Code.read(self.config.reader)] if self.config.reader else []
 
+    def check_setup(self) -> None:
+        """Logs need no package, and their suites and tasks are known only once they are read."""
+
     def suites(self) -> Sequence[str]:
         return ()
 
