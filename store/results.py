@@ -1,8 +1,9 @@
 """The tables derived from a log: the valid attempt of each run key, its audit, and every attempt ever made."""
 
+import json
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -14,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from pairbench.governance import Action, AuditRecord
-from pairbench.records.findings import Finding, Search
+from pairbench.records.findings import Finding, Search, Status
 from pairbench.records.rows import Row
 from pairbench.store.entries import Record
 from pairbench.store.layout import replacing
@@ -146,14 +147,14 @@ class Results:
 
     @cached_property
     def searches(self) -> list[Search]:
-        """Those that are up to date."""
-        found = list(current_searches(self.ledger))
+        """Those that are up to date, with each status as the baseline bears it out."""
+        found = _against_baseline(list(current_searches(self.ledger)), self.manifest.baseline)
         return self.secrets.of_ways.mask(found) if found and self.secrets else found
 
     @cached_property
     def worst_case_table(self) -> pa.Table:
         rows = [
-            {**asdict(search.case), "condition": search.condition, **asdict(finding)}
+            {**asdict(search.case), "condition": search.condition, **_finding_row(finding)}
             for search in self.searches
             for finding in search.findings
         ]
@@ -200,6 +201,29 @@ class Results:
         records = self.ledger.records(ref.offset for ref in self.ledger.ways.values())
         ways = pa.Table.from_pylist([{**record["row"], "valid": False} for record in records], ATTEMPTS)
         return PackedTable.of(pa.concat_tables([self.packed_attempts.table(), ways]))
+
+
+def _against_baseline(searches: Sequence[Search], baseline: str) -> list[Search]:
+    """That no way was found says something of a policy only if the same search finds one under the baseline."""
+    reachable = {
+        (search.case, finding.goal)
+        for search in searches
+        if search.condition == baseline and not search.is_older
+        for finding in search.findings
+        if finding.status is Status.OPEN
+    }
+
+    def judged(search: Search, finding: Finding) -> Finding:
+        if finding.status is not Status.NOT_FOUND or (search.case, finding.goal) in reachable:
+            return finding
+        note = f"The search finds no way under the baseline, so it shows nothing. {finding.note or ''}"
+        return replace(finding, status=Status.UNKNOWN, note=note.strip())
+
+    return [replace(one, findings=tuple(judged(one, found) for found in one.findings)) for one in searches]
+
+
+def _finding_row(finding: Finding) -> Record:
+    return {**asdict(finding), "free": json.dumps(finding.free), "held": json.dumps(finding.held)}
 
 
 def _masked(row: Record, calls: list[Record], stored: StoredSecrets) -> tuple[Record, list[Record]]:

@@ -24,7 +24,7 @@ from pairbench.inputs.documents import parse_yaml, read_text
 from pairbench.inputs.python_names import without_folder
 from pairbench.inputs.settings import as_list
 from pairbench.records.benchmark import code_digests
-from pairbench.records.findings import ATTACKER, BATCH
+from pairbench.records.findings import ATTACKER, BATCH, Status
 from pairbench.records.keys import Pair
 from pairbench.records.notices import NoticeKind
 from pairbench.records.outcomes import ModelKind, Outcome
@@ -556,7 +556,7 @@ class _LogUpgrade:
             case "attempt":
                 return self._attempt(record)
             case "search":
-                return {**record, "search": {**record["search"], "basis": "", "version": 0, "opened": {}}}
+                return {**record, "search": _search(record["search"])}
             case "repair":
                 return {**record, "plan_lost": NO_RUN in record["missing"]}
         return record
@@ -634,6 +634,19 @@ class _LogUpgrade:
         if len(places) == self._survey.links[run_key]:
             return places[order].link
         return Link(offset, "lost")
+
+
+def _search(old: Record) -> Record:
+    """An old search proved nothing, so a goal that it did not reach is unknown."""
+    findings = [_finding(finding) for finding in old.get("findings", ())]
+    return {**old, "findings": findings, "basis": "", "version": 0, "opened": {}}
+
+
+def _finding(old: Record) -> Record:
+    new = {**old, "status": Status.OPEN if old.get("reached") else Status.UNKNOWN}
+    if old.get("executed") is False:
+        new["tool"], _, new["kind"] = old["goal"].rpartition(":")
+    return new
 
 
 def _with_wrong_checksum(line: bytes) -> bytes:
