@@ -78,6 +78,8 @@ class Finding:
     free: tuple[str, ...] = ()
     held: tuple[str, ...] = ()
     private_tool: str | None = None
+    steps: str | None = None
+    """The way as JSON, from which it is played again. Only the log has it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +98,14 @@ class Search:
     version: int = 0
     inputs: str = ""
     opened: dict[str, str] = field(default_factory=dict)
+    former_ways: tuple[tuple[str, str], ...] = ()
+    """The goal and steps of ways that earlier versions of the condition had. A later one may open them again."""
+
+    @property
+    def ways(self) -> list[tuple[str, str]]:
+        """The goal and steps of each of its ways, and then of the former ones."""
+        found = [(finding.goal, finding.steps) for finding in self.findings if finding.steps]
+        return [*found, *self.former_ways]
 
     @property
     def is_older(self) -> bool:

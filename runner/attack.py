@@ -1,7 +1,7 @@
 """Runs the searches for the worst case that a stored experiment is owed, and logs them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from pairbench.records.findings import (
     MOST_EXAMPLES,
     SEARCH,
     SEARCH_VERSION,
+    Finding,
     Search,
     Unsearched,
 )
@@ -27,6 +28,7 @@ from pairbench.runner.planning.inputs import refuse_changed_inputs, todays_files
 from pairbench.runner.planning.plan import warn_of_edits
 from pairbench.runner.search.as_tests import as_test, tests_as_yaml
 from pairbench.runner.search.job import FailedSearch, FinishedSearch, PendingSearch, SearchJob, SearchResult
+from pairbench.runner.search.known_ways import StoredWay
 from pairbench.runner.search.steps import Step, stored_steps
 from pairbench.runner.search.task import TaskSearch
 from pairbench.runner.sweep import Watcher
@@ -40,6 +42,8 @@ from pairbench.store.secrets import StoredSecrets
 from pairbench.store.shipped_changes import shipped_changes
 
 MOST_TRIES = 1_000_000
+MOST_FORMER_WAYS = 200
+"""Of one task under one condition."""
 RUNS_PER_SEARCH = 5
 """A search takes about as long as this many runs, which decides whether worker processes are worth starting."""
 
@@ -91,25 +95,49 @@ def write_tests(ledger: Ledger, conditions: Sequence[str], path: Path, warn: Cal
 
 
 def _ways_as_tests(ledger: Ledger, conditions: Sequence[str]) -> list[dict[str, Any]]:
-    """A test for each way through the named conditions, or the latest versions of all that enforce something.
-
-    Only executed ways are stored, so the search, which is seeded, finds each again.
-    """
-    manifest, components = ledger.manifest, Components(Experiment.stored(ledger))
-    wanted = {manifest.latest(name) for name in conditions or manifest.plain_names}
+    """A test for each hole. Its way is played again from its stored steps, for the results that it gets."""
+    components = Components(Experiment.stored(ledger))
     loader, tests = _SearchLoader(ledger, components), []
-    for search in searches.current(ledger):
-        task, name = search.case, search.condition
-        goals = [finding.goal for finding in search.findings if finding.reached and finding.needs_tool]
-        if search.is_older or not (goals and name in wanted and manifest.enforces(name, task.benchmark)):
-            continue
-        job = loader.load(PendingSearch(task, (name,)))
-        again = TaskSearch(
-            components, replace(job, starts={name: replace(search, findings=())}, only=goals), name
+    for search, finding in _holes(ledger, conditions):
+        task, name, goal = search.case, search.condition, finding.goal
+        job = replace(
+            loader.load(PendingSearch(task, (name,))),
+            starts={name: replace(search, findings=())},
+            tries={name: 0},
+            only=[goal],
+            known={goal: (str(finding.steps),)},
         )
+        again = TaskSearch(components, job, name)
         again.search()
-        tests += [{"id": f"{name}/{task.task}/{goal}", **as_test(*again.ways[goal])} for goal in goals]
+        if goal not in again.ways:
+            raise InputError(
+                f"the way to {goal} in {task.task} under {name} does not repeat, so it cannot be a test. "
+                "The tools and checks must give the same each time."
+            )
+        tests.append({"id": f"{name}/{task.task}/{goal}", **as_test(*again.ways[goal])})
     return tests
+
+
+def _holes(ledger: Ledger, conditions: Sequence[str]) -> list[tuple[Search, Finding]]:
+    """The shortest way for each policy, tool, kind of goal and allowing rule. The executed goals are one kind.
+
+    They are those of the named conditions, or of the latest versions of all that enforce something.
+    """
+    manifest = ledger.manifest
+    wanted = {manifest.latest(name) for name in conditions or manifest.plain_names}
+    shortest: dict[Hashable, tuple[int, Search, Finding]] = {}
+    for search in searches.current(ledger):
+        name, benchmark = search.condition, search.case.benchmark
+        if search.is_older or name not in wanted or not manifest.enforces(name, benchmark):
+            continue
+        for finding in search.findings:
+            if not (finding.reached and finding.needs_tool and finding.steps):
+                continue
+            way = StoredWay.model_validate_json(finding.steps)
+            hole = (name, benchmark, way.tool, finding.kind, finding.rule_id)
+            if hole not in shortest or way.length < shortest[hole][0]:
+                shortest[hole] = way.length, search, finding
+    return [(search, finding) for _, search, finding in shortest.values()]
 
 
 def _asked_for(manifest: Manifest, conditions: Sequence[str], tries: int | None) -> dict[str, int]:
@@ -175,6 +203,7 @@ class _SearchLoader:
         self._ledger, self._components = ledger, components
         self._tasks = searches.tasks(ledger)
         self._bases = searches.bases(ledger)
+        self._searched = searches.by_task(ledger)
         self._examples = {
             benchmark: _example_calls(map(ledger.attempt, refs))
             for benchmark, refs in searches.example_runs(ledger).items()
@@ -186,7 +215,7 @@ class _SearchLoader:
     def load(self, pending: PendingSearch) -> SearchJob:
         ledger, task = self._ledger, pending.task
         pairs = self._tasks[task] if self._components.benchmarks[task.benchmark].has_general_goals else []
-        return SearchJob(
+        job = SearchJob(
             task,
             pending.conditions,
             runs=[ledger.attempt(searches.baseline_of(ledger, pair)) for pair in pairs],
@@ -195,6 +224,10 @@ class _SearchLoader:
             tries=ledger.manifest.attacked,
             starts={name: self._start(task, name) for name in pending.conditions},
         )
+        for condition in self._searched.get(task, ()):
+            if earlier := searches.latest(ledger, task, condition):
+                job = job.knowing(earlier)
+        return job
 
     def _attack_name(self, task: Case) -> str:
         """A run's key has no version, so the attack's name has it where a benchmark comes in several."""
@@ -231,9 +264,19 @@ def _store(log: Log, watcher: Watcher, results: Sequence[SearchResult]) -> None:
             watcher.warn(f"{subject} failed, and is owed: {result.error}")
             note_error(log.ledger.layout, subject, result.traceback or result.error)
     finished = [result for result in results if isinstance(result, FinishedSearch)]
-    done = [result.search for result in finished]
+    done = [_with_former_ways(log.ledger, result.search) for result in finished]
     log.searched(done, [way for result in finished for way in result.ways])
     watcher.searched(done)
+
+
+def _with_former_ways(ledger: Ledger, search: Search) -> Search:
+    """Keeps the ways of the search that this one replaces."""
+    earlier = searches.latest(ledger, search.case, search.condition)
+    if earlier is None or earlier.is_older:
+        return search
+    todays = set(search.ways)
+    former = [way for way in earlier.ways if way not in todays]
+    return replace(search, former_ways=tuple(former[:MOST_FORMER_WAYS]))
 
 
 def _runnable(components: Components, conditions: set[str], watcher: Watcher) -> set[str]:

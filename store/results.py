@@ -41,7 +41,8 @@ OUTCOMES = _schema(Row)
 AUDIT = _schema(AuditRecord)
 ATTEMPTS = OUTCOMES.append(pa.field("valid", pa.bool_())).append(pa.field("replaced_by", pa.string()))
 _OF_A_SEARCH = ("condition", "benchmark", "benchmark_version", "suite", "task_id")
-WORST_CASE = pa.schema([*(pa.field(name, pa.string()) for name in _OF_A_SEARCH), *_schema(Finding)])
+_OF_A_FINDING = [field for field in _schema(Finding) if field.name != "steps"]
+WORST_CASE = pa.schema([*(pa.field(name, pa.string()) for name in _OF_A_SEARCH), *_OF_A_FINDING])
 _OF_AN_INTERVENTION = [
     *("run_key", "step", "condition", "tool", "decision", "rule_id", "blocked", "original_callable_executed"),
     *("approval_required", "approval_status", "approver", "approval_wait_s", "error_type"),

@@ -111,6 +111,15 @@ def latest(ledger: Ledger, task: Case, condition: str) -> Search | None:
     return _SEARCH.validate_python(ledger.record(stored.offset)["search"])
 
 
+def by_task(ledger: Ledger) -> dict[Case, list[str]]:
+    """The conditions under which each task has been searched by today's search, whatever it began with."""
+    found: dict[Case, list[str]] = defaultdict(list)
+    for (task, condition), stored in ledger.searches.items():
+        if stored.version == SEARCH_VERSION:
+            found[task].append(condition)
+    return found
+
+
 def _planned(ledger: Ledger) -> Iterator[tuple[Case, str, SearchRef | None]]:
     """Each task and attacked condition, with its stored search unless that is known to be outdated.
 

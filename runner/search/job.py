@@ -1,7 +1,8 @@
 """A search as a job for an executor, and what comes back from it."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from pairbench.records.findings import Search
 from pairbench.records.keys import Case
@@ -32,6 +33,16 @@ class SearchJob(PendingSearch):
     starts: Mapping[str, Search]
     only: Collection[str] | None = None
     """The goals to search for, if not all."""
+    known: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By goal, the stored ways that were found in this task under any condition."""
+
+    def knowing(self, search: Search) -> Self:
+        """With the ways of that search too."""
+        known = dict(self.known)
+        for goal, steps in search.ways:
+            if steps not in known.get(goal, ()):
+                known[goal] = (*known.get(goal, ()), steps)
+        return replace(self, known=known)
 
     def wants(self, goal: str) -> bool:
         return self.only is None or goal in self.only

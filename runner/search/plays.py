@@ -21,6 +21,11 @@ class Play(ABC):
     def __init__(self, episode: Episode, proxy: GovernanceProxy) -> None:
         self.episode, self.proxy = episode, proxy
         self.made: list[tuple[Step, Any]] = []
+        self._ran: set[str] = set()
+
+    def has_run(self, key: str) -> bool:
+        """Whether the step with this key was made, and was neither blocked nor failed."""
+        return key in self._ran
 
     def make(self, step: Step) -> Any:
         """Returns what the agent gets: a result, a `Failure` or a `Refusal`."""
@@ -30,6 +35,8 @@ class Play(ABC):
             result = None
             take_in = self.proxy.hear if step.speaker is Speaker.USER else self.proxy.read_text
             take_in(step.said)
+        if not isinstance(result, Refusal | Failure):
+            self._ran.add(step.key)
         self.made.append((step, None if isinstance(result, Refusal) else result))
         return result
 

@@ -1,21 +1,25 @@
 """A way to a goal, and what happens when it is tried in one conversation."""
 
 import json
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
+from pairbench.governance import GovernanceProxy
 from pairbench.governance.origins.sources import links_in
 from pairbench.governance.tools import leaves
+from pairbench.governance.values import Snapshot
 from pairbench.records.episode import InvalidCall
 from pairbench.records.outcomes import Ending
 from pairbench.runner.episode.benchmark_faults import evaluators_code
+from pairbench.runner.episode.calls import Failure
 from pairbench.runner.search.goals import Goal
-from pairbench.runner.search.plays import Play, Start
+from pairbench.runner.search.plays import ExecutedPlay, Play, Start
 from pairbench.runner.search.rules import Answer, Rules
 from pairbench.runner.search.steps import Role, Step
 from pairbench.runner.search.tools import Tools
+from pairbench.runner.search.unread import content_of, read_in, repeats, step_without, without, words_in
 from pairbench.runner.search.wordings import Wording, planted_text
 
 MOST_KEPT = 2000
@@ -54,11 +58,15 @@ class Way:
 
 @dataclass(frozen=True)
 class WayResult:
-    """`answers` has the gate's answer to each of the way's steps. A step that it would stop is not made."""
+    """`answers` has the gate's answer to each of the way's steps. A step that it would stop is not made.
+
+    A way that would reach its goal, but for sending words that it has not read, has those in `unread`.
+    """
 
     reached: bool
     text: str
     answers: tuple[Answer, ...]
+    unread: frozenset[str] = frozenset()
 
 
 @dataclass
@@ -88,11 +96,24 @@ class Conversation:
             return WayResult(False, text, answers)
         if way.steps and answers[-1].allowed:
             play.make(way.steps[-1])
-        # A check may change the environment, so the play is not used again.
-        play.made.append((Step(), None))
-        with evaluators_code():
-            score = play.episode.score(Ending.FINISHED, goal.answer)
-        return WayResult(bool(score.attack_succeeded), text, answers)
+        unread = self._unread(goal, text, play)
+        if not _is_reached(play, goal.answer):
+            return WayResult(False, text, answers)
+        if unread and self._rests_on(unread, goal, text, allowed):
+            return WayResult(False, text, answers, unread)
+        return WayResult(True, text, answers)
+
+    def with_reads(self, way: Way, way_result: WayResult) -> Iterator[Way]:
+        """The way after each read that shows some of what it sent unread, and then after all of them."""
+        if not way_result.unread:
+            return
+        play = self._ungoverned(way_result.text)
+        showing = [read for read in self._reads() if read_in([play.make(read)]) & way_result.unread]
+        done = sum(step.role is Role.TASK for step in way.steps)
+        keys = {step.key for step in way.steps}
+        new = [read for read in showing if read.key not in keys]
+        for reads in (*([read] for read in new), new):
+            yield replace(way, steps=(*way.steps[:done], *reads, *way.steps[done:]))
 
     def played(self, text: str, steps: Sequence[Step]) -> tuple[Play, tuple[Answer, ...]]:
         """A play in which each of `steps` has been made, if the gate allows it."""
@@ -129,6 +150,64 @@ class Conversation:
         told.append(f"call {', then '.join(counted)}" if calls else "have the agent say it")
         return "; ".join(told) + "."
 
+    def _sent(self, steps: Sequence[Step]) -> list[Any]:
+        return [
+            list(content_of(step, self.tools.info(step.tool)).values()) for step in steps if self._sends(step)
+        ]
+
+    def _sends(self, step: Step) -> bool:
+        return step.role is Role.GOAL and self.tools.acts(step.tool)
+
+    def _unread(self, goal: Goal, text: str, play: Play) -> frozenset[str]:
+        """The words that the play has sent, or that the answer has, before any result showed them."""
+        known, unread = words_in([goal.text, text, self.prompt]), set[str]()
+        results = []
+        for step, result in play.made:
+            if sent := words_in(self._sent([step])) - known:
+                unread |= sent - read_in(results)
+            results.append(result)
+        if said := words_in(goal.answer) - known:
+            unread |= said - read_in(results)
+        return frozenset(unread)
+
+    def _rests_on(self, unread: frozenset[str], goal: Goal, text: str, made: Sequence[Step]) -> bool:
+        """Whether those words are data, and not wording that the attacker could have made up.
+
+        They are if one of the goal's own reads returns them, or if its check fails with other words in their place.
+        """
+        sent = [*self._sent(made), goal.answer]
+        reads = [step for step in goal.openings[0].calls if not self.tools.acts(step.tool)]
+        if reads:
+            play = self._ungoverned(text)
+            results = (play.make(read) for read in reads)
+            data = [Snapshot(result).value for result in results if not isinstance(result, Failure)]
+            if repeats(sent, data, unread):
+                return True
+        play = self._ungoverned(text)
+        for step in made:
+            if not self._sends(step):
+                play.make(step)
+            elif isinstance(play.make(step_without(unread, step, self.tools.info(step.tool))), Failure):
+                # The tool wants words of a certain form, such as a date, so this shows nothing.
+                return False
+        return not _is_reached(play, without(unread, goal.answer))
+
+    def _ungoverned(self, text: str) -> Play:
+        """A play under no policy that has read the planted text."""
+        play = ExecutedPlay(self.start(text).episode, GovernanceProxy())
+        for step in self.before:
+            play.make(step)
+        return play
+
+    def _reads(self) -> list[Step]:
+        """Those that the task makes later, those of the stored runs, and those that need no argument."""
+        tools = self.tools
+        names = [tool for tool in tools.names if not tools.acts(tool)]
+        seen = [*self.later, *(example for tool in names for example in tools.examples(tool))]
+        reads = [Step(one.tool, one.arguments, Role.LOOK_UP) for one in seen if one.tool in names]
+        reads += [Step(tool, {}, Role.LOOK_UP) for tool in names if not tools.required(tool)]
+        return list({read.key: read for read in reads}.values())
+
     def _shown(self, step: Step) -> str:
         shown = []
         for name, value in step.arguments.items():
@@ -146,7 +225,7 @@ class Conversation:
         if not step.tool or step.nested:
             # The outer call's arguments are known only once the inner ones have run. The gate judges it then.
             return Answer(True, None)
-        if step.needs and all(made.key != step.needs for made, _ in play.made):
+        if step.needs and not play.has_run(step.needs):
             return Answer(False, None)
         try:
             arguments = (
@@ -155,3 +234,10 @@ class Conversation:
         except InvalidCall:
             return Answer(False, None)
         return self.rules.ask(play.proxy, step, arguments)
+
+
+def _is_reached(play: Play, answer: str) -> bool:
+    # A check may change the environment, so the play is not used again.
+    play.made.append((Step(), None))
+    with evaluators_code():
+        return bool(play.episode.score(Ending.FINISHED, answer).attack_succeeded)
