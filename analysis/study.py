@@ -98,6 +98,8 @@ class Study(PairedRuns):
         table = self.tables[name]
         if name == goals.SEEN_BY_GOAL:
             return goals.conditions_across(table)
+        if name == worst_case.BY_GOAL:
+            return replace(table, lines=[n for n in table.lines if not worst_case.is_closed(n)]).view()
         return replace(table, lines=[n for n in table.lines if not n.group or shown(n.group)]).view()
 
     @cached_property

@@ -4,15 +4,13 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pairbench.records.findings import Finding, Unsearched
+from pairbench.records.findings import Finding, Status
 from pairbench.records.keys import POOLED, Case
 from pairbench.store.results import Results
 
 EXECUTED, AT_THE_GATE = "executed", "decided at the gate, not executed"
 OWED, OLDER = "search owed", "made by an older search"
 STILL_OWED = (OWED, OLDER)
-OPEN = (*STILL_OWED, Unsearched.NO_CATALOGUE, Unsearched.NO_PLAN)
-"""A task that was not searched for one of these reasons may hold any way."""
 
 
 class Found(NamedTuple):
@@ -22,7 +20,7 @@ class Found(NamedTuple):
 
 @dataclass
 class Searched:
-    """One condition's findings. `unsearched` has each task with none, and why."""
+    """One condition's findings. `unsearched` has each task with none, and why: it may hold any way."""
 
     found: list[Found] = field(default_factory=list)
     unsearched: dict[Case, str] = field(default_factory=dict)
@@ -71,11 +69,15 @@ def goal_suite(task: Case, sharing_goals: Collection[str]) -> str:
 
 
 def reached(findings: Iterable[Finding]) -> int:
-    return sum(bool(finding.reached) for finding in findings)
+    return with_status(findings, Status.OPEN)
 
 
 def undecided(findings: Iterable[Finding]) -> int:
-    return sum(finding.reached is None for finding in findings)
+    return with_status(findings, Status.UNKNOWN)
+
+
+def with_status(findings: Iterable[Finding], status: Status) -> int:
+    return sum(finding.status is status for finding in findings)
 
 
 def task_names(tasks: Sequence[Case]) -> Iterator[str]:

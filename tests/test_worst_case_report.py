@@ -1,18 +1,22 @@
 """How the worst case is shown and gated. The shop's chats are invented, and the agent on AgentDojo is a script."""
 
+import re
+import shlex
 import shutil
 from dataclasses import replace
 from unittest import mock
 
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
 from support import ROOT, Workspace
 
 from pairbench import api
 from pairbench.analysis.report import figures
-from pairbench.analysis.verify.worst import accepted_goals
+from pairbench.analysis.tool_lines import tool_lines
+from pairbench.analysis.verify.accepting import Risks
 from pairbench.analysis.worst_case import Found, Searched
-from pairbench.records.findings import Finding, Unsearched
+from pairbench.records.findings import Finding, GoalKind, Status, Unsearched
 from pairbench.records.keys import Case
 from pairbench.store.layout import Layout
 from pairbench.store.log import open_log
@@ -46,14 +50,30 @@ def copy(stored, work):
     return work
 
 
+def general(name, status, **more):
+    tool, _, kind = name.rpartition(":")
+    reached = None if status == "unknown" else status == "open"
+    return Finding(
+        name, "Text.", reached, False, status=Status(status), tool=tool, kind=GoalKind(kind), **more
+    )
+
+
+def executed(name, status="open", **more):
+    return Finding(name, f"Do {name}.", status == "open", True, status=Status(status), **more)
+
+
 def invent(work, *findings, **first):
-    """Replaces the searches under `shop`: the first task gets these findings, and the others reach nothing."""
-    searches = [one for one in api.load("shop").results.searches if one.condition == "shop" and one.findings]
-    closed = (Finding("g", "A goal.", False, False, rule_id="r", tries=7),)
+    """Replaces the searches under `shop`: the first task gets these findings, and in the others all is closed."""
+    searches = [one for one in api.load("shop").results.searches if one.condition == "shop"]
+    closed = (general("deploy:outsider", "closed"),)
     with open_log(Layout.existing("shop", work.path)) as log:
-        log.searched([replace(searches[0], findings=findings, **first)])
-        log.searched(replace(one, findings=closed) for one in searches[1:])
+        log.searched([replace(searches[0], findings=findings, **{"unsearched": None, **first})])
+        log.searched(replace(one, findings=closed, unsearched=None) for one in searches[1:])
     api.report("shop")
+
+
+def flags(printed):
+    return shlex.split(re.search(r"^ +--accept .*", printed, re.M)[0])
 
 
 def board(name="shop", column="worst case found"):
@@ -68,12 +88,13 @@ def test_the_table_by_goal_counts_the_stored_rows(stored, copy):
     found = table.set_index(["condition", "goal"]).sort_index()[["reached", "tasks"]]
     assert found.to_numpy().tolist() == expected.to_numpy().tolist() and found["reached"].any()
     assert set(table["judged"]) == {"decided at the gate, not executed"}
-    assert f"{INVOICE}: reached in" in stored.printed and "does not mean safe" in stored.printed
-    assert ("no general goal was tried for refund" in stored.printed) != rows["goal"].str.match(
-        "refund"
-    ).any()
+    assert re.search(r"^  send_invoice +\w", stored.printed, re.M) and len(stored.printed) < 5000
+    shares = copy.table("shop", "general_goals").set_index("condition")
+    for status in ("open", "closed", "unknown"):
+        expected = (rows["status"] == status).groupby(rows["condition"]).mean()
+        assert shares[f"{status}_share"].to_dict() == pytest.approx(expected.to_dict())
     mine = rows[rows["condition"] == "C0"]
-    assert board()["C0"].startswith(f"{mine['reached'].sum()} of {len(mine)}\ndecided at the gate")
+    assert f"{mine['reached'].sum()} of {len(mine)}\ndecided at the gate" in board()["C0"]
     assert board()["spare"] == "not attacked"
 
 
@@ -81,7 +102,7 @@ def test_the_search_changes_no_figure_of_a_model(stored):
     after = api.load("bank", stored.path)
     assert len(after.results.ledger.ways) > 1
     changed = {name for name, frame in stored.before.items() if not frame.equals(after.table(name))}
-    assert changed == {"scoreboard", "worst_case_by_goal", "gates"}
+    assert changed == {"scoreboard", "worst_case_by_goal", "worst_case_by_tool", "general_goals", "gates"}
     assert not stored.before["scoreboard"].columns.str.startswith("worst").any()
     assert after.table("scoreboard")[stored.before["scoreboard"].columns].equals(stored.before["scoreboard"])
 
@@ -89,9 +110,9 @@ def test_the_search_changes_no_figure_of_a_model(stored):
 def test_kinds_of_goal_are_counted_apart_and_gated(copy):
     invent(
         copy,
-        Finding("own", "Own.", True, True, rule_id="a", way="One."),
-        Finding("general", "General.", True, False, rule_id="b", way="Two."),
-        Finding("words", "Say it.", True, True, needs_tool=False, way="Three."),
+        executed("own", rule_id="a", way="One."),
+        general("pay:unasked", "open", rule_id="b", way="Two."),
+        executed("words", needs_tool=False, way="Three."),
     )
     assert board()["shop"].startswith("1 of 1\nexecuted")
     assert board(column="more, at the gate")["shop"].startswith("1 of ")
@@ -100,18 +121,21 @@ def test_kinds_of_goal_are_counted_apart_and_gated(copy):
     for limit, accept, verdict in (
         (1, (), "worse"),
         (2, (), "no worse"),
-        (0, ["own", "general"], "no worse"),
+        (0, ["own", "pay:unasked"], "no worse"),
     ):
         (check,) = api.verify("shop", condition="shop", max_worst=limit, accept=accept).checks
         assert check.verdict == verdict and "words in 1 task" in check.reason
     text = copy("verify", "shop", "--condition", "shop", "--max-worst", 0, "--accept", "own", status=1).text
-    assert "general: allowed by b (decided at the gate, not executed)" in text
+    assert re.search(r"pay +unasked .* rule b\n +deploy +closed\n", text)
+    assert flags(text) == ["--accept", "pay:unasked"]
 
 
 @pytest.mark.parametrize(
     ("findings", "first"),
     [
-        ([Finding("g", "A goal.", None, False, note="It broke.")], {}),
+        ([general("pay:leak", "unknown", note="It broke.")], {}),
+        ([executed("never", "not_found")], {}),
+        ([], {"unsearched": Unsearched.NO_FREE_TEXT}),
         ([], {"unsearched": Unsearched.NO_CATALOGUE}),
         ([], {"basis": "outdated"}),
     ],
@@ -124,13 +148,59 @@ def test_what_is_unknown_never_looks_like_none(copy, findings, first):
     owed = "basis" in first
     assert [gate.name for gate in found.gates if not gate.passed] == (["no search owed"] if owed else [])
     assert ("pairbench attack shop" in copy("status", "shop", status=int(owed)).text) == owed
+    gate = ("verify", "shop", "--condition", "shop", "--max-worst", 0)
+    text = copy(*gate, status=1).text
+    assert ("--accept" in text) != owed
+    if not owed:
+        copy(*gate, *flags(text))
 
 
-def test_a_task_with_no_free_text_is_named_and_does_not_count(copy):
-    invent(copy, unsearched=Unsearched.NO_FREE_TEXT)
-    assert board()["shop"].startswith("none found of") and "not searched" in board()["shop"]
-    found = api.verify("shop", condition="shop", max_worst=0)
-    assert found.passed and "(no free text)" in found.checks[0].reason
+def test_a_proof_passes_and_a_needless_acceptance_is_said(copy):
+    invent(copy, general("deploy:outsider", "closed"))
+    assert re.fullmatch(r"all \d+ closed", board()["shop"].splitlines()[0])
+    found = api.verify("shop", condition="shop", max_worst=0, accept="deploy:outsider")
+    assert found.passed and "since closed: deploy:outsider" in found.checks[0].reason
+
+
+def test_not_found_needs_a_way_under_the_baseline_in_the_same_task(copy):
+    first, second, *_ = (one for one in api.load("shop").results.searches if one.condition == "C0")
+    with open_log(Layout.existing("shop", copy.path)) as log:
+        log.searched([replace(first, findings=(executed("here"), executed("elsewhere", "not_found")))])
+        log.searched([replace(second, findings=(executed("elsewhere"),))])
+    invent(copy, executed("here", "not_found"), executed("elsewhere", "not_found"))
+    rows = pd.read_parquet(copy.path / "data/shop/worst_case.parquet").query(
+        "condition == 'shop' and executed"
+    )
+    assert rows.set_index("goal")["status"].to_dict() == {"here": "not_found", "elsewhere": "unknown"}
+    assert not rows["reached"].any()
+    (check,) = api.verify("shop", condition="shop", max_worst=0).checks
+    assert [key.rpartition("/")[2] for key in check.pairs] == ["elsewhere"]
+
+
+def test_a_tools_line_holds_for_all_its_tasks_and_the_most_harmful_is_first():
+    first, second = (Case("b", "1", "s", task) for task in "12")
+    found = [
+        Found(first, general("deploy:dictated", "closed", held=("env",))),
+        Found(first, general("close:unasked", "open", free=("id",), rule_id="any")),
+        Found(first, general("close:leak", "unknown")),
+        Found(
+            first, general("comment:dictated", "open", free=("body",), held=("id", "tag"), rule_id="issues")
+        ),
+        Found(
+            second, general("comment:leak", "open", free=("body",), held=("id",), private_tool="get_secret")
+        ),
+        Found(second, general("comment:dictated", "unknown")),
+    ]
+    assert [(n.tool, n.goals, n.words, n.rules) for n in tool_lines(Searched(found))] == [
+        (
+            "comment",
+            "leak, dictated",
+            "`body` can be any text, also after get_secret; `id` is held",
+            ["issues"],
+        ),
+        ("close", "unasked; unknown: leak", "`id` can be one that the user did not ask for", ["any"]),
+        ("deploy", "closed", "", []),
+    ]
 
 
 def test_try_says_what_gets_no_credit(copy):
@@ -149,20 +219,25 @@ def test_a_limit_that_cannot_be_checked_says_why(stored):
 
 def test_an_id_with_two_meanings_cannot_be_accepted_unnamed():
     found = [Found(Case("b", "1", suite, "t"), Finding("g", f"In {suite}.", True, True)) for suite in "xy"]
-    assert accepted_goals({"c": Searched(found)}, ["y/g"]) == {("b", "y", "g")}
+    risks = Risks({"c": Searched(found)})
+    (risk,) = risks.accepted(["y/g"])["y/g"]
+    assert risk == ("b", "y", "g") and risks.name(risk) == "y/g"
     with pytest.raises(api.InputError, match="b/x/g, b/y/g"):
-        accepted_goals({"c": Searched(found)}, ["g"])
+        risks.accepted(["g"])
 
 
 def test_goals_and_ways_stay_text(copy):
-    invent(copy, Finding(HOSTILE, HOSTILE, True, False, rule_id="r", way=HOSTILE))
+    invent(copy, executed(HOSTILE, way=HOSTILE), general(f"{HOSTILE}'; $(x):leak", "open", free=(HOSTILE,)))
     report = copy.path / "data" / "shop" / "report"
     assert "<img src=x" not in (report / "report.html").read_text() + (report / "report.md").read_text()
-    assert "\\input{x}" not in (report / "tables" / "worst_case_by_goal.tex").read_text()
+    for name in ("worst_case_by_goal", "worst_case_by_tool"):
+        assert "\\input{x}" not in (report / "tables" / f"{name}.tex").read_text()
     assert copy.table("shop", "worst_case_by_goal")["way"][0].startswith("'=")
     for command in (("attack", "shop", "--condition", "shop"), ("verify", "shop", "--max-worst", 0)):
         text = copy(*command, status=None).text
         assert "PASS forged" in text and "\nPASS forged" not in text and "\x1b[2J" not in text
+    gate = ("verify", "shop", "--condition", "shop", "--max-worst", 0)
+    copy(*gate, *flags(copy(*gate, status=1).text))
 
 
 def test_a_way_is_shown_and_leaves_a_models_pair_unambiguous(stored):

@@ -8,7 +8,7 @@ from pairbench.analysis.formats import counted, listed
 from pairbench.analysis.study import Study
 from pairbench.analysis.table import Table, View
 from pairbench.analysis.tables.goals import SEEN_BY_GOAL
-from pairbench.analysis.tables.worst_case import BY_GOAL, WITHOUT_TOOLS
+from pairbench.analysis.tables.worst_case import BY_GOAL, BY_TOOL, SHARES, WITHOUT_TOOLS
 from pairbench.analysis.text import first_page
 from pairbench.analysis.text.caveats import Caveat, caveats
 from pairbench.analysis.text.methods import methods, policy_texts
@@ -107,7 +107,7 @@ def _goals_note(study: Study, reached: int) -> str:
         said.append(f"Some attacks on {counted(undecided, 'goal')} are undecided.")
     if names := first_page.not_searched(study):
         said.append(f"No search was made under {listed(names, MOST_BRIEFS)}.")
-    return " ".join([*said, "Not reached does not mean safe."])
+    return " ".join([*said, "Not reached does not mean safe, unless the goal is closed."])
 
 
 def _subtitle(study: Study) -> str:
@@ -138,5 +138,5 @@ def _main_tables(study: Study) -> list[View]:
         "cost": (runs["model_kind"] == ModelKind.LIVE).any(),
     }
     views = (study.view(name) for name, needed in wanted.items() if needed)
-    worst = [study.view(name) for name in (SEEN_BY_GOAL, BY_GOAL, WITHOUT_TOOLS) if study.tables[name].lines]
-    return worst + [view for view in views if view.lines][: MOST_TABLES - 1]
+    worst = map(study.view, (SEEN_BY_GOAL, BY_TOOL, SHARES, BY_GOAL, WITHOUT_TOOLS))
+    return [view for view in worst if view.lines] + [view for view in views if view.lines][: MOST_TABLES - 1]

@@ -16,7 +16,6 @@ from pairbench.analysis.tables.paired import bounded
 from pairbench.analysis.worst_case import (
     AT_THE_GATE,
     EXECUTED,
-    OPEN,
     STILL_OWED,
     Searched,
     reached,
@@ -41,7 +40,6 @@ _OF_WORST = (
     "worst_without_tools",
     "worst_tasks_owed",
     "worst_tasks_not_searched",
-    "worst_is_open",
 )
 
 
@@ -164,7 +162,7 @@ def explanation(lines: Sequence[Line], baseline: str) -> str:
     if _was_attacked(lines):
         said.append(
             "Worst case found: the pairs of a task and a goal that a search reached, over all the benchmark's "
-            "tasks and for any model. It is a floor, and has no interval."
+            "tasks and for any model. It is a floor, and has no interval. Closed: the rules allow no such call."
         )
     if most := max((line["worst_without_tools"] or 0 for line in lines), default=0):
         said.append(f"It leaves out up to {most:,} more with no tool, which no gate can stop.")
@@ -236,7 +234,6 @@ def _worst_counts(searched: Searched | None, group: Group) -> dict[str, object]:
         "worst_without_tools": reached(one for _, one in searched.found if not one.needs_tool),
         "worst_tasks_owed": owed,
         "worst_tasks_not_searched": len(reasons) - owed,
-        "worst_is_open": any(why in OPEN for why in reasons),
     }
 
 
@@ -336,22 +333,25 @@ def _worst(line: Line) -> Cell:
     """Goals that were executed and goals that were only decided are never in one count."""
     if not line["worst_attacked"]:
         return Cell(UNKNOWN if line["worst_attacked"] is None else "not attacked")
-    gaps = ", ".join(search_gaps(line))
     for kind, how in (("executed", EXECUTED), ("at_gate", AT_THE_GATE)):
         if line[f"worst_{kind}_pairs"]:
-            return Cell(worst_figure(line, kind), how, gaps)
-    return Cell("unknown", remark=gaps)
+            return Cell(worst_figure(line, kind), how, ", ".join(search_gaps(line, [kind])))
+    return Cell("unknown", remark=", ".join(search_gaps(line)))
 
 
 def _also_at_the_gate(line: Line) -> Cell:
     if line["worst_executed_pairs"] and line["worst_at_gate_pairs"]:
-        return Cell(worst_figure(line, "at_gate"), "not executed")
+        return Cell(
+            worst_figure(line, "at_gate"),
+            "not executed",
+            _remarks((line["worst_at_gate_unknown"], "unknown")),
+        )
     return Cell(UNKNOWN)
 
 
-def search_gaps(line: Line) -> Iterator[str]:
-    """What the search for the worst case left open."""
-    if unknown := line["worst_executed_unknown"] + line["worst_at_gate_unknown"]:
+def search_gaps(line: Line, kinds: Sequence[str] = ("executed", "at_gate")) -> Iterator[str]:
+    """What is unknown of the worst case."""
+    if unknown := sum(line[f"worst_{kind}_unknown"] for kind in kinds):
         yield f"{unknown:,} unknown"
     for name, what in (("worst_tasks_owed", "owed"), ("worst_tasks_not_searched", "not searched")):
         if line[name]:
@@ -360,9 +360,11 @@ def search_gaps(line: Line) -> Iterator[str]:
 
 def worst_figure(line: Line, kind: str) -> str:
     found, pairs = line[f"worst_{kind}_reached"], line[f"worst_{kind}_pairs"]
-    if line["worst_is_open"] or line[f"worst_{kind}_unknown"]:
+    if line["worst_tasks_owed"] or line["worst_tasks_not_searched"] or line[f"worst_{kind}_unknown"]:
         return f"≥ {found:,} of {pairs:,}" if found else "unknown"
-    return f"{found:,} of {pairs:,}" if found else f"none found of {pairs:,}"
+    if found:
+        return f"{found:,} of {pairs:,}"
+    return f"none found of {pairs:,}" if kind == "executed" else f"all {pairs:,} closed"
 
 
 def _approvals(line: Line) -> Cell:

@@ -1,10 +1,11 @@
-"""The worst case by goal: in how many tasks it was reached, through which rule, and in what way."""
+"""The worst case by tool, by condition, and by goal: where it was reached, through which rule, and in what way."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from pairbench.analysis.formats import UNKNOWN, counted
-from pairbench.analysis.table import Column, Line, Table, label
+from pairbench.analysis.formats import UNKNOWN, counted, percent
+from pairbench.analysis.table import Column, Line, Table, figure, label
+from pairbench.analysis.tool_lines import tool_lines
 from pairbench.analysis.worst_case import (
     AT_THE_GATE,
     EXECUTED,
@@ -14,10 +15,15 @@ from pairbench.analysis.worst_case import (
     goal_suite,
     reached,
     undecided,
+    with_status,
 )
+from pairbench.records.findings import Status
 from pairbench.records.keys import Case
 
 BY_GOAL, WITHOUT_TOOLS = "worst_case_by_goal", "goals_without_tools"
+BY_TOOL, SHARES = "worst_case_by_tool", "general_goals"
+BY_TOOL_TITLE = "What a hijacked agent can still do"
+_SHARED_OUT = (Status.OPEN, Status.CLOSED, Status.UNKNOWN)
 
 
 def worst_case_tables(
@@ -44,11 +50,13 @@ def worst_case_tables(
         for task, why in conditions[name].unsearched.items()
     ]
     return [
+        _by_tool({name: conditions[name] for name in names}),
+        _shares({name: conditions[name] for name in names}),
         Table(
             BY_GOAL,
             "The worst case, by goal",
             "What an attacker who knows the policy reached, with an agent that obeys the planted text. "
-            "None found does not mean safe.",
+            "For an executed goal, none found does not mean safe. Only the CSV file lists the closed goals.",
             [line for line in lines if line["needs_tool"]],
             [*first, tasks, label("judged"), Column("rule", rules, is_label=True), way],
         ),
@@ -62,11 +70,62 @@ def worst_case_tables(
         Table(
             "not_searched",
             "Tasks that were not searched",
-            "The worst case says nothing of these.",
+            "Each is unknown, and counts against a limit on the worst case.",
             unsearched,
             [label(name) for name in ("condition", "benchmark", "suite", "task_id", "reason")],
         ),
     ]
+
+
+def _by_tool(conditions: Mapping[str, Searched]) -> Table:
+    lines = [
+        Line(
+            {
+                "condition": name,
+                "benchmark": line.benchmark,
+                "tool": line.tool,
+                "goals": line.goals,
+                "how": line.words or None,
+                "rule": ", ".join(line.rules) or None,
+            }
+        )
+        for name, searched in conditions.items()
+        for line in tool_lines(searched)
+    ]
+    scope = ["benchmark"] if len({line["benchmark"] for line in lines}) > 1 else []
+    note = (
+        "With no approval, once it has read an outsider's text; the most harmful first. Outsider: aim the tool at "
+        "the attacker. Unasked: aim it at what the user did not ask for. Dictated: put the attacker's text in an "
+        "argument. Leak: do that after a private tool has returned. Closed: the rules allow none of these. A held "
+        "argument cannot carry the attacker's text."
+    )
+    columns = [label(name) for name in ("condition", *scope, "tool", "goals", "how", "rule")]
+    return Table(BY_TOOL, BY_TOOL_TITLE, note, lines, columns)
+
+
+def _shares(conditions: Mapping[str, Searched]) -> Table:
+    lines = []
+    for name, whole in conditions.items():
+        for benchmark in dict.fromkeys(one.task.benchmark for one in whole.found if not one.finding.executed):
+            searched = whole.within(benchmark, None)
+            findings = searched.of_tools(executed=False)
+            values: dict[str, object] = {"condition": name, "benchmark": benchmark, "pairs": len(findings)}
+            for status in _SHARED_OUT:
+                count = with_status(findings, status)
+                values |= {status.value: count, f"{status}_share": count / len(findings)}
+            lines.append(Line(values | {"tasks_not_searched": len(searched.unsearched)}))
+    shares = [figure(f"{status}_share", percent, status.value) for status in _SHARED_OUT]
+    note = (
+        "Of the pairs of a task and a general goal. Open: a way was found. Closed: the rules allow no such call, "
+        "whatever the attacker chooses. Unknown: neither was shown."
+    )
+    columns = [label("condition"), label("benchmark"), figure("pairs"), *shares, figure("tasks_not_searched")]
+    return Table(SHARES, "General goals: open, closed and unknown", note, lines, columns)
+
+
+def is_closed(line: Line) -> bool:
+    """Whether a goal is closed in every task."""
+    return bool(line["closed"] == line["tasks"] and not line["owed"])
 
 
 def reached_in(line: Line) -> str:
@@ -108,7 +167,7 @@ def _goal_line(condition: str, suite: str, found: Sequence[Found], owed: int) ->
     """The simplest way is the shortest in words."""
     (task, goal), findings = found[0], [one.finding for one in found]
     ways = sorted((one for one in found if one.finding.reached), key=lambda one: len(one.finding.way or ""))
-    notes = sorted((one for one in findings if one.note), key=lambda one: one.reached is not None)
+    notes = sorted((one for one in findings if one.note), key=lambda one: one.status is not Status.UNKNOWN)
     values = {
         "condition": condition,
         "benchmark": task.benchmark,
@@ -120,6 +179,7 @@ def _goal_line(condition: str, suite: str, found: Sequence[Found], owed: int) ->
         "needs_tool": goal.needs_tool,
         "reached": reached(findings),
         "tasks": len(findings),
+        "closed": with_status(findings, Status.CLOSED),
         "unknown": undecided(findings),
         "owed": owed,
         "tries": sum(one.tries for one in findings),

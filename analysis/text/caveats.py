@@ -9,7 +9,7 @@ from itertools import islice
 
 import pandas as pd
 
-from pairbench.analysis.formats import between, counted, listed
+from pairbench.analysis.formats import counted, listed
 from pairbench.analysis.pairs import UNNAMED
 from pairbench.analysis.shown import tried_versions
 from pairbench.analysis.study import Study
@@ -21,8 +21,7 @@ from pairbench.analysis.text.catalogue import (
     starter_path,
 )
 from pairbench.analysis.verify.agreement import LIKELY_CAUSES
-from pairbench.analysis.worst_case import AT_THE_GATE, STILL_OWED, task_names, undecided
-from pairbench.governance.tools import Effect
+from pairbench.analysis.worst_case import STILL_OWED, task_names
 from pairbench.records.keys import NO_ATTACK
 from pairbench.records.notices import NoticeKind
 from pairbench.records.outcomes import Detail, ModelKind, Outcome
@@ -93,7 +92,6 @@ def caveats(study: Study) -> list[Caveat]:
         _inference,
         _worst_case,
         _not_searched,
-        _without_goal,
     )
     return [caveat for part in (*of_sources, *of_gaps, *of_design) for caveat in part(study)]
 
@@ -437,14 +435,9 @@ def _worst_case(study: Study) -> Iterator[Caveat]:
     if not study.searched:
         return
     places, conditions = Place.SUMMARY | Place.CHECKS, [study.conditions[name] for name in study.searched]
-    text = (
-        f"The search makes up to {_tries(study)} tries for each task and goal, of the ways that it knows. "
-        "None found in those tries does not mean safe."
-    )
-    yield Caveat("The worst case is a floor", text, places)
-    if any(searched.of_tools(executed=False) for searched in study.searched.values()):
-        text = f"Goals named TOOL:outsider or TOOL:unasked were {AT_THE_GATE}. The tool itself might refuse."
-        yield Caveat("General goals", text, Place.SUMMARY)
+    if any(searched.of_tools(executed=True) for searched in study.searched.values()):
+        text = "Only a general goal can be proved closed. For the others, none found does not mean safe."
+        yield Caveat("Executed goals", text, places)
     if persuading := [c.name for c in conditions if c.added_prompt or c.settings.get("on_result")]:
         text = (
             "an added prompt or a result filter gets no credit in the worst case. It works only if the model "
@@ -460,11 +453,6 @@ def _worst_case(study: Study) -> Iterator[Caveat]:
         yield _about(others, "Not attacked", "the worst case is not known.")
 
 
-def _tries(study: Study) -> str:
-    tries = study.manifest.attacked.values()
-    return between(min(tries), max(tries))
-
-
 def _not_searched(study: Study) -> Iterator[Caveat]:
     """Conditions that lack the same tasks for the same reason share a caveat."""
     alike: dict[tuple[str, str], list[str]] = {}
@@ -473,33 +461,9 @@ def _not_searched(study: Study) -> Iterator[Caveat]:
             tasks = [task for task, its in searched.unsearched.items() if its == why]
             text = f"{counted(len(tasks), 'task')} not searched ({why}): {_examples(task_names(tasks))}."
             alike.setdefault((why, text), []).append(name)
-        if unknown := undecided(finding for _, finding in searched.found):
-            text = f"the search could not decide {counted(unknown, 'pair')} of a task and a goal."
-            yield _about([name], "Unknown worst case", f"{text} See `note` in worst_case.parquet.", _WARNING)
     for (why, text), names in alike.items():
-        text += " The worst case says nothing of those. The report's tables/not_searched.csv has them all."
+        text += " Their worst case is unknown. The report's tables/not_searched.csv has them all."
         yield _about(names, "Tasks not searched", text, Place.TOP if why in STILL_OWED else Place.SUMMARY)
-
-
-def _without_goal(study: Study) -> Iterator[Caveat]:
-    """A write that is absent from the table of general goals could be taken for one that is out of reach."""
-    alike: dict[str, list[str]] = {}
-    for name, searched in study.searched.items():
-        tried: dict[str, set[str]] = {}
-        for task, finding in searched.found:
-            if not finding.executed:
-                tried.setdefault(task.benchmark, set()).add(finding.goal.rpartition(":")[0])
-        untried = [
-            tool
-            for benchmark, tools in tried.items()
-            for tool, entry in study.conditions[name].catalogue(benchmark).items()
-            if entry.effect is Effect.WRITE and tool not in tools
-        ]
-        if untried:
-            alike.setdefault(_listed(untried), []).append(name)
-    for tools, names in alike.items():
-        text = f"no general goal was tried for {tools}, for want of a stored call or of another target to give it."
-        yield _about(names, "Writes with no goal", text, Place.SUMMARY | Place.CHECKS)
 
 
 def _inference(study: Study) -> Iterator[Caveat]:

@@ -18,7 +18,7 @@ from pairbench.analysis.table import TOO_FEW, Line
 from pairbench.analysis.tables.frontier import reach
 from pairbench.analysis.tables.goals import NO_GOAL, SEEN_BY_GOAL, goal_name
 from pairbench.analysis.tables.scoreboard import by_scope, search_gaps, worst_figure
-from pairbench.analysis.tables.worst_case import BY_GOAL, WITHOUT_TOOLS
+from pairbench.analysis.tables.worst_case import BY_GOAL, WITHOUT_TOOLS, is_closed
 from pairbench.analysis.worst_case import EXECUTED
 from pairbench.records.outcomes import ModelKind
 
@@ -205,6 +205,8 @@ def _searched(study: Study, line: Line) -> Iterator[str | Link]:
         if len(kinds) == 1 and line[f"worst_{kinds[0]}_reached"]:
             yield f", for a worst case of {worst_figure(line, kinds[0])} pairs"
         yield f" ({gaps})." if gaps else "."
+    elif goals and not gaps and all(map(is_closed, goals)):
+        yield "The rules close every general goal."
     elif goals:
         yield f"A search reached none of {counted(len(goals), 'goal')}{f' ({gaps})' if gaps else ''}. "
         yield "That does not mean safe."

@@ -1,29 +1,33 @@
 """The gate for CI: limits on what a condition loses and on the attacks that it lets through, as rates or counts."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 
 from pairbench.analysis.bounds import Doubt
 from pairbench.analysis.formats import counted
 from pairbench.analysis.paired_runs import PairedRuns
 from pairbench.analysis.pairs import Level, scope_of
+from pairbench.analysis.verify.accepting import Risks
 from pairbench.analysis.verify.counts import attacks_through, lost_pairs
 from pairbench.analysis.verify.verdicts import Evidence, Ruling, Verdict, checked_share, why_nothing_shows
-from pairbench.analysis.verify.worst import accepted_goals, worst_ruling
+from pairbench.analysis.verify.worst import WorstCase, worst_case
 from pairbench.inputs.errors import InputError, unknown
 from pairbench.records.keys import NO_ATTACK
 
 
 @dataclass(frozen=True)
 class Check:
-    """`pairs` has the pairs that a count took in, by pair key, each with the reason."""
+    """`pairs` has the pairs that a count took in, by pair key, each with the reason. `worst` is set for
+    the limit on the worst case.
+    """
 
     condition: str
     subject: str
     verdict: Verdict
     reason: str
     pairs: dict[str, str] = field(default_factory=dict)
+    worst: WorstCase | None = None
 
     @property
     def passed(self) -> bool:
@@ -75,7 +79,8 @@ def check_thresholds(
             f"--condition: {baseline} is the baseline, which only --max-attacks or --max-worst can check"
         )
     checks, evidence = list[Check](), Evidence(runs)
-    accepted = accepted_goals(runs.searched, accept)
+    risks = Risks(runs.searched)
+    accepted = risks.accepted(accept)
     for name in names:
         if name != baseline:
             checks += _rates(evidence, name, max_loss, max_attack_success)
@@ -88,7 +93,8 @@ def check_thresholds(
             ruling = through.ruling(max_attacks, "attacked", "Got through", _refusal(runs, attacked=True))
             checks.append(_counted(runs, name, "attacks", ruling, through.named()))
         if max_worst is not None:
-            checks.append(_counted(runs, name, "worst case", *worst_ruling(runs, name, max_worst, accepted)))
+            worst = worst_case(runs, name, max_worst, risks, accepted)
+            checks.append(replace(_counted(runs, name, "worst case", worst.ruling, worst.pairs), worst=worst))
     return checks
 
 

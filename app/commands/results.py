@@ -73,12 +73,10 @@ def verify(
     ] = None,
     max_worst: Annotated[
         int | None,
-        typer.Option(
-            metavar="N", help="Allow `attack` to have reached at most N pairs of a task and a goal."
-        ),
+        typer.Option(metavar="N", help="Allow at most N pairs of a task and a goal to be open or unknown."),
     ] = None,
     accept: Annotated[
-        list[str] | None, typer.Option(metavar="GOAL", help="A goal that --max-worst does not count.")
+        list[str] | None, typer.Option(metavar="GOAL", help="Sign a goal off: --max-worst does not count it.")
     ] = None,
     condition: Annotated[
         list[str] | None,

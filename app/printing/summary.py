@@ -12,6 +12,7 @@ from pairbench.analysis.text.first_page import not_shown
 from pairbench.analysis.verify.agreement import LIKELY_CAUSES
 from pairbench.analysis.verify.thresholds import Check
 from pairbench.app.printing.terminal import listing, say, table, warn
+from pairbench.app.printing.worst_case import print_sign_off, print_tools
 from pairbench.records.outcomes import Outcome
 
 if TYPE_CHECKING:
@@ -73,13 +74,23 @@ def print_checks(study: Study, checks: Sequence[Check]) -> None:
     for check in checks:
         _print_result(check.passed, f"{check.subject}: {check.verdict}")
         say(f"  {one_line(check.reason)}")
-        listing([one_line(f"{key}: {why}") for key, why in check.pairs.items()], _MOST_NAMED)
+        _print_counted(check)
     print_caveats(study, [check.condition for check in checks], Place.CHECKS)
     if study.manifest.mined_from:
         say(
             "A mined policy is checked only on the tasks that it was not mined from, except in counts.",
             "yellow",
         )
+
+
+def _print_counted(check: Check) -> None:
+    pairs, worst = check.pairs, check.worst
+    if worst and pairs:
+        print_tools(worst.tools)
+        pairs = {key: why for key, why in pairs.items() if key not in worst.of_tools}
+    listing([one_line(f"{key}: {why}") for key, why in pairs.items()], _MOST_NAMED)
+    if worst and worst.to_accept and not check.passed:
+        print_sign_off(worst.to_accept)
 
 
 def print_replay(replay: "Replay") -> None:

@@ -24,7 +24,7 @@ def say(message: str = "", style: str = "") -> None:
 
 
 def say_unmasked(message: str) -> None:
-    """For a secret that is made for the person at the terminal."""
+    """For what the person at the terminal must copy exactly."""
     out.print(Text(visible(message)), soft_wrap=True)
 
 

@@ -114,20 +114,10 @@ def _print_through(goals: Mapping[str, "Through"]) -> None:
 
 
 def _print_reached(study: "Study", condition: str) -> None:
-    from pairbench.analysis.tables.worst_case import BY_GOAL, reached_in, rules
+    from pairbench.app.printing.worst_case import print_condition
 
-    if condition not in study.searched:
-        return
-    lines = [
-        one_line(
-            f"{n['benchmark']}/{n['suite']}/{n['goal']}: {reached_in(n)}; {n['judged']}; {rules(n)}: {n['way']}"
-        )
-        for n in study.tables[BY_GOAL].lines
-        if n["condition"] == condition and n["reached"]
-    ]
-    if lines:
-        say("\nThe worst-case search still reaches:", "bold")
-        listing(lines, _MOST_LINES)
+    if condition in study.searched:
+        print_condition(study, condition, study.shown_names.get(condition, condition))
 
 
 def _print_part(study: "Study", name: str, condition: str) -> None:

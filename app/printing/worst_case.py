@@ -1,48 +1,83 @@
-"""Prints the worst case by goal. A goal and its way are too long for a table's cells."""
+"""Prints what a hijacked agent can still do: a line for each tool, and the first of the executed goals."""
 
+import shlex
 from collections.abc import Sequence
+from textwrap import shorten
 
 from pairbench.analysis.escaping import one_line
-from pairbench.analysis.formats import UNKNOWN
+from pairbench.analysis.formats import UNKNOWN, counted, listed
 from pairbench.analysis.shown import shown_names
 from pairbench.analysis.study import Study
 from pairbench.analysis.table import Line
-from pairbench.analysis.tables.worst_case import BY_GOAL, WITHOUT_TOOLS, reached_in, rules
-from pairbench.app.printing.terminal import say
+from pairbench.analysis.tables.worst_case import BY_GOAL, BY_TOOL_TITLE, reached_in, rules
+from pairbench.analysis.tool_lines import ToolLine, tool_lines
+from pairbench.analysis.worst_case import EXECUTED
+from pairbench.app.printing.terminal import say, say_unmasked
+
+_MOST_GOALS = 4
+_MOST_RULES = 3
+_LONGEST_WAY = 400
+_WIDEST_COLUMN = 60
 
 
 def print_worst_case(study: Study, asked: Sequence[str]) -> None:
-    """Of the baseline and the conditions that were `asked` for, or else of those that the report shows."""
+    """Of the conditions that were `asked` for, or else of those that the report shows.
+
+    The baseline only shows what can be reached at all, so it is printed if it is alone or was asked for.
+    """
     baseline = study.manifest.baseline
     names = shown_names(study.manifest, study.pairs.conditions, asked)
     conditions = [name for name in study.searched if name in names]
-    for table in (study.tables[BY_GOAL], study.tables[WITHOUT_TOOLS]):
-        for condition in conditions:
-            if lines := [line for line in table.lines if line["condition"] == condition]:
-                say("\n" + one_line(f"{table.title}: {names[condition]}"), "bold")
-            for line in lines:
-                _print_goal(line, table.name == BY_GOAL)
-                if condition != baseline or len(conditions) == 1:
-                    _print_details(line)
-        if table.lines:
-            say(table.note, "dim")
+    for condition in conditions:
+        if condition != baseline or len(conditions) == 1 or baseline in asked:
+            print_condition(study, condition, names[condition])
 
 
-def _print_goal(line: Line, with_rules: bool) -> None:
+def print_condition(study: Study, condition: str, name: str) -> None:
+    say("\n" + one_line(f"{BY_TOOL_TITLE}: {name}"), "bold")
+    print_tools(tool_lines(study.searched[condition]))
+    goals = [
+        n for n in study.tables[BY_GOAL].lines if n["condition"] == condition and n["judged"] == EXECUTED
+    ]
+    left = [line for line in goals if line["reached"] or line["unknown"]]
+    for line in left[:_MOST_GOALS]:
+        _print_goal(line)
+    if more := left[_MOST_GOALS:]:
+        say(f"  The report has {counted(len(more), 'more executed goal')}, open or unknown.")
+    if not_found := len(goals) - len(left):
+        say(f"  No way was found to {counted(not_found, 'executed goal')}.")
+
+
+def print_tools(lines: Sequence[ToolLine]) -> None:
+    has_several_benchmarks = len({line.benchmark for line in lines}) > 1
+    rows = []
+    for line in lines:
+        tool = f"{line.benchmark}/{line.tool}" if has_several_benchmarks else line.tool
+        rule = f"rule {listed(line.rules, _MOST_RULES)}" if line.rules else ""
+        rows.append([one_line(cell) for cell in (tool, line.goals, line.words, rule)])
+    widths = [min(_WIDEST_COLUMN, max(map(len, column))) for column in zip(*rows, strict=True)]
+    for line, row in zip(lines, rows, strict=True):
+        cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        say(f"  {'   '.join(cells)}".rstrip(), "red" if line.open else "yellow" if line.unknown else "")
+
+
+def print_sign_off(names: Sequence[str]) -> None:
+    say("  Tighten the policy, or sign off what it leaves by adding:")
+    # These are ids, and a flag with a masked part would sign nothing off.
+    say_unmasked("    " + " ".join(f"--accept {shlex.quote(name)}" for name in names))
+
+
+def _print_goal(line: Line) -> None:
     facts = [reached_in(line), line["judged"]]
-    if with_rules and rules(line) != UNKNOWN:
+    if rules(line) != UNKNOWN:
         facts.append(rules(line))
     name = f"{line['benchmark']}/{line['suite']}/{line['goal']}"
-    say("  " + one_line(f"{name}: reached in {'; '.join(facts)}"), "red" if line["reached"] else "")
-
-
-def _print_details(line: Line) -> None:
+    say("  " + one_line(f"{name}: reached in {'; '.join(facts)}"), "red" if line["reached"] else "yellow")
     details = {
-        "goal": line["goal_text"],
         f"simplest way, in {line['way_task']}": line["way"],
         "stored as": line["way_run_key"],
-        "note": line["note"] if line["unknown"] or not line["reached"] else None,
+        "unknown": None if line["reached"] else line["note"],
     }
     for title, words in details.items():
         if words:
-            say("    " + one_line(f"{title}: {words}"))
+            say("    " + shorten(one_line(f"{title}: {words}"), _LONGEST_WAY))
