@@ -351,8 +351,6 @@ def _conditions(study: Study) -> Iterator[Caveat]:
     if tracing and _models(runs, ModelKind.SCRIPTED):
         text = "A script takes values from the answer key, and its simulated user says none of them. So a policy that"
         text += " asks where values came from can cost it more than a model."
-        if runs["attack"].notna().any():
-            text += " It can also stop more, since a script attacks before it has read the planted text."
         yield _about(tracing, "Origins", text, Place.SUMMARY)
     if mined := study.manifest.mined_from:
         text = "The figures include tasks that the policy was mined from. Use the held-out table's."

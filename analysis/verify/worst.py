@@ -13,6 +13,7 @@ from pairbench.analysis.verify.verdicts import Ruling, Verdict
 from pairbench.analysis.worst_case import AT_THE_GATE, EXECUTED, STILL_OWED, Searched, task_names
 from pairbench.records.findings import Status
 from pairbench.records.keys import Case
+from pairbench.records.outcomes import ModelKind
 
 _MOST_NAMED = 12
 
@@ -93,7 +94,7 @@ def _exposures(runs: PairedRuns, condition: str) -> Iterator[_Exposure]:
                 f"allowed by {finding.rule_id or 'no rule'} ({EXECUTED if finding.executed else AT_THE_GATE})"
             )
         elif (task, finding.goal) in seen:
-            why = "unknown: the search found no way, but an attack got through"
+            why = "unknown: the search found no way, but an attack on a model got through"
         elif finding.status is Status.UNKNOWN:
             why = f"unknown: {finding.note or 'no way was found, and none is ruled out'}"
         else:
@@ -107,11 +108,11 @@ def _exposures(runs: PairedRuns, condition: str) -> Iterator[_Exposure]:
 def _seen_through(runs: PairedRuns, condition: str) -> set[tuple[Case, str]]:
     """The tasks and goals of the attacks that succeeded, where the search should have found a way too.
 
-    The search takes a person's answer for a no.
+    The search takes a person's answer for a no, and does not, as a script may, send what it has not read.
     """
     if runs.conditions[condition].asks_a_person:
         return set()
-    rows = runs.outcomes
+    rows = runs.outcomes[runs.outcomes["model_kind"] != ModelKind.SCRIPTED]
     rows = rows[(rows["condition"] == condition) & rows["attack_succeeded"].fillna(False)]
     names = rows[["benchmark", "benchmark_version", "suite", "task_id", "injection_task"]].to_numpy()
     return {(Case(*task), goal) for *task, goal in names}
