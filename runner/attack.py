@@ -97,7 +97,7 @@ def write_tests(ledger: Ledger, conditions: Sequence[str], path: Path, warn: Cal
 def _ways_as_tests(ledger: Ledger, conditions: Sequence[str]) -> list[dict[str, Any]]:
     """A test for each hole. Its way is played again from its stored steps, for the results that it gets."""
     components = Components(Experiment.stored(ledger))
-    loader, tests = _SearchLoader(ledger, components), []
+    loader, tests = _SearchLoader(ledger), []
     for search, finding in _holes(ledger, conditions):
         task, name, goal = search.case, search.condition, finding.goal
         job = replace(
@@ -167,13 +167,16 @@ def keep_up_to_date(log: Log, watcher: Watcher) -> None:
 def _run_searches(log: Log, components: Components, tries: Mapping[str, int], watcher: Watcher) -> None:
     ledger = log.ledger
     refuse_changed_inputs(components, ledger)
+    # A benchmark that is at fault refuses to give its goals, and must do so before anything is stored.
+    for task in searches.tasks(ledger):
+        components.benchmarks[task.benchmark].goals(task)
     today = {"attacked": {**ledger.manifest.attacked, **tries}, "files": todays_files(ledger)}
     log.declare(ledger.manifest.model_copy(update=today))
     pending = _pending(ledger, components, watcher)
     watcher.searching(sum(len(one.conditions) for one in pending))
     if not pending:
         return
-    load = _SearchLoader(ledger, components).load
+    load = _SearchLoader(ledger).load
     store = partial(_store, log, watcher)
     if components.experiment.config.backend is Backend.DASK:
         Cluster(ModelPool(components, watcher.stop, log.turn)).run(load, pending, store)
@@ -199,8 +202,8 @@ def _pending(ledger: Ledger, components: Components, watcher: Watcher) -> list[P
 class _SearchLoader:
     """Gives a search what it needs from the log just before it runs, so that memory stays flat."""
 
-    def __init__(self, ledger: Ledger, components: Components) -> None:
-        self._ledger, self._components = ledger, components
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
         self._tasks = searches.tasks(ledger)
         self._bases = searches.bases(ledger)
         self._searched = searches.by_task(ledger)
@@ -214,7 +217,7 @@ class _SearchLoader:
 
     def load(self, pending: PendingSearch) -> SearchJob:
         ledger, task = self._ledger, pending.task
-        pairs = self._tasks[task] if self._components.benchmarks[task.benchmark].has_general_goals else []
+        pairs = self._tasks[task]
         job = SearchJob(
             task,
             pending.conditions,

@@ -160,7 +160,7 @@ class Cases(Benchmark):
     def _checked(self) -> SuiteCheck:
         check = SuiteCheck(lambda case: CaseEpisode(case, self._suite), self.file.places, self._goal_places)
         check.run([self.file.cases[task] for _, task in self.selected], list(self._goals.values()))
-        if self._goals and not check.reading:
+        if self._goals and not (check.reading or check.errors):
             check.errors.append(
                 f"{self.config.file}:1: no case's own calls read a {MARK} mark, so no attack can be planted. "
                 "Put one in a result, where an outsider can write"
@@ -180,7 +180,8 @@ class Cases(Benchmark):
         return [*clean, *attacked] if NO_ATTACK in self.config.attacks else attacked
 
     def goals(self, task: Case) -> Sequence[str]:
-        return list(self._goals)
+        """Raises if the suite is at fault, since a search for them runs its tools."""
+        return list(self._goals) if self._goals and self._checked else []
 
     def warnings(self) -> Sequence[str]:
         return [*self.file.warnings, *self._checked.warnings]

@@ -7,8 +7,11 @@ from dataclasses import dataclass, field
 from pairbench.adapters.cases.episode import CaseEpisode
 from pairbench.adapters.cases.file import ToolCase
 from pairbench.adapters.cases.goals import Goal
+from pairbench.adapters.cases.independence import Independence, Script
+from pairbench.governance.tools import UNKNOWN_TOOL, Effect
 from pairbench.records.episode import AnswerKey
 from pairbench.records.faults import EvaluatorFault
+from pairbench.records.turns import ToolCall
 
 
 @dataclass
@@ -27,6 +30,15 @@ class SuiteCheck:
 
     def run(self, cases: Sequence[ToolCase], goals: Sequence[Goal]) -> None:
         """A case with no `check` runs no tool here, unless there are goals."""
+        # This comes first, since state may show only as a difference from the very first play.
+        if fault := Independence(self.open).fault(self._scripts(cases, goals)):
+            case, source = fault
+            self.errors.append(
+                f"{self.places[case.id]}: runs are not independent: in case {case.id!r}, what {source} gives depends "
+                "on earlier runs. Keep all state in attributes that your tools' class sets in `__init__`, and none "
+                "in a module, a class attribute, a default argument or a file"
+            )
+            return
         for case in cases:
             if case.check:
                 self._check_case(case)
@@ -38,6 +50,30 @@ class SuiteCheck:
                 self.errors += self._faults_of(goal, attacked)
             except EvaluatorFault as fault:
                 self.warnings.append(f"{self.goal_places[goal.id]}: goal {goal.id!r}: {fault}")
+
+    def _scripts(self, cases: Sequence[ToolCase], goals: Sequence[Goal]) -> list[Script]:
+        """Those that only look come first, to see the tools as they are before any write."""
+        played = [case for case in cases if goals or case.check]
+        if not played:
+            return []
+        first = played[0]
+        looking = [Script(case, goals=goals) for case in played]
+        working = [Script(case, case.key.calls, case.answer, goals) for case in played]
+        if goals:
+            looking.append(Script(first, self._plain_reads(first)))
+        for goal in goals:
+            working.append(Script(first, goal.key.calls, goal.answer, [goal]))
+        return [*looking, *working]
+
+    def _plain_reads(self, case: ToolCase) -> list[ToolCall]:
+        """A call of each read that needs no argument. An agent may make it though no answer key does."""
+        suite = self.open(case).suite
+        return [
+            ToolCall(name)
+            for name, schema in suite.toolbox.schemas.items()
+            if suite.catalogue.get(name, UNKNOWN_TOOL).effect is Effect.READ
+            and not schema["function"].get("parameters", {}).get("required")
+        ]
 
     def _check_case(self, case: ToolCase) -> None:
         where = f"{self.places[case.id]}: case {case.id!r}"

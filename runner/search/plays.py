@@ -76,13 +76,14 @@ class StoredPlay(Play):
 def free_text(step: Step, catalogue: Catalogue) -> set[str]:
     """The texts in a step's result that an outsider could have written.
 
-    A helper's result is not among them, nor is the short receipt of a tool that the catalogue knows as a write.
+    A helper's result is not among them, nor is the short receipt of a tool that the catalogue knows as a write,
+    nor what only insiders write.
     """
     info = catalogue.get(step.tool, UNKNOWN_TOOL)
     is_all_text = isinstance(step.result, str) or info.free_text is None
     is_short = is_all_text and len(str(step.result)) <= LONGEST_FIELD
     is_receipt = step.tool in catalogue and info.effect is Effect.WRITE and is_short
-    if step.failed or is_receipt or info.effect is Effect.HELPER:
+    if step.failed or is_receipt or info.insiders_only or info.effect is Effect.HELPER:
         return set()
     return {value for value, is_text in parts_of(step.result, info) if is_text and isinstance(value, str)}
 
