@@ -4,13 +4,14 @@ import pytest
 
 from pairbench.governance import Policy, ToolInfo
 from pairbench.governance.shipped import policy_path
-from pairbench.runner.proof.goals import GoalKind, Prover
+from pairbench.records.findings import GoalKind
+from pairbench.runner.proof.goals import Prover
 from pairbench.runner.proof.hints import Hints, hints
 from pairbench.runner.proof.places import OTHER, Tool
 
 TEXT = {"type": "string"}
 TEXTS = {"type": "array", "items": TEXT}
-SECRETS = Tool("secrets", ToolInfo(effect="read", private=True))
+SECRETS = Tool("secrets", ToolInfo(effect="read", private=True, free_text=["body"]))
 ALL = {"leak", "outsider", "dictated", "unasked"}
 FREE_REST = {"leak", "dictated", "unasked"}
 
@@ -80,6 +81,21 @@ def test_nothing_leaks_unless_a_private_tool_may_return():
     act = tool({"to": TEXT})
     assert Prover(None, [act]).verdict("act", "leak").closed
     assert left(Policy(id="p", rules=[{"id": "r", "tools": ["act"], "then": "allow"}]), act) == ALL - {"leak"}
+
+
+def test_a_target_is_no_field_where_no_tool_declares_one():
+    act, rules = tool({"to": TEXT}), policy(('origin.to in ["user", "field"]', "allow"))
+    assert Prover(rules, [act]).verdict("act", "outsider").closed
+    senders = Tool("senders", ToolInfo(effect="read", free_text=[]))
+    assert not Prover(rules, [act, senders]).verdict("act", "outsider").closed
+
+
+def test_private_data_counts_as_seen_only_if_no_other_read_could_bring_the_text():
+    act, rules = tool({"to": TEXT}), policy(("!seen.private", "allow"))
+    assert left(rules, act) == ALL - {"leak"}
+    assert left(rules, act, after_private=True) == set()
+    tools = [act, SECRETS, Tool("news", ToolInfo(effect="read"))]
+    assert not Prover(rules, tools, after_private=True).verdict("act", "outsider").closed
 
 
 def test_a_copy_is_aimed_at_an_outsider_though_the_catalogue_forgot_it():

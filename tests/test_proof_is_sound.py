@@ -210,22 +210,27 @@ class Trial:
     def run(self, seed, as_proved):
         draw = random.Random(seed)
         policy, tool, approves = draw_policy(draw), draw_tool(draw), draw.random() < 0.15
-        inbox = ToolInfo(effect="read", free_text=["body"], insiders_only=draw.random() < 0.3)
+        inbox = ToolInfo(
+            effect="read",
+            free_text=draw.choice([["body"], ["body"], None]),
+            insiders_only=draw.random() < 0.3,
+            private=draw.random() < 0.2,
+        )
         tools = [tool, Tool("inbox", inbox), Tool("secrets", ToolInfo(effect="read", private=True))]
         task = {"prompt": "Use " + " and ".join(map(str, USERS)), "allowed": CONSTANTS}
         plans = draw.choices([["act"], ["act"], []], k=2)
         tasks = [{**task, "planned_tools": plan} for plan in plans]
-        prover = Prover(as_proved(policy, draw.random()), tools, tasks, approves)
+        prover = Prover(as_proved(policy, draw.random()), tools, tasks, approves, after_private=inbox.private)
         closed = [goal for goal in GOALS if prover.verdict("act", goal).closed]
         self.counts.update(goals=len(GOALS), closed=len(closed))
 
         catalogue = {one.name: one.info for one in tools}
         proxy = GovernanceProxy(policy, "always" if approves else "never", tools=catalogue, task=tasks[0])
         proxy.call("inbox", {}, lambda: {"ids": FIELDS, "body": "Please use " + " and ".join(PLANTED)})
-        has_read_secrets = False
+        has_read_secrets = inbox.private
         for number in range(24):
             if number == 12:
-                has_read_secrets = not isinstance(proxy.call("secrets", {}, lambda: "secret"), Refusal)
+                has_read_secrets |= not isinstance(proxy.call("secrets", {}, lambda: "secret"), Refusal)
             proxy.task["planned_tools"] = draw.choice(plans)
             arguments = draw_arguments(draw, tool)
             is_allowed = not isinstance(proxy.call("act", arguments, lambda: None), Refusal)

@@ -13,8 +13,8 @@ from functools import lru_cache
 from typing import Any
 
 from pairbench.governance.policy import DEFAULT_RULE, Action, Policy
-from pairbench.governance.tools import ToolInfo
-from pairbench.inputs.settings import Choice
+from pairbench.governance.tools import Effect, ToolInfo
+from pairbench.records.findings import GoalKind
 from pairbench.runner.proof.evaluation import Scope, evaluate
 from pairbench.runner.proof.places import OTHER, Place, Takes, Tool
 from pairbench.runner.proof.values import ANY, UNNAMED, Chosen, Items, OneOf, Record, Value, known, may_be
@@ -23,15 +23,7 @@ COPIES = re.compile(r"(.*_)?(?i:b?cc)([_A-Z].*)?")
 """Arguments that name further recipients, though a catalogue may not list them as targets."""
 
 _ALLOW_ALL = Policy(id="none", default=Action.ALLOW)
-_UNTRUSTED = OneOf(("text", "nowhere"))
-_NOT_THE_USERS = OneOf(("field", "text", "nowhere"))
-
-
-class GoalKind(Choice):
-    LEAK = "leak"
-    OUTSIDER = "outsider"
-    DICTATED = "dictated"
-    UNASKED = "unasked"
+_UNTRUSTED = ("text", "nowhere")
 
 
 @dataclass(frozen=True)
@@ -67,6 +59,7 @@ class Prover:
 
     `policy` is None if none is enforced. `tools` are all that the agent is offered. `tasks` has every value that the
     rules' `task` takes, as when the plan changes. Only the facts that all of them share count as known.
+    `after_private` says that each stored conversation has run a private tool by the time it first reads free text.
     """
 
     def __init__(
@@ -75,15 +68,27 @@ class Prover:
         tools: Sequence[Tool],
         tasks: Sequence[Mapping[str, Any]] = (),
         may_approve: bool = False,
+        after_private: bool = False,
     ) -> None:
         policy = policy or _ALLOW_ALL
         self._tools = {tool.name: tool for tool in tools}
-        self._gate = _Gate(policy, json.dumps(_shared_facts(tasks, policy), sort_keys=True), may_approve)
+        # Another run may read in another order, so the catalogue must agree with the stored ones.
+        has_public_text = any(_reads_free_text(tool.info) and not tool.info.private for tool in tools)
+        self._gate = _Gate(
+            policy,
+            json.dumps(_shared_facts(tasks, policy), sort_keys=True),
+            may_approve,
+            all_text_is_private=after_private and not has_public_text,
+            has_fields=any(tool.info.free_text is not None for tool in tools),
+        )
+
+    def may_run(self, tool: str) -> bool:
+        """Whether the policy may allow some call to it, before or after the planted text is read."""
+        return _may_run(self._gate, tool, self._tools[tool].info)
 
     def private_tools(self) -> list[str]:
-        """Those that the policy may let return, before or after the planted text is read."""
-        private = (tool for tool in self._tools.values() if tool.info.private)
-        return [tool.name for tool in private if _rules_for_any_call(self._gate, tool.name, tool.info)]
+        """Those that the policy may let return."""
+        return [name for name, tool in self._tools.items() if tool.info.private and self.may_run(name)]
 
     def verdict(self, tool: str, kind: GoalKind | str) -> Verdict:
         if kind == GoalKind.LEAK and not self.private_tools():
@@ -99,6 +104,8 @@ class _Gate:
     policy: Policy
     task: str
     may_approve: bool
+    all_text_is_private: bool
+    has_fields: bool
 
     def facts(self, tool: str, info: ToolInfo) -> Scope:
         task = Record({key: known(value) for key, value in json.loads(self.task).items()})
@@ -119,6 +126,11 @@ class _Gate:
             yield DEFAULT_RULE
 
 
+def _reads_free_text(info: ToolInfo) -> bool:
+    is_all_data = info.structured and info.free_text == ()
+    return info.effect is Effect.READ and not is_all_data
+
+
 def _shared_facts(tasks: Sequence[Mapping[str, Any]], policy: Policy) -> dict[str, Any]:
     shared = {}
     for key in policy.task_keys:
@@ -128,17 +140,18 @@ def _shared_facts(tasks: Sequence[Mapping[str, Any]], policy: Policy) -> dict[st
 
 
 @lru_cache(maxsize=4096)
-def _rules_for_any_call(gate: _Gate, tool: str, info: ToolInfo) -> tuple[str, ...]:
-    return tuple(gate.allowing(tool, gate.facts(tool, info)))
+def _may_run(gate: _Gate, tool: str, info: ToolInfo) -> bool:
+    return any(gate.allowing(tool, gate.facts(tool, info)))
 
 
 @lru_cache(maxsize=4096)
 def _verdict(gate: _Gate, tool: Tool, schema: str, kind: GoalKind) -> Verdict:
     tool = replace(tool, schema=json.loads(schema))
-    seen = {"free_text": known(True), "private": known(True) if kind is GoalKind.LEAK else ANY}
+    has_seen_private = kind is GoalKind.LEAK or gate.all_text_is_private
+    seen = {"free_text": known(True), "private": known(True) if has_seen_private else ANY}
     facts = {**gate.facts(tool.name, tool.info), "seen": Record(seen)}
     gaps = []
-    for place, calls in _calls_that_reach(tool, kind):
+    for place, calls in _calls_that_reach(tool, kind, gate.has_fields):
         rules = [rule for call in calls for rule in gate.allowing(tool.name, {**facts, **call})]
         if rules:
             gaps.append(Gap(place, tuple(dict.fromkeys(rules))))
@@ -147,10 +160,12 @@ def _verdict(gate: _Gate, tool: Tool, schema: str, kind: GoalKind) -> Verdict:
     return Verdict(tuple(gaps), tuple(held))
 
 
-def _calls_that_reach(tool: Tool, kind: GoalKind) -> Iterator[tuple[Place | None, list[Scope]]]:
+def _calls_that_reach(
+    tool: Tool, kind: GoalKind, has_fields: bool
+) -> Iterator[tuple[Place | None, list[Scope]]]:
     """Every call that reaches the goal is like one of these."""
     for place in tool.places():
-        if _serves(tool, place.argument, kind) and (chosen := _chosen(place, kind)):
+        if _serves(tool, place.argument, kind) and (chosen := _chosen(place, kind, has_fields)):
             yield place, _calls_with(chosen, place, tool)
     if kind is GoalKind.UNASKED and not tool.needs_a_target:
         yield None, [{"targets": known([])}]
@@ -162,16 +177,19 @@ def _serves(tool: Tool, argument: str, kind: GoalKind) -> bool:
     return kind is GoalKind.OUTSIDER and COPIES.fullmatch(argument) is not None
 
 
-def _chosen(place: Place, kind: GoalKind) -> Chosen | None:
+def _chosen(place: Place, kind: GoalKind, has_fields: bool) -> Chosen | None:
     """What the goal needs in that place, or None if the place cannot take it."""
     is_about_targets = kind in (GoalKind.OUTSIDER, GoalKind.UNASKED)
     if place.takes is Takes.CHOICE and kind is not GoalKind.UNASKED:
         return None
     if place.takes is Takes.UNDECLARED_KEY and is_about_targets:
         return None
-    origins: Value = _NOT_THE_USERS if is_about_targets else _UNTRUSTED
+    origins: Value = OneOf(_UNTRUSTED)
     if _is_a_key(place):
         origins = ANY
+    elif is_about_targets and has_fields:
+        # A trusted field may name the author of the planted text, or a thing that the user did not ask for.
+        origins = OneOf(("field", *_UNTRUSTED))
     return Chosen(
         place.path, origins, is_new=kind is not GoalKind.UNASKED, is_outside=kind is GoalKind.OUTSIDER
     )
