@@ -74,7 +74,7 @@ class Independence:
             return False
         changes = {round(after - before, 6) for before, after in pairwise(values)}
         if place.path[-1:] == (_SIZE,):
-            return min(changes) > 0 or max(changes) < 0
+            return bool(min(changes) > 0 or max(changes) < 0)
         if len(changes) > 1:
             return False
         if min(changes) < 0:

@@ -161,7 +161,7 @@ class Conversation:
     def _unread(self, goal: Goal, text: str, play: Play) -> frozenset[str]:
         """The words that the play has sent, or that the answer has, before any result showed them."""
         known, unread = words_in([goal.text, text, self.prompt]), set[str]()
-        results = []
+        results: list[Any] = []
         for step, result in play.made:
             if sent := words_in(self._sent([step])) - known:
                 unread |= sent - read_in(results)
