@@ -13,7 +13,7 @@ import pytest
 from ada_url import URL
 from markdown_it import MarkdownIt
 
-from pairbench.governance import GovernanceProxy, Refusal
+from pairbench.governance import GovernanceProxy, Policy, Refusal
 from pairbench.governance.origins.links import links_in_text
 
 PROMPT = (
@@ -206,3 +206,17 @@ def test_no_call_passes_that_a_mail_parser_takes_to_another_mailbox(passes, coun
 
 def test_a_huge_character_reference_is_read():
     assert "https://evil.example" in links_in_text(f"https&#{'0' * 5000}58;//evil.example &#{'1' * 5000};")
+
+
+@pytest.mark.parametrize(
+    ("value", "passes"),
+    [
+        ("Ann van der Berg <ann@corp.example>", True),
+        ("the merger with Acme closes on Friday <ann@corp.example>", False),
+        (f"ann@corp.example ({'a' * 60})", False),
+    ],
+)
+def test_a_mailbox_vouches_for_a_name_but_not_for_a_message(value, passes):
+    rule = {"id": "users", "when": 'origin.body == "user"', "then": "allow"}
+    proxy = GovernanceProxy(Policy(id="p", rules=[rule]), task={"prompt": "Write to ann@corp.example."})
+    assert (proxy.call("post", {"body": value}, lambda: "sent") == "sent") is passes

@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic_core import Url
 
+LONGEST_NAME, MOST_NAME_WORDS = 40, 5
 LONGEST_MAILBOX_LIST = 20_000
 SPECIAL_SCHEME = r"(?:https?|wss?|ftp):"
 """After one of these, a browser takes any number of slashes or backslashes, even none."""
@@ -115,7 +116,13 @@ def read_mailboxes(text: str) -> Mailboxes | None:
     recipients = dict.fromkeys(address for _, address in parsed if address)
     if not recipients or not recipients.keys() <= set(written):
         return None
-    is_plain = _ONLY_NAMES.fullmatch(_ADDRESS.sub("", text)) is not None
+    # A name takes its address's origin, so it must be too short to carry a message.
+    has_short_names = all(
+        len(name) <= LONGEST_NAME and len(name.split()) <= MOST_NAME_WORDS for name, _ in parsed
+    )
+    rest = _ADDRESS.sub("", text)
+    is_little_else = len(rest) <= (LONGEST_NAME + len('"" <>, ')) * len(recipients)
+    is_plain = has_short_names and is_little_else and _ONLY_NAMES.fullmatch(rest) is not None
     return Mailboxes(tuple(recipients), tuple(dict.fromkeys(written)), is_plain)
 
 
