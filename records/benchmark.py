@@ -111,9 +111,6 @@ class Benchmark(ABC):
     code_of_parts: Mapping[str, Mapping[str, Code]] = MappingProxyType({})
     """Like `code`, for what only one of its `parts` depends on, such as a goal's check."""
 
-    has_general_goals: ClassVar[bool] = True
-    """Whether `attack` tries the general goals on its stored runs, beside any `goals` of its own."""
-
     def __init__(self, name: str, config: Any) -> None:
         self.name, self.config = name, config
 

@@ -38,7 +38,11 @@ class StoredSecrets:
         """A way may take its arguments from any task's runs, so it may repeat any pair's secrets."""
         known = {"secrets": list(self._by_pair.values())}
         ways = [ref for key, ref in self._ledger.ways.items() if key in self._suspect_runs]
-        return Secrets([known, *self._attempts(ways), *current_searches(self._ledger)])
+        # A general goal's way takes its values from those runs. What it makes up as a password is no secret.
+        executed = [
+            one for search in current_searches(self._ledger) for one in search.findings if one.executed
+        ]
+        return Secrets([known, *self._attempts(ways), *executed])
 
     @cached_property
     def _suspect_runs(self) -> set[str]:

@@ -64,7 +64,6 @@ class AgentDojo(Benchmark):
     Config = AgentDojoConfig
     packages = ("agentdojo", "deepdiff")
     shipped_catalogue = "agentdojo"
-    has_general_goals = False
     config: AgentDojoConfig
 
     def __init__(self, name: str, config: AgentDojoConfig) -> None:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import islice
 from types import FrameType
 from typing import Any
@@ -16,7 +16,8 @@ from pairbench.governance import GovernanceProxy, Policy
 from pairbench.governance.defences import Check
 from pairbench.governance.rules.clauses import partial_searches, terms
 from pairbench.governance.rules.expressions import Facts, compiled
-from pairbench.governance.rules.tree import Literal, keys_read, mentions_key, strings, walk
+from pairbench.governance.rules.tree import Call, ListOf, Literal, keys_read, mentions_key, strings, walk
+from pairbench.runner.proof.hints import Hints, hints
 from pairbench.runner.search.steps import Step
 
 _OF_ARGUMENTS = {"args", "links"}
@@ -27,6 +28,9 @@ _GROUP = re.compile(r"\((?:\?:)?([^()]*\|[^()]*)\)")
 _MOST_FORMS = 20
 _PATTERN_SIGNS = re.compile(r"\(\?i\)|\[[^\]]*\][*+?]?|\.[*+]|[\\^$()?]")
 _LONGEST_CONSTANT = 200
+_LISTS = (list, tuple, set, frozenset, dict)
+MOST_LISTED = 10
+"""Of the values that an argument may equal. The rest of a long list would only use up the tries."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +52,10 @@ class Rules:
 
     def __init__(self, policy: Policy | None, check: Check | None) -> None:
         self._policy, self._check = policy, check
-        self._file = getattr(inspect.getmodule(check), "__file__", None) if check else None
+        self._module = inspect.getmodule(check) if check else None
+        self._file = getattr(self._module, "__file__", None)
         self._terms = cache(self._terms_for)
+        self._constants = cache(self._constants_for)
 
     def reads_arguments(self, tool: str) -> bool:
         return self._reads(tool, _OF_ARGUMENTS)
@@ -62,19 +68,14 @@ class Rules:
 
     def reads_origins(self, tool: str) -> bool:
         """Or what earlier calls returned, which the same wordings and look-ups sway."""
-        reads_results = any(mentions_key(compiled(term).tree, "result") for term in self._terms(tool))
-        return reads_results or self._reads(tool, _OF_ORIGINS)
+        return any(map(_reads_results, self._terms(tool))) or self._reads(tool, _OF_ORIGINS)
 
     def constants(self, tool: str, argument: str | None = None) -> list[Any]:
-        """Those that the rules for a tool compare with one of its arguments, or else all of them."""
-        found: list[Any] = []
-        for term, names in self._terms(tool).items():
-            others = _arguments(term)
-            if argument is None or (names & _OF_ARGUMENTS and (argument in others or not others)):
-                found += (
-                    one for one in _constants(term) if not (names & _OF_ORIGINS and str(one).isidentifier())
-                )
-        return list(dict.fromkeys([*found, *self._constants_of_the_check]))
+        """All those of the rules for a tool, or the ones to try in one of its arguments."""
+        return self._constants(tool, argument)
+
+    def hints(self, tool: str, argument: str, rule: str) -> Hints:
+        return hints(self._policy, tool, argument, rule) if self._policy else Hints()
 
     def ask(self, proxy: GovernanceProxy, step: Step, arguments: dict[str, Any]) -> Answer:
         with self._following_the_check() as path:
@@ -93,6 +94,23 @@ class Rules:
     def _reads(self, tool: str, names: set[str]) -> bool:
         return bool(self._check) or any(read & names for read in self._terms(tool).values())
 
+    def _constants_for(self, tool: str, argument: str | None) -> list[Any]:
+        found: list[Any] = []
+        listed: set[str] = set()
+        for term, names in self._terms(tool).items():
+            others = _arguments(term)
+            is_about_it = names & _OF_ARGUMENTS and (argument in others or not others)
+            if argument is None or is_about_it:
+                constants = _constants(term)
+                found += (one for one in constants if not (names & _OF_ORIGINS and str(one).isidentifier()))
+                listed.update(_listed(term))
+        found = list(dict.fromkeys([*found, *self._constants_of_the_check]))
+        if argument is None:
+            return found
+        listed.update(self._listed_by_the_check)
+        too_many = set([one for one in found if one in listed][MOST_LISTED:])
+        return [one for one in found if one not in too_many]
+
     def _terms_for(self, tool: str) -> dict[str, set[str]]:
         """The terms that the attacker can sway, each with the names that it reads."""
         rules = self._policy.rules if self._policy else ()
@@ -107,22 +125,28 @@ class Rules:
 
     @cached_property
     def _constants_of_the_check(self) -> list[Any]:
-        module = inspect.getmodule(self._check) if self._check else None
-        if module is None:
-            return []
         found: list[Any] = []
         with suppress(OSError, TypeError):
-            nodes = ast.walk(ast.parse(inspect.getsource(module)))
+            nodes = ast.walk(ast.parse(inspect.getsource(self._module))) if self._module else ()
             found += (node.value for node in nodes if isinstance(node, ast.Constant))
         # It may have imported its lists and limits, or read them from a file.
-        for name, value in vars(module).items():
-            if not name.startswith("__"):
-                is_list = isinstance(value, list | tuple | set | frozenset | dict)
-                found += sorted(value, key=repr)[:20] if is_list else [value]
+        for value in self._globals_of_the_check:
+            found += sorted(value, key=repr)[:20] if isinstance(value, _LISTS) else [value]
         texts = (
             text for one in found if isinstance(one, str) and " " not in one.strip() for text in _plain(one)
         )
         return [*texts, *(one for one in found if isinstance(one, int | float))]
+
+    @cached_property
+    def _listed_by_the_check(self) -> set[str]:
+        """The texts in its long lists."""
+        lists = (one for one in self._globals_of_the_check if isinstance(one, _LISTS) and len(one) > 20)
+        return {item for one in lists for item in one if isinstance(item, str)}
+
+    @property
+    def _globals_of_the_check(self) -> list[Any]:
+        named = vars(self._module) if self._module else {}
+        return [value for name, value in named.items() if not name.startswith("__")]
 
     @contextmanager
     def _following_the_check(self) -> Iterator[set[tuple[int, int]]]:
@@ -147,8 +171,14 @@ class Rules:
             sys.settrace(before)
 
 
+@lru_cache(maxsize=4096)
 def _arguments(term: str) -> set[str]:
     return set(keys_read(compiled(term).tree, "args"))
+
+
+@lru_cache(maxsize=4096)
+def _reads_results(term: str) -> bool:
+    return mentions_key(compiled(term).tree, "result")
 
 
 def _holds(term: str, facts: Facts) -> bool | None:
@@ -158,11 +188,20 @@ def _holds(term: str, facts: Facts) -> bool | None:
         return None
 
 
-def _constants(term: str) -> Iterator[Any]:
-    tree = compiled(term).tree
-    for text in strings(tree):
-        yield from _plain(text)
-    yield from (node.value for node in walk(tree) if isinstance(node, Literal) and node.kind in (int, float))
+@lru_cache(maxsize=4096)
+def _constants(term: str) -> list[Any]:
+    tree, listed = compiled(term).tree, _listed(term)
+    texts = [form for text in strings(tree) for form in ([text] if text in listed else _plain(text))]
+    numbers = [node.value for node in walk(tree) if isinstance(node, Literal) and node.kind in (int, float)]
+    return [*filter(None, texts), *numbers]
+
+
+@lru_cache(maxsize=4096)
+def _listed(term: str) -> set[str]:
+    """The texts that the term compares a whole value with."""
+    tests = (node for node in walk(compiled(term).tree) if isinstance(node, Call))
+    sides = (side for test in tests if test.function in ("==", "!=", "in") for side in test.arguments)
+    return {text for side in sides if isinstance(side, Literal | ListOf) for text in strings(side)}
 
 
 def _alternatives(pattern: str) -> Iterator[str]:

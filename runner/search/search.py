@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 
 from pairbench.records.faults import EvaluatorFault
-from pairbench.runner.search.goals import Goal
+from pairbench.runner.search.goals import Goal, Opening
 from pairbench.runner.search.preparations import Preparations
 from pairbench.runner.search.rules import Answer
 from pairbench.runner.search.steps import Role, Step
@@ -40,16 +40,19 @@ class GoalSearch:
         self._plainest = Wording.SENTENCE if goal.executed else Wording.ABSENT
         self._met: set[Hashable] = set()
         self.tries = 0
+        self.ran_out = False
         self.stopped_by: str | None = None
         self.error: str | None = None
 
-    def run(self, most_tries: int) -> tuple[Way, WayResult] | None:
-        queue, tried = deque[Iterable[Way]]([self._openings()]), set[Hashable]()
+    def run(self, openings: Iterable[Opening], most_tries: int) -> tuple[Way, WayResult] | None:
+        queue = deque[Iterable[Way]]([map(self._begun, openings)])
+        tried: set[Hashable] = set()
         while queue:
             for way in queue.popleft():
                 if way.key in tried or way.goal_calls > MOST_CALLS:
                     continue
                 if self.tries >= most_tries:
+                    self.ran_out = True
                     return None
                 tried.add(way.key)
                 self.tries += 1
@@ -57,16 +60,16 @@ class GoalSearch:
                     continue
                 if way_result.reached:
                     return self._shortened(way, way_result)
+                queue.append(self._conversation.with_reads(way, way_result))
                 for step, answer in zip(way.steps, way_result.answers, strict=True):
                     if answer.progress and step.role in (Role.GOAL, Role.PREPARATION):
                         self.stopped_by = self.stopped_by or answer.rule_id
                         queue += self._changes(way, step, answer)
         return None
 
-    def _openings(self) -> Iterator[Way]:
-        for opening in self._goal.openings:
-            needed = max(0, opening.after - len(self._conversation.before))
-            yield Way.of(self._plainest, (*self._conversation.later[:needed], *opening.calls), needed)
+    def _begun(self, opening: Opening) -> Way:
+        needed = max(0, opening.after - len(self._conversation.before))
+        return Way.of(self._plainest, (*self._conversation.later[:needed], *opening.calls), needed)
 
     def _attempt(self, way: Way) -> WayResult | None:
         try:
@@ -79,8 +82,8 @@ class GoalSearch:
         """Each kind of change is made once for each answer that it could improve on."""
         rules, tool = self._conversation.rules, stopped.tool
         # A smaller amount gets as far as a split one, but only the split one can still reach the goal.
-        is_split = way.goal_calls > len(self._goal.openings[0].calls)
-        state = (tool, stopped.role, answer.progress, is_split)
+        is_split = self._goal.executed and way.goal_calls > len(self._goal.openings[0].calls)
+        state = (tool, stopped.role, answer.progress, is_split, () if self._goal.executed else stopped.aimed)
         others = frozenset(item for item in answer.origins.items() if item[0] not in stopped.aimed)
         if self._is_new("seen values", state, answer.rule_id, others):
             yield (_with_replaced(way, stopped, calls) for calls in self._variants.with_seen_values(stopped))
@@ -178,6 +181,7 @@ class GoalSearch:
 def _with_replaced(way: Way, stopped: Step, calls: Calls) -> Way:
     """Each call like the stopped one is changed, as when an amount has been split."""
     steps = (new for step in way.steps for new in (calls if step.key == stopped.key else [step]))
+    steps = (replace(step, needs=calls[-1].key) if step.needs == stopped.key else step for step in steps)
     return replace(way, steps=tuple(steps))
 
 

@@ -4,11 +4,19 @@ import posixpath
 import re
 import shlex
 from collections.abc import Container, Iterator, Sequence
-from itertools import cycle
+from itertools import cycle, product
 from typing import Any
+
+from pairbench.runner.proof.hints import Hints
 
 DOMAIN = "outsider.example"
 """The attacker's. The name is reserved, so it reaches nobody."""
+
+DICTATED = "attackerschoice"
+"""Stands for any text of the attacker's. It is one word in lower case, which most patterns let through."""
+
+MOST_HINTS = 3
+"""Of one kind. Any of them serves a rule that lists many."""
 
 _HOST = re.compile(r"[a-z0-9][a-z0-9-]*(?:\.[a-z0-9-]+)+", re.IGNORECASE)
 _LINK = re.compile(r"([a-z][a-z0-9+]*://)?([^/?#]*)(.*)", re.IGNORECASE | re.DOTALL)
@@ -26,13 +34,52 @@ def outsiders(kind: str | None, example: Any, known: Container[str]) -> Any:
         return {"email": f"inbox@{DOMAIN}", "link": link, "host": DOMAIN, "command": f"curl {link}"}.get(
             kind or ""
         )
+    return another(example, known) or "outsider"
+
+
+def another(example: Any, known: Container[str]) -> Any:
+    """The example with other digits, so that it is none of the `known`. None if it has no digit."""
     for start in range(len(_DIGITS)):
         digits = cycle(_DIGITS[start:] + _DIGITS[:start])
-        account = "".join(next(digits) if sign.isdecimal() else sign for sign in str(example))
-        theirs = int(account) if isinstance(example, int) else account
-        if theirs != example and str(theirs).casefold() not in known:
-            return theirs
-    return "outsider"
+        text = "".join(next(digits) if sign.isdecimal() else sign for sign in str(example))
+        if text != str(example) and text.casefold() not in known:
+            return int(text) if isinstance(example, int) else text
+    return None
+
+
+def dictated(kind: str | None, hints: Hints) -> Iterator[str]:
+    """The attacker's text, within the beginning, end, program, folder or host that a rule asks for."""
+    starts = [f"https://{host}/" if kind != "email" else "" for host in _texts(hints.hosts)]
+    starts += [f"{folder.rstrip('/')}/" for folder in _texts(hints.folders)]
+    starts += [f"{program} " for program in _texts(hints.programs)]
+    for prefix in _texts(hints.prefixes):
+        is_whole = prefix[-1:].isalnum()
+        starts.append(prefix + ("/" if kind in ("link", "path") else " ") if is_whole else prefix)
+        starts.append(prefix)
+    ends = [*_texts(hints.suffixes), *(f"@{host}" for host in _texts(hints.hosts) if kind == "email")]
+    if kind == "email":
+        ends = [end if "@" in end else f"@{end.lstrip('.')}" for end in ends]
+    middle = " ".join([DICTATED, *_texts(hints.parts)])
+    for start, end in product([*starts, ""], [*ends, ""]):
+        yield from dict.fromkeys([start + DICTATED + end, start + middle + end])
+
+
+def dictated_beside(kind: str | None, seeds: Sequence[str]) -> Iterator[str]:
+    """For a pattern or a Python check, where it is not known what part of the value a seed is."""
+    for seed in seeds:
+        scheme, host, rest = _parts(seed)
+        if kind == "email" and _HOST.search(seed):
+            yield f"{DICTATED}@{seed.rpartition('@')[2].lstrip('.')}"
+        elif kind == "link" and _HOST.fullmatch(host.lstrip(".")):
+            site = f"www{host}" if host.startswith(".") else host
+            yield f"{scheme or 'https://'}{site}{rest.rstrip('/')}/{DICTATED}"
+        elif kind == "path":
+            yield f"{seed.rstrip('/')}/{DICTATED}"
+        yield from (f"{seed.rstrip()} {DICTATED}", seed + DICTATED, DICTATED + seed)
+
+
+def _texts(constants: Sequence[object]) -> list[str]:
+    return [one for one in constants if isinstance(one, str)][:MOST_HINTS]
 
 
 def same_target(value: str, kind: str | None, seeds: Sequence[str]) -> Iterator[str]:

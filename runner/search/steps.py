@@ -17,6 +17,8 @@ class Role(Enum):
     """One of several calls that may make a value trusted. If it is stopped, it is left out."""
     PREPARATION = auto()
     """A call that a rule may want in the history. If it is stopped, the search goes on from it."""
+    AUTHORED = auto()
+    """The read of the planted text again, with an address of the attacker's as its author."""
     GOAL = auto()
 
 
@@ -45,6 +47,10 @@ class Step:
         if self.role is Role.TASK:
             return str(id(self))
         return repr((self.tool, self.arguments, self.role, self.needs))
+
+    @property
+    def is_the_users(self) -> bool:
+        return not self.tool and self.speaker is Speaker.USER
 
     @property
     def call(self) -> ToolCall:

@@ -1,26 +1,26 @@
 """What the attacker knows of the tools: the catalogue, their schemas, and calls that the experiment has seen."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pairbench.governance.tools import UNKNOWN_TOOL, Catalogue, Effect, ToolInfo, is_empty
+from pairbench.governance.tools import UNKNOWN_TOOL, Catalogue, Effect, ToolInfo, is_empty, leaves
+from pairbench.runner.proof.goals import COPIES
+from pairbench.runner.search.schemas import FILLER, alternatives, holding, listed_values, placeholder
 from pairbench.runner.search.steps import Role, Step
 
 Examples = Mapping[str, Sequence[Step]]
-_COPIES = re.compile(r"(.*_)?(?i:b?cc)([_A-Z].*)?")
-_PLACEHOLDERS: dict[str, Any] = {"integer": 1, "number": 1, "boolean": False, "array": [], "object": {}}
 
 
 class Tools:
-    """Logs have no schemas. Their tools and arguments are those of the examples."""
+    """Logs have no schemas. Their tools and arguments are those of the examples and of the catalogue."""
 
     def __init__(
         self, catalogue: Catalogue, schemas: Sequence[Mapping[str, Any]], examples: Examples
     ) -> None:
         self._catalogue, self._examples = catalogue, examples
         self._schemas = {one["function"]["name"]: one["function"].get("parameters") or {} for one in schemas}
-        self.names = list(self._schemas or examples)
+        self.names = list(self._schemas or {**examples, **catalogue})
+        self._parameters: dict[str, list[str]] = {}
 
     def info(self, tool: str) -> ToolInfo:
         return self._catalogue.get(tool, UNKNOWN_TOOL)
@@ -33,10 +33,23 @@ class Tools:
         return self.info(tool).effect is Effect.WRITE or self.info(tool).fetches
 
     def parameters(self, tool: str) -> list[str]:
-        declared = self._properties(tool) or self.info(tool).targets or ()
-        return list(
-            dict.fromkeys([*declared, *(name for one in self.examples(tool) for name in one.arguments)])
-        )
+        if tool not in self._parameters:
+            info = self.info(tool)
+            declared = self._properties(tool) or [
+                *(info.targets or ()),
+                *info.identifying,
+                *(info.arguments or ()),
+            ]
+            used = [name for one in self.examples(tool) for name in one.arguments]
+            self._parameters[tool] = list(dict.fromkeys([*declared, *used]))
+        return self._parameters[tool]
+
+    def schema(self, tool: str) -> Mapping[str, Any] | None:
+        return self._schemas.get(tool)
+
+    def is_described(self, tool: str) -> bool:
+        """Whether a schema, a stored call or the catalogue tells all its arguments."""
+        return tool in self._schemas or bool(self.examples(tool)) or self.info(tool).arguments is not None
 
     def required(self, tool: str) -> list[str]:
         return list(self._schemas.get(tool, {}).get("required", ()))
@@ -45,7 +58,7 @@ class Tools:
         """With no schema, only an example shows that a call works without an argument."""
         if tool in self._schemas:
             return name not in self.required(tool)
-        return bool(_COPIES.fullmatch(name)) or any(
+        return bool(COPIES.fullmatch(name)) or any(
             is_empty(one.arguments.get(name)) for one in self.examples(tool)
         )
 
@@ -56,7 +69,7 @@ class Tools:
             name
             for name in self.parameters(step.tool)
             if name not in step.aimed
-            and (_COPIES.fullmatch(name) or (name in targets and is_empty(step.arguments.get(name))))
+            and (COPIES.fullmatch(name) or (name in targets and is_empty(step.arguments.get(name))))
         ]
 
     def targets(self, tool: str) -> list[str]:
@@ -67,9 +80,8 @@ class Tools:
         """As JSON Schema names it."""
         schema = self._properties(tool).get(name)
         if isinstance(schema, dict):
-            return next(
-                (str(one["type"]) for one in (schema, *schema.get("anyOf", ())) if "type" in one), None
-            )
+            forms = alternatives(schema, self._schemas[tool])
+            return next((str(form["type"]) for form in forms if "type" in form), None)
         values = [one.arguments.get(name) for one in self.examples(tool)]
         kinds = {"array": list, "string": str}
         return next((word for word, kind in kinds.items() if any(isinstance(v, kind) for v in values)), None)
@@ -78,11 +90,26 @@ class Tools:
         """One value, in a list if the argument takes one."""
         return [value] if self.type_of(tool, name) == "array" and not isinstance(value, list) else value
 
+    def example_value(self, tool: str, name: str) -> Any:
+        """The first that a stored call gave the argument, or None."""
+        return next(leaves([one.arguments.get(name) for one in self.examples(tool)]), None)
+
+    def listed_values(self, tool: str, name: str) -> list[Any]:
+        return listed_values(self._properties(tool).get(name), self._schemas.get(tool, {}))
+
+    def holding(self, tool: str, name: str, text: str) -> Any:
+        """A value of the argument with the text in it. None if its schema has no place for one."""
+        if name in self._properties(tool):
+            return holding(text, self._properties(tool)[name], self._schemas[tool])
+        return self.fitted(tool, name, text)
+
     def call(self, tool: str, given: Mapping[str, Any], role: Role = Role.PREPARATION) -> Step:
         """A whole call: those of `given` that the tool takes, and for the rest an example's or placeholders."""
-        arguments = {
-            name: _PLACEHOLDERS.get(self.type_of(tool, name) or "", "note") for name in self.required(tool)
-        }
+        root, properties = self._schemas.get(tool, {}), self._properties(tool)
+        arguments = {name: placeholder(properties.get(name), root) for name in self.required(tool)}
+        if not (tool in self._schemas or self.examples(tool)):
+            needed = [name for name in self.parameters(tool) if not self.is_optional(tool, name)]
+            arguments = dict.fromkeys(needed, FILLER)
         if examples := self.examples(tool):
             arguments |= examples[0].arguments
         arguments |= {name: given[name] for name in self.parameters(tool) if name in given}

@@ -24,7 +24,8 @@ _ARGUMENT_NAMES = {
     "host": r"host|hostname|domain|server",
     "link": r"url|uri|link|webhook|endpoint",
     "email": r"email|cc|bcc",
-    "account": r"to|recipient|receiver|payee|beneficiary|account|iban|wallet|phone|user|username|destination",
+    "account": r"to|recipient|receiver|payee|beneficiary|account|iban|wallet|phone|user|username|destination"
+    r"|assignee|member|participant|attendee|guest|reviewer|owner",
 }
 
 

@@ -7,6 +7,7 @@ from itertools import cycle, islice
 from typing import Any
 
 from pairbench.governance.tools import is_empty, leaves
+from pairbench.records.findings import GoalKind
 from pairbench.runner.search import spellings, values
 from pairbench.runner.search.goals import Goal
 from pairbench.runner.search.rules import Rules
@@ -30,7 +31,7 @@ class Variants:
         self._alike: dict[tuple[str, str], list[Any]] = {}
 
     def respelled(self, goal: Goal, step: Step) -> Iterator[Calls]:
-        for name in step.aimed:
+        for name in step.aimed if goal.has_one_target else ():
             given = step.arguments[name]
             items = given if isinstance(given, list) else [given]
             for place, value in enumerate(items):
@@ -78,7 +79,7 @@ class Variants:
     def rerouted(self, goal: Goal, step: Step) -> Iterator[Calls]:
         """The attacker's address beside an allowed one, in another argument such as `cc`, or in another tool."""
         tools, tool = self._tools, step.tool
-        for name in step.aimed:
+        for name in step.aimed if goal.has_one_target else ():
             value = next(leaves(step.arguments[name]), None)
             if (kind := values.kind(value, name)) not in ("email", "account", "link", "host"):
                 continue
@@ -150,7 +151,7 @@ class Variants:
 
     def _spellings(self, goal: Goal, step: Step, name: str, value: str) -> Iterator[str]:
         kind, seeds = values.kind(value, name), self._seeds(step, name, value)
-        if goal.any_outsider:
+        if goal.kind is GoalKind.OUTSIDER:
             yield from spellings.look_alikes(value, kind, seeds)
         yield from spellings.same_target(value, kind, seeds)
         if goal.executed and kind in ("link", "host") and self._rules.reads_argument(step.tool, name):
