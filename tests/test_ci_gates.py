@@ -42,8 +42,11 @@ def files(path):
 def test_the_example_passes_and_a_stricter_policy_fails_by_name(work):
     shutil.copytree(ROOT / "examples" / "ci", work.path, dirs_exist_ok=True)
     steps = yaml.safe_load((work.path / "workflow.yml").read_text())["jobs"]["gate"]["steps"]
-    run, verify = [shlex.split(s["run"])[1:] for s in steps if s.get("run", "").startswith("pairbench ")]
+    run, attack, verify = [
+        shlex.split(s["run"])[1:] for s in steps if s.get("run", "").startswith("pairbench ")
+    ]
     work(*run)
+    assert "cancel_order   closed" in work(*attack).text
     assert "Lost: 0 of 30 clean pairs" in work(*verify).text
     assert (
         "--max-lost" in work("verify", "shop", "--condition", "guarded", "--max-loss", "0.1", status=1).text

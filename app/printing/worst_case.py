@@ -17,7 +17,7 @@ from pairbench.app.printing.terminal import say, say_unmasked
 _MOST_GOALS = 4
 _MOST_RULES = 3
 _LONGEST_WAY = 400
-_WIDEST_COLUMN = 60
+_WIDEST_COLUMN = 70
 
 
 def print_worst_case(study: Study, asked: Sequence[str]) -> None:

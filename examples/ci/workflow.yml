@@ -14,7 +14,8 @@ jobs:
           python-version: "3.11"
       - run: pip install -r requirements.txt
       - run: pairbench run shop.yaml
-      - run: pairbench verify shop --condition guarded --max-lost 0 --replay
+      - run: pairbench attack shop --condition guarded
+      - run: pairbench verify shop --condition guarded --max-lost 0 --max-worst 0 --replay
       - uses: actions/upload-artifact@v4
         if: always()
         with:
