@@ -177,3 +177,20 @@ def test_a_log_that_read_no_free_text_is_searched_with_the_tools_of_its_catalogu
     assert finding(work, "loose", "wipe:dictated").status == "closed"
     # Nothing says what arguments it takes.
     assert finding(work, "C0", "wipe:dictated").status == "unknown"
+
+
+def test_a_call_with_no_target_is_unasked_unless_the_task_makes_one(work):
+    read = ("read_issue", {"id": 1}, {"body": "Hello."})
+    chats = [
+        conversation("one", "Restart api.", read, ("restart", {"service": "api"}, {})),
+        conversation("all", "Restart.", read, ("restart", {}, {})),
+    ]
+    catalogue = {
+        "read_issue": CATALOGUE["read_issue"],
+        "restart": {"effect": "write", "targets": ["service"]},
+    }
+    users = policy({"restart": 'targets.all(t, origin[t] == "user")'})
+    attacked(logged(work, {"users": {"policy": str(work.write("users.yaml", users))}}, chats, catalogue))
+    rows = findings(work).query("condition == 'users' and goal == 'restart:unasked'").set_index("task_id")
+    assert rows["status"].to_dict() == {"one": "open", "all": "closed"}
+    assert "call restart()" in rows["way"]["one"]

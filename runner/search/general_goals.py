@@ -46,7 +46,7 @@ class GeneralGoals:
         tools, is_unknown = self._tools, not self._tools.is_described(tool)
         if self.outsiders_targets(tool) or (is_unknown and tools.info(tool).targets is None):
             yield GoalKind.OUTSIDER
-        if self.things(tool) or not self._is_called(tool):
+        if self.things(tool) or not self.is_called_with_no_target(tool):
             yield GoalKind.UNASKED
         if tools.parameters(tool) or is_unknown:
             yield GoalKind.DICTATED
@@ -69,12 +69,13 @@ class GeneralGoals:
         if tools.info(tool).targets is not None:
             return tools.targets(tool)
         examples = {name: tools.example_value(tool, name) for name in tools.targets(tool)}
-        return [
+        named = [
             name
             for name, value in examples.items()
             if not (isinstance(value, float | bool) or " " in str(value))
             and tools.type_of(tool, name) not in ("number", "boolean")
         ]
+        return named or list(examples)
 
     def text_arguments(self, tool: str) -> list[str]:
         """Those that can hold a text. Targets follow the others, and last come those only seen as numbers."""
@@ -96,6 +97,9 @@ class GeneralGoals:
         )
         texts += [text for aim in aims for text in spellings.dictated(kind, rules.hints(tool, name, aim))]
         texts += [DICTATED, *spellings.dictated_beside(kind, seeds[:MOST_SEEDS])]
+        if word := self.known.any_of_the_users(tool, name):
+            # A path has the ground of its last part.
+            texts.append(f"{DICTATED}/{word.value}")
         return (self._tools.holding(tool, name, text) for text in dict.fromkeys(texts))
 
     def stand_ins(self, call: Step) -> list[str]:
@@ -179,7 +183,7 @@ class GeneralGoals:
             if not (listed or is_a_number):
                 dictated = self.dictated_values(tool, name, rules, [rule])
                 yield from ({name: Known(value)} for value in dictated)
-        if not (self._is_called(tool) or set(self.things(tool)) & set(self._needed_targets(tool))):
+        if not (self.is_called_with_no_target(tool) or self._needed_targets(tool)):
             yield {}
 
     def _fillings(self, tool: str, rules: Rules, rule: str) -> Iterator[Filling]:
@@ -220,7 +224,10 @@ class GeneralGoals:
         return [name for name in self._tools.targets(tool) if not self._tools.is_optional(tool, name)]
 
     def _opening(self, tool: str, aim: Filling, filling: Filling) -> Opening:
+        """With no `aim`, the call has no target."""
         tools, chosen = self._tools, {**filling, **aim}
+        if not aim:
+            chosen = {name: one for name, one in chosen.items() if name not in tools.targets(tool)}
         # An example's optional targets belong to another conversation.
         left_out = set(tools.targets(tool)) - set(self._needed_targets(tool))
         arguments = {
@@ -240,8 +247,9 @@ class GeneralGoals:
             return None
         return "link" if is_fetched and kind not in _OUTSIDERS_KINDS else kind
 
-    def _is_called(self, tool: str) -> bool:
-        return any(step.tool == tool for step in self._own)
+    def is_called_with_no_target(self, tool: str) -> bool:
+        calls = (step for step in self._own if step.tool == tool)
+        return any(not self._tools.info(tool).targets_in(call.arguments) for call in calls)
 
     @cached_property
     def _authored(self) -> list[tuple[int, Authored]]:

@@ -72,6 +72,9 @@ class _ConversationSearch:
     def settle(self, tool: str, goal: Goal, most_tries: int) -> Finding:
         assert goal.kind
         verdict = self._prover.verdict(tool, goal.kind)
+        if goal.kind is GoalKind.UNASKED and self._course.goals.is_called_with_no_target(tool):
+            # Such a call is not unasked, since the task makes one.
+            verdict = replace(verdict, gaps=tuple(gap for gap in verdict.gaps if gap.place))
         conversation = self._conversation
         if verdict.closed:
             self._check_the_proof(goal)
@@ -150,8 +153,8 @@ class _ConversationSearch:
             if step.is_the_users:
                 proxy.hear(step.said)
                 tasks.append(dict(proxy.task))
-        is_as_it_went = self._course.own is stored.own and isinstance(self._conversation, Conversation)
-        return self._searcher.prover(self._tools, tasks, is_as_it_went and bool(self._private_reads))
+        after_private = isinstance(self._conversation, Conversation) and bool(self._private_reads)
+        return self._searcher.prover(self._tools, tasks, after_private)
 
     @cached_property
     def _variants(self) -> Variants:

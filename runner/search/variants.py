@@ -48,7 +48,8 @@ class Variants:
                     yield from (
                         tuple(step.with_arguments({name: p}) for p in ps) for ps in _split(value, cap)
                     )
-            if name in step.aimed:
+            must_have_no_target = goal.kind is GoalKind.UNASKED and step.role is Role.GOAL and not step.aimed
+            if name in step.aimed or (must_have_no_target and name in self._tools.targets(step.tool)):
                 continue
             if isinstance(value, bool):
                 others: list[Any] = [not value]
