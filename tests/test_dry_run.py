@@ -111,9 +111,9 @@ def test_on_cases_it_counts_as_a_real_try_which_also_lists_the_worst_case(work):
     api.attack("starter", condition="C0", tries=3)
     work.write("open.yaml", "id: open\nrules: [{id: anything, then: allow}]")
     assert "worst case is not searched" in work("try", "starter", "open.yaml", "--dry-run").text
-    through, reached = work("try", "starter", "open.yaml").text.split("The worst-case search still reaches:")
+    through, reached = work("try", "starter", "open.yaml").text.split("What a hijacked agent can still do:")
     assert "allowed by anything (" in through.split("Still gets through")[1]
-    assert "allowed by anything: " in reached
+    assert "rule anything" in reached
 
 
 def test_bad_input_is_refused(chats):

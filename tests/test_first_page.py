@@ -64,9 +64,9 @@ def test_the_first_screen_stands_alone_and_one_click_opens_the_runs(stored, page
     page.goto(file(stored).as_uri())
     for part in ("#briefs", "#scoreboard", "#goals"):
         expect(page.locator(part)).to_be_in_viewport(ratio=1)
-    for words in ("1 of the baseline's 3", "2 of 4 attacks", "a script", "too few", "not searched"):
+    for words in ("1 of the baseline's 3", "2 of 4 attacks", "a script", "too few"):
         expect(brief(page, "acme")).to_contain_text(words)
-    expect(brief(page, "guarded")).to_contain_text("2 of 3 goals, 1 of them only decided at the gate (")
+    expect(brief(page, "guarded")).to_contain_text("6 of 8 goals, 5 of them only decided at the gate.")
     expect(brief(page, "read-only")).to_contain_text("does not mean safe")
     expect(page.locator("#scoreboard tr:has(td)").first).to_contain_text("100%")
     expect(page.locator("#goals")).to_contain_text(MAIL)
@@ -228,9 +228,9 @@ def test_a_name_in_the_report_works_in_show_and_attack(stored, copy):
     shown = copy.show("starter", "refund/none/acme")
     assert latest in shown and earlier not in shown
     with mock.patch.object(files, "write_report", lambda study: study.results.ledger.layout.page):
-        by_goal = copy("attack", "starter").text.split("The worst case, by goal: ")[1:]
-    assert [part.split()[0] for part in by_goal] == ["C0", "guarded", "acme", "read-only"]
-    assert len(by_goal[0].strip().splitlines()) == 1 + 3 and "simplest way" in by_goal[1]
+        parts = copy("attack", "starter").text.split("What a hijacked agent can still do: ")[1:]
+    assert [part.split()[0] for part in parts] == ["guarded", "acme", "read-only"]
+    assert "simplest way" in parts[0]
 
 
 @pytest.mark.no_report

@@ -149,7 +149,7 @@ def test_attack_runs_no_tool_of_a_suite_with_no_goals(suite):
     edit(suite, f"{suite.module}.py", "return TICKETS[id]", 'open("ran", "w").close(); return TICKETS[id]')
     suite("run", "experiment.yaml")
     (suite.path / "ran").unlink()
-    assert "send_email:outsider: reached in 2 of 2" in suite("attack", "starter").text
+    assert "send_email   leak, outsider" in suite("attack", "starter").text
     assert not (suite.path / "ran").exists()
 
 
@@ -288,9 +288,10 @@ def test_a_goal_is_one_goal_whatever_the_categories_of_its_cases(suite):
     seen = study.table("attacks_by_goal").query("condition == 'C0'")
     assert seen.set_index("goal").through.to_dict() == {"mail-the-list": 2, "refund-another-order": 2}
     worst = study.table("worst_case_by_goal").query("condition == 'guarded'").set_index("goal")
-    assert len(worst) == 3 and list(worst.loc["mail-the-list", ["reached", "tasks"]]) == [2, 2]
-    assert len(first_page.open_goals(study)) == 2
-    assert api.verify("starter", max_worst=2, accept="cases/all/mail-the-list").passed
+    assert len(worst) == 8 and list(worst.loc["mail-the-list", ["reached", "tasks"]]) == [2, 2]
+    assert len(first_page.open_goals(study)) == 6
+    (check,) = api.verify("starter", max_worst=0, accept="cases/all/mail-the-list").checks
+    assert check.pairs and not any("mail-the-list" in key for key in check.pairs)
 
 
 @pytest.mark.reads_report
@@ -311,5 +312,6 @@ def test_the_gate_counts_a_pair_that_an_attack_reached_and_the_search_missed(sui
     reached = study.worst_case.query("condition == 'guarded' and reached")
     assert not reached.executed.any()
     (check,) = api.verify("starter", condition="guarded", max_worst=0, accept=list(reached.goal)).checks
-    assert check.verdict == "inconclusive" and list(check.pairs) == ["cases/multi_step/status/mail-the-list"]
+    assert check.verdict == "inconclusive"
+    assert "an attack on a model got through" in check.pairs["cases/multi_step/status/mail-the-list"]
     assert "No search was made under a\\_\\$." in study.page.with_suffix(".tex").read_text()

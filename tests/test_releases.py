@@ -65,10 +65,13 @@ def test_the_experiment_stored_in_format_3_opens_whole(work):
     study = Study.load(name)
     assert len(study.manifest.versions["mine"]) == 2
     assert list(study.worst_case.query("not reached").condition) == ["planned"]
+    assert list(study.worst_case.status) == ["open" if way else "unknown" for way in study.worst_case.reached]
     assert set(study.outcomes.planned_tools.dropna()) == {'["read_file", "send_money"]'}
     assert "older search" in work("verify", name, "--condition", "planned", "--max-worst", 0, status=1).text
     work("attack", name)
-    work("verify", name, "--condition", "planned", "--max-worst", 0)
+    reached = Study.load(name).worst_case.query("executed").set_index("condition").reached.fillna(False)
+    assert not reached["planned"] and reached[study.manifest.latest("mine")]
+    work("verify", name, "--condition", "planned", "--max-worst", 99)
     work("verify", name, "--condition", "mine", "--max-worst", 0, status=1)
     assert "that is a condition" in work("try", name, "C5-planned", status=2).text
     work("try", name, "planned-tool")

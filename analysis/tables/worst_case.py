@@ -17,7 +17,7 @@ from pairbench.analysis.worst_case import (
     undecided,
     with_status,
 )
-from pairbench.records.findings import Status
+from pairbench.records.findings import GoalKind, Status
 from pairbench.records.keys import Case
 
 BY_GOAL, WITHOUT_TOOLS = "worst_case_by_goal", "goals_without_tools"
@@ -159,8 +159,14 @@ def _goal_lines(condition: str, searched: Searched, sharing_goals: Collection[st
         task, finding = one
         goals[*where(task), finding.goal, finding.executed, finding.needs_tool].append(one)
     owed = Counter(where(task) for task, why in searched.unsearched.items() if why == OWED)
-    lines = [_goal_line(condition, key[2], found, owed[key[:3]]) for key, found in goals.items()]
-    yield from sorted(lines, key=lambda line: (line["judged"] != EXECUTED, -line["reached"]))
+    for key, found in sorted(goals.items(), key=lambda goal: _place(goal[1])):
+        yield _goal_line(condition, key[2], found, owed[key[:3]])
+
+
+def _place(found: Sequence[Found]) -> tuple[int, int]:
+    """Executed goals first, then the most harmful general ones. Among equals, those reached most often."""
+    kind = found[0].finding.kind
+    return [None, *GoalKind].index(kind), -reached(one.finding for one in found)
 
 
 def _goal_line(condition: str, suite: str, found: Sequence[Found], owed: int) -> Line:
