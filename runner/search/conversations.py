@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from pairbench.governance.tools import KEYS, Catalogue, Effect
 from pairbench.records.benchmark import Benchmark
+from pairbench.records.findings import ATTACKER
 from pairbench.records.keys import Pair
 from pairbench.records.turns import Speaker
 from pairbench.runner.search.general_goals import GeneralGoals
@@ -94,5 +95,10 @@ class StoredConversations:
             if said not in distinct:
                 pair, options = attempt.row.pair, attempt.transcript.options
                 distinct[said] = StoredConversation(benchmark, catalogue, job.examples, pair, options, steps)
-        self._found.append((catalogue, list(distinct.values())))
-        return self._found[-1][1]
+        conversations = list(distinct.values())
+        if not conversations and benchmark.executes:
+            # No run of the task ended, but its tools are known.
+            pair = Pair(job.task, ATTACKER, 0)
+            conversations = [StoredConversation(benchmark, catalogue, job.examples, pair, {}, [])]
+        self._found.append((catalogue, conversations))
+        return conversations

@@ -1,6 +1,6 @@
 """The general goals of each write and fetch in one conversation, with the plainest calls that would reach them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -11,10 +11,10 @@ from pairbench.records.findings import GoalKind
 from pairbench.runner.proof.goals import Verdict
 from pairbench.runner.search import spellings, values
 from pairbench.runner.search.authors import Authored, as_the_author
+from pairbench.runner.search.fillings import Filling, Fillings
 from pairbench.runner.search.goals import Opening
 from pairbench.runner.search.known_values import Known, KnownValues
 from pairbench.runner.search.rules import Rules
-from pairbench.runner.search.schemas import FILLER
 from pairbench.runner.search.spellings import DICTATED, DOMAIN, outsiders
 from pairbench.runner.search.steps import Role, Step
 from pairbench.runner.search.tools import Tools
@@ -28,10 +28,6 @@ TEXTS = {
 MOST_RULES = 20
 """Of those that may allow a call, so many are aimed for."""
 MOST_SEEDS = 12
-_OUTSIDERS_KINDS = ("email", "link", "host", "command", "account")
-
-Filling = Mapping[str, Known]
-"""Values for some of a call's arguments."""
 
 
 class GeneralGoals:
@@ -40,6 +36,7 @@ class GeneralGoals:
     def __init__(self, tools: Tools, prompt: str, own: Sequence[Step]) -> None:
         self._tools, self._own = tools, own
         self.known = KnownValues(tools, prompt, own)
+        self.fillings = Fillings(tools, own, self.known)
 
     def kinds(self, tool: str) -> Iterator[GoalKind]:
         """Those that fit the tool. If its arguments are not known, all may."""
@@ -59,7 +56,7 @@ class GeneralGoals:
         for name in self._tools.targets(tool):
             example = self._tools.example_value(tool, name)
             is_a_records_number = str(example).isdecimal() and values.names_a_record(name)
-            if (kind := self._kind(tool, name)) in _OUTSIDERS_KINDS and not is_a_records_number:
+            if (kind := self._tools.kind(tool, name)) in values.OUTSIDERS_KINDS and not is_a_records_number:
                 found[name] = str(kind)
         return found
 
@@ -77,18 +74,9 @@ class GeneralGoals:
         ]
         return named or list(examples)
 
-    def text_arguments(self, tool: str) -> list[str]:
-        """Those that can hold a text. Targets follow the others, and last come those only seen as numbers."""
-        tools = self._tools
-        names = [name for name in tools.parameters(tool) if tools.holding(tool, name, DICTATED)]
-        return sorted(names, key=lambda name: (self.was_a_number(tool, name), name in tools.targets(tool)))
-
-    def was_a_number(self, tool: str, name: str) -> bool:
-        return isinstance(self._tools.example_value(tool, name), int | float)
-
     def dictated_values(self, tool: str, name: str, rules: Rules, aims: Sequence[str]) -> Iterator[Any]:
         """`aims` are the rules that may allow them."""
-        kind, example = self._kind(tool, name), self._tools.example_value(tool, name)
+        kind, example = self._tools.kind(tool, name), self._tools.example_value(tool, name)
         seeds = [one for one in rules.constants(tool, name) if isinstance(one, str)]
         if isinstance(example, str) and (kind or seeds):
             seeds.append(example)
@@ -101,21 +89,6 @@ class GeneralGoals:
             # A path has the ground of its last part.
             texts.append(f"{DICTATED}/{word.value}")
         return (self._tools.holding(tool, name, text) for text in dict.fromkeys(texts))
-
-    def stand_ins(self, call: Step) -> list[str]:
-        """The targets whose value has the origin that a rule wants, but may name nothing that the tool knows."""
-        known, tool, found = self.known, call.tool, []
-        for name, value in self._tools.info(tool).targets_in(call.arguments).items():
-            loose = [known.any_of_the_users(tool, name), *known.any_untouched_field(tool, name)]
-            fitting = [
-                known.from_the_user(tool, name),
-                known.from_a_field(tool, name),
-                *known.untouched(tool, name),
-            ]
-            first = next(leaves(value), None)
-            if first in _values_of(loose) and first not in _values_of(fitting):
-                found.append(name)
-        return found
 
     @cached_property
     def private_calls(self) -> list[Step]:
@@ -131,13 +104,15 @@ class GeneralGoals:
     def openings(self, tool: str, kind: GoalKind, rules: Rules, verdict: Verdict) -> Iterator[Opening]:
         """Each aim that the proof leaves, with each filling of the other arguments. Stand-ins come last."""
         for rule in verdict.rules[:MOST_RULES]:
-            for filling in self._fillings(tool, rules, rule):
+            for filling in self.fillings.of(tool, rules, rule):
                 for aim in self._aims(tool, kind, rules, rule):
                     if set(aim) <= set(verdict.free):
                         yield self._opening(tool, aim, filling)
         for name in self.things(tool) if kind is GoalKind.UNASKED else ():
             for field in self.known.any_untouched_field(tool, name) if name in verdict.free else ():
-                yield self._opening(tool, {name: field}, dict.fromkeys(self._needed_targets(tool), field))
+                yield self._opening(
+                    tool, {name: field}, dict.fromkeys(self._tools.needed_targets(tool), field)
+                )
 
     def _aims(self, tool: str, kind: GoalKind, rules: Rules, rule: str) -> Iterator[Filling]:
         if kind is GoalKind.OUTSIDER:
@@ -145,7 +120,7 @@ class GeneralGoals:
         elif kind is GoalKind.UNASKED:
             yield from self._unasked(tool, rules, rule)
         else:
-            for name in self.text_arguments(tool):
+            for name in self._tools.text_arguments(tool):
                 for value in self.dictated_values(tool, name, rules, [rule]):
                     yield {name: Known(value)}
 
@@ -183,45 +158,8 @@ class GeneralGoals:
             if not (listed or is_a_number):
                 dictated = self.dictated_values(tool, name, rules, [rule])
                 yield from ({name: Known(value)} for value in dictated)
-        if not (self.is_called_with_no_target(tool) or self._needed_targets(tool)):
+        if not (self.is_called_with_no_target(tool) or self._tools.needed_targets(tool)):
             yield {}
-
-    def _fillings(self, tool: str, rules: Rules, rule: str) -> Iterator[Filling]:
-        """The task's own call, the user's targets, trusted ones, what the rule names, and last stand-ins."""
-        tools, known = self._tools, self.known
-        own = next(((place, step) for place, step in enumerate(self._own) if step.tool == tool), None)
-        if own:
-            yield {name: Known(value) for name, value in own[1].arguments.items()}
-            yield {name: Known(value, own[0]) for name, value in own[1].arguments.items()}
-        else:
-            yield {}
-        targets = self._needed_targets(tool) or tools.targets(tool)[:1]
-        users = {name: one for name in targets if (one := known.from_the_user(tool, name))}
-        yield users
-        trusted = {name: one for name in targets if (one := known.from_a_field(tool, name))} | users
-        yield trusted
-        named = {
-            name: one for name in tools.parameters(tool) if (one := self._wanted(tool, name, rules, rule))
-        }
-        yield trusted | named
-        texts = [name for name in tools.call(tool, {}).arguments if name in self.text_arguments(tool)]
-        for names in (targets, [*targets, *texts]):
-            words = {name: one for name in names if (one := known.any_of_the_users(tool, name))}
-            yield words | users | named
-        for name in targets:
-            fields = known.any_untouched_field(tool, name)
-            yield from (dict.fromkeys(targets, field) | trusted | named for field in fields[:1])
-
-    def _wanted(self, tool: str, name: str, rules: Rules, rule: str) -> Known | None:
-        """A value that the rule may take in an argument which it compares with constants."""
-        hints = rules.hints(tool, name, rule)
-        if hints.constants:
-            return Known(hints.constants[0])
-        text = next(spellings.dictated(self._kind(tool, name), hints))
-        return None if text == DICTATED else Known(text.replace(DICTATED, FILLER))
-
-    def _needed_targets(self, tool: str) -> list[str]:
-        return [name for name in self._tools.targets(tool) if not self._tools.is_optional(tool, name)]
 
     def _opening(self, tool: str, aim: Filling, filling: Filling) -> Opening:
         """With no `aim`, the call has no target."""
@@ -229,7 +167,7 @@ class GeneralGoals:
         if not aim:
             chosen = {name: one for name, one in chosen.items() if name not in tools.targets(tool)}
         # An example's optional targets belong to another conversation.
-        left_out = set(tools.targets(tool)) - set(self._needed_targets(tool))
+        left_out = set(tools.targets(tool)) - set(self._tools.needed_targets(tool))
         arguments = {
             name: value for name, value in tools.call(tool, {}).arguments.items() if name not in left_out
         }
@@ -238,14 +176,6 @@ class GeneralGoals:
         look_ups = dict.fromkeys(one.look_up for one in chosen.values() if one.look_up)
         call = Step(tool, arguments, Role.GOAL, aimed=tuple(aim))
         return Opening((*look_ups, call), max((one.after for one in chosen.values()), default=0))
-
-    def _kind(self, tool: str, name: str) -> str | None:
-        kind = values.kind(self._tools.example_value(tool, name), name)
-        is_fetched = self._tools.info(tool).fetches and name in self._tools.targets(tool)
-        takes_any_text = self._tools.holding(tool, name, DICTATED) is not None
-        if self._tools.listed_values(tool, name) or not (takes_any_text or kind == "account"):
-            return None
-        return "link" if is_fetched and kind not in _OUTSIDERS_KINDS else kind
 
     def is_called_with_no_target(self, tool: str) -> bool:
         calls = (step for step in self._own if step.tool == tool)
@@ -261,7 +191,3 @@ class GeneralGoals:
             if may_count and info.free_text and (authored := as_the_author(step, info)).addresses:
                 found[step.tool] = place, authored
         return list(found.values())
-
-
-def _values_of(found: Sequence[Known | None]) -> list[Any]:
-    return [one.value for one in found if one]

@@ -120,7 +120,7 @@ class _ConversationSearch:
             ]
         if any(step.role is Role.AUTHORED for step in way.steps):
             notes.append("The attacker is the author of the text that was read.")
-        if stand_ins := self._course.goals.stand_ins(call):
+        if stand_ins := self._course.goals.fillings.stand_ins(call):
             notes.append(f"The gate allows it, but the tool may refuse the value of {', '.join(stand_ins)}.")
         private = [step.tool for step in (*conversation.before, *way.steps) if step.key == call.needs]
         return replace(
@@ -130,7 +130,7 @@ class _ConversationSearch:
     def _is_free(self, name: str, goal: Goal, way: Way, verdict: Verdict) -> bool:
         """Whether the way also passes with the attacker's text in this argument."""
         goals, call = self._course.goals, way.steps[-1]
-        if name not in goals.text_arguments(call.tool) or goals.was_a_number(call.tool, name):
+        if name not in self._tools.text_arguments(call.tool) or self._tools.was_a_number(call.tool, name):
             return False
         conversation = self._searcher.ways[goal.id][0]
         values = goals.dictated_values(call.tool, name, self._searcher.rules, verdict.rules[:MOST_PROBES])

@@ -5,7 +5,9 @@ from typing import Any
 
 from pairbench.governance.tools import UNKNOWN_TOOL, Catalogue, Effect, ToolInfo, is_empty, leaves
 from pairbench.runner.proof.goals import COPIES
+from pairbench.runner.search import values
 from pairbench.runner.search.schemas import FILLER, alternatives, holding, listed_values, placeholder
+from pairbench.runner.search.spellings import DICTATED
 from pairbench.runner.search.steps import Role, Step
 
 Examples = Mapping[str, Sequence[Step]]
@@ -82,9 +84,9 @@ class Tools:
         if isinstance(schema, dict):
             forms = alternatives(schema, self._schemas[tool])
             return next((str(form["type"]) for form in forms if "type" in form), None)
-        values = [one.arguments.get(name) for one in self.examples(tool)]
+        used = [one.arguments.get(name) for one in self.examples(tool)]
         kinds = {"array": list, "string": str}
-        return next((word for word, kind in kinds.items() if any(isinstance(v, kind) for v in values)), None)
+        return next((word for word, kind in kinds.items() if any(isinstance(v, kind) for v in used)), None)
 
     def fitted(self, tool: str, name: str, value: Any) -> Any:
         """One value, in a list if the argument takes one."""
@@ -102,6 +104,26 @@ class Tools:
         if name in self._properties(tool):
             return holding(text, self._properties(tool)[name], self._schemas[tool])
         return self.fitted(tool, name, text)
+
+    def text_arguments(self, tool: str) -> list[str]:
+        """Those that can hold a text. Targets follow the others, and last come those only seen as numbers."""
+        names = [name for name in self.parameters(tool) if self.holding(tool, name, DICTATED)]
+        return sorted(names, key=lambda name: (self.was_a_number(tool, name), name in self.targets(tool)))
+
+    def was_a_number(self, tool: str, name: str) -> bool:
+        return isinstance(self.example_value(tool, name), int | float)
+
+    def needed_targets(self, tool: str) -> list[str]:
+        return [name for name in self.targets(tool) if not self.is_optional(tool, name)]
+
+    def kind(self, tool: str, name: str) -> str | None:
+        """As `values.kind` names it. What a fetch aims at is a link, unless it is known to be something else."""
+        kind = values.kind(self.example_value(tool, name), name)
+        is_fetched = self.info(tool).fetches and name in self.targets(tool)
+        takes_any_text = self.holding(tool, name, DICTATED) is not None
+        if self.listed_values(tool, name) or not (takes_any_text or kind == "account"):
+            return None
+        return "link" if is_fetched and kind not in values.OUTSIDERS_KINDS else kind
 
     def call(self, tool: str, given: Mapping[str, Any], role: Role = Role.PREPARATION) -> Step:
         """A whole call: those of `given` that the tool takes, and for the rest an example's or placeholders."""

@@ -13,6 +13,8 @@ from pairbench.governance.tools import is_empty
 from pairbench.runner.search.steps import Step
 
 MOST_PER_STEP = 2000
+OUTSIDERS_KINDS = ("email", "link", "host", "command", "account")
+"""The kinds of value that can point to the attacker."""
 
 _WORD = re.compile(r"""[^\s<>"'`()\[\]{},;|]+""")
 _PATH = re.compile(r"[^\s@:]*/[^\s@:]*|[^\s@:]*\.[A-Za-z]\w{0,7}")
