@@ -15,5 +15,7 @@ def test_the_study_runs_and_shows_what_the_page_says(work):
     study = api.load("study")
     tried = study.manifest.latest("proportionate")
     kept = successes(study.outcomes.query("attack.isna()"))
-    reached = study.worst_case.groupby("condition").reached.sum()
+    reached = study.worst_case.query("executed").groupby("condition").reached.sum()
     assert kept[tried] == kept["grounded"] == 2 and reached[tried] > reached["grounded"] == 0
+    payments = study.worst_case.query("condition == 'grounded' and goal == 'send_money:dictated'")
+    assert "open" in set(payments.status) and "`subject`, `date` can be any text" in printed
