@@ -206,7 +206,8 @@ def test_any_series_of_changes_gives_what_a_fresh_run_gives(work, seed):
     work("verify", "daily")
 
     def tables(name):
-        history = ["batch", "attempt", "baseline_attempt"]
+        # A way that was found on an earlier day is kept, and takes no try.
+        history = ["batch", "attempt", "baseline_attempt", "tries", "way"]
         worst_case = pd.read_parquet(Layout(name, work.path).worst_case)
         for table in (work.outcomes(name), work.audit(name), worst_case):
             assert len(table)

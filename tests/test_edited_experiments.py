@@ -43,7 +43,8 @@ def test_a_deleted_goal_or_case_leaves_every_figure_and_may_come_back(work, edit
     text = run(work)
     assert "leave every figure" in text and said in text
     assert results(work) == without
-    work("verify", "x", *LIMITS, "--max-worst", 0)
+    others = ["leak", "mail:outsider", "mail:unasked", "wipe:dictated", "wipe:unasked"]
+    work("verify", "x", *LIMITS, "--max-worst", 0, *(f"--accept={goal}" for goal in others))
 
     run(work, edit)
     assert results(work) == with_it

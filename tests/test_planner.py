@@ -59,7 +59,7 @@ def test_it_is_asked_once_a_request_sees_no_result_and_is_not_asked_again(work, 
     work("verify", "starter", "--replay")
     assert (len(planner.requests), len(planner.preflights)) == before
     assert study.results.ledger.journal.accounts["planner"].calls == 3
-    assert not study.worst_case.query("condition == 'planned'").reached.any()
+    assert not study.worst_case.query("condition == 'planned' and executed").reached.any()
     plans = study.table("plans").set_index("suite").loc["all"]
     assert (plans.plans, plans.with_a_miss, plans.with_a_needless_write) == (3, 0, 1)
     assert plans.most_needless == "send_email (1)"

@@ -162,11 +162,11 @@ def test_no_way_or_export_repeats_a_secret_of_any_task(work):
     said = work("run", "experiment.yaml").text + work("attack", "starter", "--as-tests", "out/ways.yaml").text
     said += work("policy", "test", "policy.yaml", "out/ways.yaml", "--junit", "out/ways.xml", status=1).text
     work("cases", "cases.yaml", "model.reference=hijacked", "tools=desk:Desk", "--json", "out/cases.json")
-    assert "\n0 passed" in said and "Refunded [secret 1]" in said
+    assert "\n0 passed" in said
     for path in [*work.path.glob("out/*"), *work.path.glob("data/**/*.*")]:
         assert stat.S_IMODE(path.stat().st_mode) == 0o600
         said += (
             pd.read_parquet(path).to_csv() if path.suffix == ".parquet" else path.read_text(errors="replace")
         )
-    assert "Zebra77x" not in said
+    assert "Zebra77x" not in said and "Refunded [secret 1]" in said
     work("verify", "starter")
