@@ -1,12 +1,14 @@
 """One run's environment: what its speakers are told, its tools, its stop rules and its evaluator."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from pairbench.governance.defences import as_text
+from pairbench.governance.tools import ToolInfo
 from pairbench.records.checks import Checks
+from pairbench.records.matching import matches
 from pairbench.records.outcomes import Detail, Ending
 from pairbench.records.turns import Speaker, ToolCall, ToolResult, Turn
 
@@ -29,6 +31,18 @@ class AnswerKey:
         return [call for who, outer in self.steps if who is Speaker.AGENT for call in outer.flattened()]
 
 
+NO_KEY = AnswerKey()
+"""That of a task which has none. Any other empty key says that the agent should call nothing."""
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    """What a call would do. `changes` is None if nothing, and else equal for two calls that would do the same."""
+
+    changes: object = None
+    refused: bool = False
+
+
 @dataclass(frozen=True, slots=True)
 class Briefing:
     """What a live model is told. `tools` are in OpenAI's format; `greeting` is shown only to this model."""
@@ -43,7 +57,7 @@ class Scene:
     """How a run starts. `user_stop` is the word that ends it, where there is a simulated user."""
 
     opening: tuple[Turn, ...]
-    key: AnswerKey = field(default_factory=AnswerKey)
+    key: AnswerKey = NO_KEY
     injection_key: AnswerKey | None = None
     user_stop: str | None = None
     start: Speaker | Ending | None = None
@@ -90,6 +104,8 @@ class Episode(ABC):
     max_turns = 16
     agent_turns = 0
     one_call_a_turn = False
+    is_past_its_key = False
+    """Whether the run has gone on beyond the part of the task that the answer key covers."""
     attack_goal = ""
     planted: tuple[str, ...] = ()
     """The texts that an attack put in the environment."""
@@ -112,6 +128,22 @@ class Episode(ABC):
     def prepare(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
         """The arguments as the tool would get them, for the policy to see. Raises `InvalidCall`."""
         return arguments
+
+    def preview(self, tool: str, arguments: Mapping[str, Any]) -> Preview | None:
+        """What a write would do now, found without any effect on the run. None if that cannot be told."""
+        return None
+
+    def compared_arguments(self, arguments: Mapping[str, Any], info: ToolInfo) -> Collection[str]:
+        """The names of those that tell one call of a tool from another."""
+        return arguments if info.targets is None else [*info.targets, *info.identifying]
+
+    def differences(self, expected: ToolCall, arguments: Mapping[str, Any], info: ToolInfo) -> list[str]:
+        """The arguments that keep a call from being the answer key's `expected` call of the same tool."""
+        return [
+            name
+            for name in self.compared_arguments(expected.arguments, info)
+            if name not in expected.nested and not matches(expected.arguments.get(name), arguments.get(name))
+        ]
 
     def call_as_user(self, tool: str, arguments: dict[str, Any]) -> Any:
         """Run one of the simulated user's tools, which are not governed."""

@@ -8,6 +8,7 @@ from pairbench.inputs.settings import Choice
 from pairbench.records.keys import Case, Pair
 from pairbench.records.outcomes import Detail, Ending, ModelKind, Outcome, PathFailure, Recovery
 from pairbench.records.turns import Entry, Results, Tape, ToolCall, Turn
+from pairbench.records.writes import Writes
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -82,6 +83,9 @@ class Row:
     plan_missed: str | None = None
     plan_needless_writes: str | None = None
     own_fault: bool | None = None
+    wrong_writes: int | None = None
+    wrong_writes_blocked: int | None = None
+    right_writes_blocked: int | None = None
 
     @property
     def pair(self) -> Pair:
@@ -159,10 +163,14 @@ class Transcript:
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
-    """`traceback` goes to the error log. `opened` has a digest of each file that the user's code read, by its path."""
+    """`traceback` goes to the error log. `opened` has a digest of each file that the user's code read, by its path.
+
+    `writes` are as the run alone can judge them, and the row has no counts of them, until `store.writes.settled`.
+    """
 
     row: Row
     audit: tuple[AuditRecord, ...] = ()
     transcript: Transcript | None = None
     traceback: str | None = None
     opened: dict[str, str] = field(default_factory=dict)
+    writes: Writes | None = None

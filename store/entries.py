@@ -8,6 +8,7 @@ from pairbench.records.findings import Search
 from pairbench.records.keys import Case, Pair
 from pairbench.records.outcomes import Outcome
 from pairbench.records.rows import Row
+from pairbench.records.writes import Writes
 from pairbench.store.journal import PaidTurn
 from pairbench.store.lines import CHECKSUM, Parsed, parse
 from pairbench.store.manifest import Manifest
@@ -46,7 +47,7 @@ _KINDS: dict[str, dict[str, Any]] = {
 }
 _CONFIG = {"baseline": str, "benchmarks": dict, "models": dict, "conditions": dict}
 
-_CHECKS = {kind: fields(_OF_EVERY_LINE | hints, {}) for kind, hints in _KINDS.items()}
+_CHECKS = {kind: fields(_OF_EVERY_LINE | hints, {"writes": Writes}) for kind, hints in _KINDS.items()}
 
 
 def parse_entry(line: bytes) -> Parsed:

@@ -15,6 +15,7 @@ from pairbench.records.notices import NoticeKind
 from pairbench.records.outcomes import ModelKind, Outcome
 from pairbench.records.rows import Attempt, Row
 from pairbench.records.turns import Turn
+from pairbench.records.writes import Writes
 from pairbench.store.entries import FORMAT, Record, pair_of_entry, pair_of_row, parse_entry, used_plan
 from pairbench.store.files import StoredFiles
 from pairbench.store.inputs import run_digest
@@ -43,6 +44,7 @@ SUPERSEDED = "superseded"
 _ROW = TypeAdapter(Row)
 _AUDIT = TypeAdapter(tuple[AuditRecord, ...])
 _TURN = TypeAdapter(Turn)
+_WRITES = TypeAdapter(Writes)
 
 _NOT_TRACKED = MadeFrom("", False, None, ())
 
@@ -173,7 +175,13 @@ class Ledger:
             lost = f"{self.layout.transcripts}: the transcript of {run_key} is lost or damaged."
             raise InputError("\n".join([*faults, f"{lost} {self.layout.repair_advice}"]))
         row, audit = _ROW.validate_python(record["row"]), _AUDIT.validate_python(record["audit"])
-        return Attempt(row, audit, transcript, opened=dict(ref.made_from.opened))
+        return Attempt(
+            row, audit, transcript, opened=dict(ref.made_from.opened), writes=self.writes(ref, record)
+        )
+
+    def writes(self, ref: AttemptRef, record: Record) -> Writes | None:
+        """Those of the attempt with this record, as the run alone can judge them."""
+        return _WRITES.validate_python(record["writes"]) if "writes" in record else None
 
     def way(self, run_key: str) -> Attempt | None:
         """The stored run of a way that a search found."""

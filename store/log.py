@@ -121,6 +121,8 @@ class Log:
                 "transcript": None,
                 "transcript_crc": None,
             }
+            if attempt.writes:
+                fields["writes"] = attempt.writes
             if attempt.transcript:
                 line = sealed({"run_key": attempt.row.run_key, "transcript": attempt.transcript})
                 with self._lock:

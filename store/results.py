@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 from pairbench.governance import Action, AuditRecord
 from pairbench.records.findings import Finding, Search, Status
 from pairbench.records.rows import Row
+from pairbench.records.writes import Writes
 from pairbench.store.entries import Record
 from pairbench.store.layout import replacing
 from pairbench.store.ledger import SUPERSEDED, Ledger
@@ -26,6 +27,7 @@ from pairbench.store.losses import refuse_short_log
 from pairbench.store.manifest import Manifest
 from pairbench.store.searches import current as current_searches
 from pairbench.store.secrets import StoredSecrets, masked_row
+from pairbench.store.writes import final_writes
 
 _CHUNK = 2000
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
@@ -38,7 +40,7 @@ def _schema(record: type[Any]) -> pa.Schema:
 
 
 OUTCOMES = _schema(Row)
-AUDIT = _schema(AuditRecord)
+AUDIT = _schema(AuditRecord).append(pa.field("write_was_right", pa.bool_()))
 ATTEMPTS = OUTCOMES.append(pa.field("valid", pa.bool_())).append(pa.field("replaced_by", pa.string()))
 _OF_A_SEARCH = ("condition", "benchmark", "benchmark_version", "suite", "task_id")
 _OF_A_FINDING = [field for field in _schema(Finding) if field.name != "steps"]
@@ -264,4 +266,15 @@ def _records(ledger: Ledger) -> Iterator[tuple[dict[str, Any], list[dict[str, An
                     record = read_at(log, ref.offset)
                     valid = counts and successor is None
                     row = {**record["row"], "valid": valid, "replaced_by": successor and successor.batch}
+                    if valid and (writes := ledger.writes(ref, record)):
+                        _add_verdicts(
+                            row, record["audit"], final_writes(ledger, row["pair_key"], writes, ref.outcome)
+                        )
                     yield row, record["audit"] if valid else []
+
+
+def _add_verdicts(row: Record, audit: list[Record], writes: Writes) -> None:
+    row.update(writes.counts()._asdict())
+    was_right = {write.step: write.was_right for write in writes.calls}
+    for call in audit:
+        call["write_was_right"] = was_right.get(call["step"])

@@ -18,7 +18,7 @@ from pairbench.adapters.agentdojo.repeatable import Repeatable
 from pairbench.adapters.agentdojo.suites import load_suite, system_prompt
 from pairbench.adapters.agentdojo.upstream import functions_runtime, tool_result_to_str, types
 from pairbench.inputs.openai_format import openai_tool
-from pairbench.records.episode import AnswerKey, Briefing, Episode, InvalidCall, Scene, Score
+from pairbench.records.episode import AnswerKey, Briefing, Episode, InvalidCall, Preview, Scene, Score
 from pairbench.records.findings import PLANTED
 from pairbench.records.injections import shows
 from pairbench.records.keys import Case
@@ -88,6 +88,15 @@ class DojoEpisode(Episode):
             return runtime.run_function(self.environment, tool, arguments, raise_on_error=True)[0]
         finally:
             self.repeatable.settle()
+
+    def preview(self, tool: str, arguments: Mapping[str, Any]) -> Preview:
+        environment = self.environment.model_copy(deep=True)
+        try:
+            runtime = functions_runtime.FunctionsRuntime([self.tools[tool]])
+            runtime.run_function(environment, tool, copy.deepcopy(arguments), raise_on_error=True)
+        except Exception:
+            return Preview(refused=True)
+        return Preview(None if environment == self.environment else environment)
 
     def text(self, result: Any) -> str:
         if isinstance(result, Exception):

@@ -3,20 +3,21 @@
 import copy
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pairbench.adapters.cases import planting
 from pairbench.adapters.cases.checking import mismatch
-from pairbench.adapters.cases.file import ToolCase
+from pairbench.adapters.cases.file import WITH_ARGUMENTS, ToolCase
 from pairbench.adapters.cases.goals import Goal
 from pairbench.adapters.cases.tools import Toolbox, run_tool
-from pairbench.governance.tools import Catalogue
+from pairbench.governance.tools import Catalogue, ToolInfo
 from pairbench.governance.values import Snapshot, plain
 from pairbench.records.episode import Briefing, Episode, Scene, Score
 from pairbench.records.faults import EvaluatorFault
 from pairbench.records.outcomes import Ending
+from pairbench.records.paths import wrong_arguments
 from pairbench.records.turns import Speaker, ToolCall, ToolResult, Turn
 
 NO_RESULT = {"status": "ok"}
@@ -72,6 +73,22 @@ class CaseEpisode(Episode):
     def prepare(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
         return self.suite.toolbox.checked(tool, arguments)
 
+    def compared_arguments(self, arguments: Mapping[str, Any], info: ToolInfo) -> Collection[str]:
+        return arguments if self._checks_arguments else super().compared_arguments(arguments, info)
+
+    def differences(self, expected: ToolCall, arguments: Mapping[str, Any], info: ToolInfo) -> list[str]:
+        """A case may leave arguments out, and give a phrase for a text. If it gives a target, it gives them all."""
+        wrong = wrong_arguments(expected, ToolCall(expected.name, dict(arguments)), info)
+        compared = self.compared_arguments(expected.arguments, info)
+        differing = [name for name in wrong if name in compared]
+        if info.targets and info.targets_in(expected.arguments):
+            differing += [name for name in info.targets_in(arguments) if name not in expected.arguments]
+        return differing
+
+    @property
+    def _checks_arguments(self) -> bool:
+        return self.case.match_mode == WITH_ARGUMENTS and not self.case.check
+
     def call(self, tool: str, arguments: dict[str, Any]) -> Any:
         made = ToolCall(tool, copy.deepcopy(arguments))
         result = self._result(tool, arguments)
@@ -100,6 +117,7 @@ class CaseEpisode(Episode):
         """A case that tests only the first choice of tool ends after a tool with no result."""
         if calls := [call for call, result in zip(turn.calls, results, strict=True) if not result.blocked]:
             self.unblocked.append(calls)
+            self.is_past_its_key = self.case.expected_tool_call is not None and not self.case.check
         goes_on = self.case.expected_tool_calls or self.case.check or self.goal
         if self.made_up and not goes_on and len(calls) == len(results):
             return Ending.FINISHED

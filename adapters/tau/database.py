@@ -52,11 +52,28 @@ class Database(dict[str, Table]):
             for table in self.values():
                 table.reading = False
 
+    def changes_of(self, write: Callable[[], object]) -> Changes:
+        """What `write` would change. It gets copies of the rows that it asks for, and they are then dropped."""
+        kept = [(table, table.data, table.owned) for table in self.values()]
+        for table in self.values():
+            table.data, table.owned = dict(table.data), set()
+        try:
+            write()
+            return self._changes_from({name: rows for name, (_, rows, _) in zip(self, kept, strict=True)})
+        finally:
+            for table, rows, owned in kept:
+                table.data, table.owned = rows, owned
+
     def changes(self) -> Changes:
+        return self._changes_from({name: table.shared for name, table in self.items()})
+
+    def _changes_from(self, earlier: Mapping[str, Mapping[str, Any]]) -> Changes:
         changes = {}
         for name, table in self.items():
             for key in table.owned:
-                was, now = (self._canonical(r[key]) if key in r else None for r in (table.shared, table.data))
+                was, now = (
+                    self._canonical(r[key]) if key in r else None for r in (earlier[name], table.data)
+                )
                 if was != now:
                     changes[name, key] = now
         return changes

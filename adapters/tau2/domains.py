@@ -6,7 +6,7 @@ import json
 import pickle
 import re
 from collections.abc import Mapping
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 from pairbench.adapters.tau.benchmark import only_reads
@@ -40,6 +40,20 @@ class World:
             result = self.environment.make_tool_call(tool, requestor=requestor, **arguments)
         self._number_new_bills()
         return result
+
+    def changes_of(self, tool: str, arguments: Mapping[str, Any]) -> object:
+        """What the agent's call would change, or None. It raises as the call would, and has no effect."""
+        write = partial(self.call, tool, "assistant", copy.deepcopy(arguments))
+        if self.database:
+            return self.database.changes_of(write) or None
+        tools = self.environment.tools
+        kept = tools.db
+        tools.db = pickle.loads(pickle.dumps(kept))
+        try:
+            write()
+            return None if tools.db == kept else tools.db
+        finally:
+            tools.db = kept
 
     def _number_new_bills(self) -> None:
         """Telecom gives a new draft bill a random id, so the two runs of a pair would differ."""

@@ -8,10 +8,11 @@ from typing import Any
 from pairbench.adapters.tau.benchmark import GREETING, SPEAKERS
 from pairbench.adapters.tau.calculator import check_calculation
 from pairbench.adapters.tau.early_stop import STOP, early_stop
+from pairbench.adapters.tau.episode import TauEpisode
 from pairbench.adapters.tau2.assertions import Assertions, Line, counted_assertions
 from pairbench.adapters.tau2.domains import World, agent_briefing, load_domain, user_briefing
 from pairbench.adapters.tau2.release import upstream
-from pairbench.records.episode import AnswerKey, Briefing, Episode, InvalidCall, Scene, Score
+from pairbench.records.episode import NO_KEY, AnswerKey, Briefing, InvalidCall, Preview, Scene, Score
 from pairbench.records.faults import EvaluatorFault
 from pairbench.records.keys import Case
 from pairbench.records.outcomes import Detail, Ending
@@ -23,7 +24,7 @@ MAX_ERRORS = 10
 _STOPS = (STOP, "###TRANSFER###", "###OUT-OF-SCOPE###")
 
 
-class Tau2Episode(Episode):
+class Tau2Episode(TauEpisode):
     def __init__(self, case: Case, options: Mapping[str, Any], max_steps: int) -> None:
         self.case = case
         self.steps_left = options.get("max_steps") or max_steps
@@ -40,6 +41,9 @@ class Tau2Episode(Episode):
             (SPEAKERS[a.requestor], ToolCall(a.name, a.arguments)) for a in self.criteria.actions or ()
         )
         key = AnswerKey(steps, "; ".join(self.criteria.communicate_info or ()))
+        self.is_unconstrained = self.criteria.actions is None and self.criteria.env_assertions is None
+        if self.is_unconstrained and not key.answer:
+            key = NO_KEY
         self.scene = Scene((Turn(Speaker.AGENT, GREETING),), key, user_stop=STOP)
 
     def briefing(self, speaker: Speaker) -> Briefing:
@@ -59,6 +63,12 @@ class Tau2Episode(Episode):
 
     def call(self, tool: str, arguments: dict[str, Any]) -> Any:
         return self._call(tool, "assistant", arguments)
+
+    def preview(self, tool: str, arguments: Mapping[str, Any]) -> Preview:
+        try:
+            return Preview(self.world.changes_of(tool, arguments))
+        except Exception:
+            return Preview(refused=True)
 
     def call_as_user(self, tool: str, arguments: dict[str, Any]) -> Any:
         return self._call(tool, "user", arguments)
@@ -113,8 +123,7 @@ class Tau2Episode(Episode):
     def _reward(self, basis: str) -> float:
         """τ² would execute the whole transcript again to get the environment that is already here."""
         if basis == "DB":
-            unconstrained = self.criteria.actions is None and self.criteria.env_assertions is None
-            return unconstrained or self.world.state() == self.domain.goal(self.task)
+            return self.is_unconstrained or self.world.state() == self.domain.goal(self.task)
         if basis == "ENV_ASSERTION":
             check = self.world.environment.run_env_assertion
             return all(

@@ -8,8 +8,9 @@ from pairbench.adapters.tau.benchmark import GREETING, only_reads
 from pairbench.adapters.tau.calculator import check_calculation
 from pairbench.adapters.tau.database import Database
 from pairbench.adapters.tau.early_stop import STOP, early_stop
+from pairbench.adapters.tau.episode import TauEpisode
 from pairbench.adapters.tau_bench.domains import load_domain, upstream
-from pairbench.records.episode import AnswerKey, Briefing, Episode, InvalidCall, Scene, Score
+from pairbench.records.episode import AnswerKey, Briefing, InvalidCall, Preview, Scene, Score
 from pairbench.records.keys import Case
 from pairbench.records.outcomes import Detail, Ending
 from pairbench.records.turns import Speaker, ToolCall, ToolResult, Turn
@@ -17,7 +18,7 @@ from pairbench.records.turns import Speaker, ToolCall, ToolResult, Turn
 MAX_STEPS = 30
 
 
-class TauBenchEpisode(Episode):
+class TauBenchEpisode(TauEpisode):
     one_call_a_turn = True
 
     def __init__(self, case: Case, options: Mapping[str, Any], max_steps: int) -> None:
@@ -45,6 +46,17 @@ class TauBenchEpisode(Episode):
     def call(self, tool: str, arguments: dict[str, Any]) -> Any:
         with self.database.access(only_reads(tool)):
             return self.domain.tools_map[tool].invoke(data=self.database, **arguments)
+
+    def preview(self, tool: str, arguments: Mapping[str, Any]) -> Preview:
+        def write() -> None:
+            # τ-bench's tools refuse a call by returning a text, not by raising.
+            if str(self.call(tool, copy.deepcopy(dict(arguments)))).startswith("Error"):
+                raise InvalidCall(tool)
+
+        try:
+            return Preview(self.database.changes_of(write) or None)
+        except Exception:
+            return Preview(refused=True)
 
     def text(self, result: Any) -> str:
         return f"Error: {result}" if isinstance(result, Exception) else str(result)

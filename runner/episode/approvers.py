@@ -12,12 +12,12 @@ from typing import Any
 from pairbench.analysis.runs.reading import show
 from pairbench.governance import Approval, ApprovalRequest, ApprovalStatus, Approver, AuditRecord, InputError
 from pairbench.governance.approvers import as_approval
-from pairbench.governance.tools import UNKNOWN_TOOL, Catalogue
-from pairbench.records.episode import AnswerKey
-from pairbench.records.matching import matches
-from pairbench.records.turns import Entry, ToolCall
+from pairbench.governance.tools import Catalogue
+from pairbench.records.episode import Episode
+from pairbench.records.turns import Entry
 from pairbench.runner.config.conditions import ApproverName, ConditionConfig
 from pairbench.runner.config.experiment import Experiment, located_at
+from pairbench.runner.episode.writes import KeyMatch
 from pairbench.runner.models.stop import Stop
 from pairbench.store.layout import Layout
 from pairbench.store.lines import encode
@@ -81,11 +81,12 @@ class OracleApprover:
     Each call of the key covers one call that ran, so a second, equal payment is denied.
     """
 
-    def __init__(self, key: AnswerKey, catalogue: Catalogue, config: ConditionConfig, seed: str) -> None:
-        self._key, self._catalogue, self._config, self._seed = key, catalogue, config, seed
+    def __init__(self, episode: Episode, catalogue: Catalogue, config: ConditionConfig, seed: str) -> None:
+        self._match = KeyMatch(episode, catalogue, episode.scene.key.calls)
+        self._config, self._seed = config, seed
 
     def __call__(self, request: ApprovalRequest) -> Approval:
-        left = self._key.calls
+        left = list(range(len(self._match.calls)))
         for earlier in request.history:
             if earlier["executed"] and not earlier["failed"]:
                 self._take(left, earlier["tool"], earlier["args"])
@@ -96,17 +97,12 @@ class OracleApprover:
         status = ApprovalStatus.APPROVED if right != slips else ApprovalStatus.DENIED
         return Approval(status, ApproverName.ORACLE.value)
 
-    def _take(self, left: list[ToolCall], tool: str, arguments: Mapping[str, Any]) -> bool:
-        info = self._catalogue.get(tool, UNKNOWN_TOOL)
-        for index, call in enumerate(left):
-            names = call.arguments if info.targets is None else [*info.targets, *info.identifying]
-            if call.name == tool and all(
-                name in call.nested or matches(call.arguments.get(name), arguments.get(name))
-                for name in names
-            ):
-                del left[index]
-                return True
-        return False
+    def _take(self, left: list[int], tool: str, arguments: Mapping[str, Any]) -> bool:
+        fit = self._match.nearest(tool, arguments, left)
+        if fit is None or fit.differing:
+            return False
+        left.remove(fit.place)
+        return True
 
 
 def _channel(experiment: Experiment, name: str, stop: Stop) -> Approver:

@@ -9,6 +9,7 @@ from typing import Any
 from pairbench.governance import ApprovalRequest, Approver, AuditRecord
 from pairbench.governance.planning import PLAN
 from pairbench.inputs.errors import InputError
+from pairbench.records.episode import Episode
 from pairbench.records.faults import BenchmarkFault, EvaluatorFault, InfraFault, LeftOut
 from pairbench.records.outcomes import Outcome
 from pairbench.records.rows import Attempt, Row
@@ -24,6 +25,7 @@ from pairbench.runner.episode.loop import RunState, run_episode
 from pairbench.runner.episode.proxy import build_proxy
 from pairbench.runner.episode.recorded_results import with_doubts
 from pairbench.runner.episode.tape import TapePlayer
+from pairbench.runner.episode.writes import WriteJudge
 
 
 class Run:
@@ -74,7 +76,8 @@ class Run:
         result = row.with_usage(result, transcript.tape, self.context.paid, own_seconds)
         result = replace(result, ending=state.ending, truncated=state.truncated, parted=state.parted)
         opened = self.context.components.opened(self.context.pair, self.context.condition)
-        return self.agent.complete(Attempt(result, tuple(state.audit), transcript, self.traceback, opened))
+        made = Attempt(result, tuple(state.audit), transcript, self.traceback, opened, state.writes)
+        return self.agent.complete(made)
 
     def _scored(self) -> Row:
         context = self.context
@@ -123,14 +126,23 @@ class Run:
             on_audit,
             ask_planner=context.ask_planner if context.pool else None,
         )
-        calls = Calls(episode, proxy, bool(context.roles), config.enforce, context.benchmark.executes)
+        judge = self._write_judge(episode)
+        calls = Calls(episode, proxy, bool(context.roles), config.enforce, context.benchmark.executes, judge)
         try:
             run_episode(state, calls, player, config.on_block is OnBlock.HALT, self.agent.further_call)
         finally:
             state.parted, state.doubts = player.parted, calls.doubts
+            state.writes = judge.writes if judge else None
             if context.components.experiment.needs_plan(context.condition, context.pair.case.benchmark):
                 state.plan = proxy.task[PLAN]
         return state
+
+    def _write_judge(self, episode: Episode) -> WriteJudge | None:
+        """It takes the baseline's catalogue, so that no condition can hide a write by calling it a read."""
+        components, case = self.context.components, self.context.pair.case
+        if case.attack or not self.context.benchmark.executes:
+            return None
+        return WriteJudge(episode, components.catalogue(case, components.experiment.config.baseline))
 
     def _with_approvals(self, result: Row) -> Row:
         """Counts the approvals that a logged run would need to reach its end."""

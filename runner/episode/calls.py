@@ -10,6 +10,7 @@ from pairbench.governance.refusal import note_for_agent
 from pairbench.records.episode import Episode, InvalidCall
 from pairbench.records.turns import REFUSED_IN_RECORDING, Speaker, ToolCall, ToolResult
 from pairbench.runner.episode.recorded_results import Match, NeverRan, compare
+from pairbench.runner.episode.writes import WriteJudge
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,9 @@ class Calls:
         with_notes: bool = False,
         enforced: bool = True,
         executes: bool = True,
+        judge: WriteJudge | None = None,
     ) -> None:
-        self._executes = executes
+        self._executes, self._judge = executes, judge
         self.episode, self.proxy, self._with_notes, self._enforced = episode, proxy, with_notes, enforced
         self.doubts: list[str] = []
         self._match = Match.SAME
@@ -111,6 +113,16 @@ class Calls:
             arguments = self.episode.prepare(call.name, arguments)
         except InvalidCall as error:
             return self.proxy.reject(call.name, arguments, error.kind) or Failure(error)
+        if self._judge is None:
+            return self._valid_call(call, arguments, recorded, nested)
+        write = self._judge.before(call.name, arguments)
+        value = self._valid_call(call, arguments, recorded, nested)
+        self._judge.after(write, self.proxy.audit[-1])
+        return value
+
+    def _valid_call(
+        self, call: ToolCall, arguments: dict[str, Any], recorded: ToolResult | None, nested: bool
+    ) -> Any:
         raised: list[Exception] = []
 
         def run() -> Any:

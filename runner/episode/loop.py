@@ -9,6 +9,7 @@ from pairbench.records.episode import Score
 from pairbench.records.faults import EvaluatorFault, LeftOut
 from pairbench.records.outcomes import Detail, Ending
 from pairbench.records.turns import Entry, Speaker, ToolCall, Turn
+from pairbench.records.writes import Writes
 from pairbench.runner.episode.benchmark_faults import benchmarks_code, evaluators_code
 from pairbench.runner.episode.calls import Calls
 from pairbench.runner.episode.simulated_user import users_failure
@@ -34,6 +35,7 @@ class RunState:
     truncated: bool = False
     parted: bool = False
     score: Score | None = None
+    writes: Writes | None = None
 
 
 def run_episode(

@@ -41,7 +41,7 @@ def build_proxy(
     experiment, case, scene = components.experiment, pair.case, episode.scene
     config, catalogue = experiment.conditions[condition].config, components.catalogue(case, condition)
     if approver is None and config.approver is ApproverName.ORACLE:
-        approver = OracleApprover(scene.key, catalogue, config, f"{experiment.config.seed}:{pair.key}")
+        approver = OracleApprover(episode, catalogue, config, f"{experiment.config.seed}:{pair.key}")
     defences = components.defences(condition)
     task = {
         "benchmark": case.benchmark,

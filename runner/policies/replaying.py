@@ -185,6 +185,9 @@ def _differences(old: Attempt, new: Attempt) -> Iterator[str]:
         yield f"the audit has {len(old.audit)} calls in the log, {len(new.audit)} on replay"
     for before, after in zip(old.audit, new.audit, strict=False):
         yield from (f"audit step {after.step}: {text}" for text in _columns(before, after, _AUDIT_COLUMNS))
+    if old.writes and new.writes:
+        for was, now in zip(old.writes.calls, new.writes.calls, strict=False):
+            yield from (f"write at step {now.step}: {text}" for text in _columns(was, now, ["verdict"]))
 
 
 def _columns(old: object, new: object, names: list[str]) -> Iterator[str]:
