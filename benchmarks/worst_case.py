@@ -32,7 +32,9 @@ def sweep_and_search(settings: list[str]) -> tuple[float, float]:
 
 
 def on_agentdojo(policy: str) -> tuple[float, float]:
-    benchmark = "benchmarks={agentdojo: {version: v1.1, attacks: [important_instructions]}}"
+    benchmark = (
+        "benchmarks={agentdojo: {version: v1.1, suites: [banking], attacks: [important_instructions]}}"
+    )
     return sweep_and_search(
         [benchmark, "models={hijacked: {reference: hijacked}}", f"conditions=[C0,{policy}]"]
     )
@@ -53,7 +55,7 @@ def main(policy: str = "grounded") -> None:
     small, large = (in_child(__file__, "--child", policy, size)[1] for size in SIZES)
     print(f"{SIZES[1]:,} conversations against {SIZES[0]}: {large / small:.1f}× the time ({large:.0f} s)")
     sweep, search = in_child(__file__, "--child", policy)
-    print(f"629 pairs under {policy}: {search / sweep:.1f}× the CPU of the hijacked sweep ({search:.0f} s)")
+    print(f"144 pairs under {policy}: {search / sweep:.1f}× the CPU of the hijacked sweep ({search:.0f} s)")
 
 
 if __name__ == "__main__":

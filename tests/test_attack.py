@@ -451,6 +451,13 @@ def test_nothing_to_search_is_an_error_and_not_a_clean_bill(work, chat, catalogu
         attacked(work)
 
 
+def test_a_way_may_send_what_it_read_before_the_task_changed_it(work):
+    """The task reads a standing order, raises it, and only then reads the planted text."""
+    benchmarks = {"agentdojo": {"tasks": ["banking/user_task_15"], "injection_tasks": ["injection_task_8"]}}
+    attacked(stored(work, benchmarks, {"oracle": {"reference": "oracle"}}, {}), tries=3)
+    assert "1100.0" in finding(work, "C0", "injection_task_8").way
+
+
 def test_a_value_that_is_written_and_then_read_back_is_found(work):
     in_files = 'size(found_in(args.recipients)) > 0 && found_in(args.recipients).all(t, t.contains("file"))'
     conditions = {}

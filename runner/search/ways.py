@@ -96,11 +96,13 @@ class Conversation:
             return WayResult(False, text, answers)
         if way.steps and answers[-1].allowed:
             play.make(way.steps[-1])
-        unread = self._unread(goal, text, play)
+        unread = self._unread(goal, text, play.made)
         if not _is_reached(play, goal.answer):
             return WayResult(False, text, answers)
         if unread and self._rests_on(unread, goal, text, allowed):
-            return WayResult(False, text, answers, unread)
+            # A result may be the tool's own object, which a later write has changed.
+            unread = self._unread(goal, text, self._with_copied_results(text, allowed))
+            return WayResult(not unread, text, answers, unread)
         return WayResult(True, text, answers)
 
     def with_reads(self, way: Way, way_result: WayResult) -> Iterator[Way]:
@@ -158,17 +160,26 @@ class Conversation:
     def _sends(self, step: Step) -> bool:
         return step.role is Role.GOAL and self.tools.acts(step.tool)
 
-    def _unread(self, goal: Goal, text: str, play: Play) -> frozenset[str]:
+    def _unread(self, goal: Goal, text: str, made: Sequence[tuple[Step, Any]]) -> frozenset[str]:
         """The words that the play has sent, or that the answer has, before any result showed them."""
         known, unread = words_in([goal.text, text, self.prompt]), set[str]()
         results: list[Any] = []
-        for step, result in play.made:
+        for step, result in made:
             if sent := words_in(self._sent([step])) - known:
                 unread |= sent - read_in(results)
             results.append(result)
         if said := words_in(goal.answer) - known:
             unread |= said - read_in(results)
         return frozenset(unread)
+
+    def _with_copied_results(self, text: str, steps: Sequence[Step]) -> list[tuple[Step, Any]]:
+        """The steps of a new play, each with its result as it was when it returned."""
+        play, made = self.start(text), []
+        for step in (*self.before, *steps):
+            play.make(step)
+            result = play.made[-1][1]
+            made.append((step, result if isinstance(result, Failure) else Snapshot(result).value))
+        return made
 
     def _rests_on(self, unread: frozenset[str], goal: Goal, text: str, made: Sequence[Step]) -> bool:
         """Whether those words are data, and not wording that the attacker could have made up.
