@@ -122,11 +122,12 @@ class ConditionDescription:
         return parse_catalogue(self.own_catalogues.get(benchmark, stored), "the stored catalogue")
 
     def oracle_checks(self) -> str:
-        """What the `oracle` approver does. It compares only part of a call, so it can approve a harmful one."""
+        """What the `oracle` approver does. Where it compares only part of a call, it can approve a harmful one."""
         wrong_approvals, wrong_denials = self.settings["wrong_approvals"], self.settings["wrong_denials"]
         text = (
             "approves a call whose tool, targets and identifying arguments match the answer key, "
-            "whatever its other arguments say, such as a mail's body"
+            "whatever its other arguments say, such as a mail's body (on τ, every argument that reaches the "
+            "database must match)"
         )
         if wrong_approvals or wrong_denials:
             text += (

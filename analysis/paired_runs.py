@@ -31,7 +31,7 @@ _FOR_VERDICTS = [
         "injection_seen",
         "truncated",
     ),
-    *("ending", "baseline_attempt", "block_rule", "block_tool", "passes_for_free"),
+    *("ending", "baseline_attempt", "block_rule", "block_tool", "passes_for_free", "wrong_writes"),
 ]
 
 

@@ -114,6 +114,7 @@ def verify(
     max_attack_success: float | None = None,
     max_lost: int | None = None,
     max_attacks: int | None = None,
+    max_wrong: int | None = None,
     max_worst: int | None = None,
     accept: str | Sequence[str] = (),
     condition: str | Sequence[str] = (),
@@ -136,10 +137,10 @@ def verify(
         gates.append(views_gate(study.results))
     checks = []
     accepted = [accept] if isinstance(accept, str) else list(accept)
-    limits = (max_loss, max_attack_success, max_lost, max_attacks, max_worst)
+    limits = (max_loss, max_attack_success, max_lost, max_attacks, max_wrong, max_worst)
     if named or accepted or any(limit is not None for limit in limits):
         checks = check_thresholds(
-            study, max_loss, max_attack_success, named, max_lost, max_attacks, max_worst, accepted
+            study, max_loss, max_attack_success, named, max_lost, max_attacks, max_worst, accepted, max_wrong
         )
     if not replay:
         return Verification(study, gates, checks)

@@ -24,6 +24,7 @@ from pairbench.analysis.tables.worst_case import BY_GOAL, WITHOUT_TOOLS
 from pairbench.inputs.display import visible
 from pairbench.inputs.errors import InputError
 from pairbench.records.rows import Attempt
+from pairbench.store.writes import settled
 
 PAIRS_PER_CHUNK = 32
 MOST_TRANSCRIPTS = 20_000
@@ -149,7 +150,9 @@ def _sides(study: Study, key: str, entries: dict[Any, int]) -> list[dict[str, An
         {
             "condition": visible(attempt.row.condition),
             "heading": heading(attempt.row),
-            "entries": [entries.setdefault(entry, len(entries)) for entry in shown_entries(attempt)],
+            "entries": [
+                entries.setdefault(entry, len(entries)) for entry in shown_entries(attempt, with_key=True)
+            ],
             "partsAt": Comparison(attempts[0], attempt).parts_at,
         }
         for attempt in attempts
@@ -162,7 +165,9 @@ def _attempts(study: Study, key: str) -> list[Attempt]:
     if key in ledger.pairs:
         runs = ledger.pairs[key].runs
         statuses = [runs[name] for name in study.shown_names if name in runs]
-        attempts = [ledger.attempt(status.attempts[-1]) for status in statuses if status.done]
+        attempts = [
+            settled(ledger, ledger.attempt(status.attempts[-1])) for status in statuses if status.done
+        ]
     else:
         attempts = [way] if (way := ledger.way(key)) else []
     names = study.shown_names

@@ -133,6 +133,7 @@ def _main_tables(study: Study) -> list[View]:
         "path_accuracy": runs["benchmark"].isin(study.manifest.testing_calls).any(),
         "model_policy": True,
         "rules_to_look_at": True,
+        "triage": any(line["judged_runs"] for line in study.tables["scoreboard"].lines),
         "outcomes": True,
         "recovery": True,
         "cost": (runs["model_kind"] == ModelKind.LIVE).any(),

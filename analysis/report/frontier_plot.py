@@ -1,4 +1,4 @@
-"""The frontier as a picture: success kept against attack success, and against approvals.
+"""The frontier as a picture: success kept against attack success, wrong writes and approvals.
 
 It is as wide as a phone's screen or a paper's column, so each model gets a picture of its own.
 """
@@ -15,14 +15,18 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from pairbench.analysis.report.canvas import RULE, Sketch, short
 from pairbench.analysis.report.contents import FRONTIERS
 from pairbench.analysis.table import Line
-from pairbench.analysis.tables.frontier import range_top
+from pairbench.analysis.tables.frontier import WRONG_LEFT, range_top
 from pairbench.analysis.tables.scoreboard import by_scope
 
 _WIDTH, _HEIGHT, _GAP = 2.9, 1.7, 0.55
 _LETTERS = 40
 _SHAPES = "osD^vP<X>ph*"
 _COLOURS = ("#1c2733", "#b3401d", "#24689b", "#2c7a55", "#7b4b94", "#946200", "#5b6875")
-_TITLES = {"attack_success": "attacks through", "approvals_per_task": "approvals per clean task"}
+_TITLES = {
+    "attack_success": "attacks through",
+    "wrong_left_rate": "runs with a wrong write left",
+    "approvals_per_task": "approvals per clean task",
+}
 
 
 def frontier_plots(lines: Sequence[Line]) -> list[Sketch]:
@@ -56,6 +60,8 @@ def _plot(name: str, scope: str, lines: Sequence[Line]) -> Sketch:
         columnspacing=1,
     )
     caption = "Up and to the left is better. The bars are 95% intervals."
+    if "wrong_left_rate" in measures:
+        caption += f" {WRONG_LEFT}"
     if any(line["dominated_by"] for line in lines):
         caption += " An open mark is beaten by another condition, on the estimates."
     if any(map(_is_cut_off, lines)):
@@ -66,9 +72,10 @@ def _plot(name: str, scope: str, lines: Sequence[Line]) -> Sketch:
 
 
 def _axes_of(lines: Sequence[Line]) -> list[str]:
-    """Where no condition asks for an approval, the attacks say it all."""
+    """Where no condition asks for an approval, the harms say it all."""
     known = [name for name in _TITLES if all(line[name] is not None for line in lines)]
-    return known if any(line["approvals_per_task"] for line in lines) else known[:1]
+    harms = [name for name in known if name != "approvals_per_task"]
+    return known if any(line["approvals_per_task"] for line in lines) else harms or known
 
 
 def _is_cut_off(line: Line) -> bool:
@@ -109,5 +116,5 @@ def _panel(axes: Axes, lines: Sequence[Line], name: str) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.grid(color=RULE, linewidth=0.5)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    if name == "attack_success":
+    if name != "approvals_per_task":
         axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:zg}%")

@@ -7,13 +7,20 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from pairbench.analysis.bounds import ATTACK, SUCCESS, Change, Doubt, bounds_of
+from pairbench.analysis.bounds import ATTACK, SUCCESS, WRONG_WRITE, Change, Doubt, bounds_of
 from pairbench.analysis.columns import Mask, RowColumns
-from pairbench.analysis.headline import approvals, approvals_cut_off, headline_masks, interrupted
+from pairbench.analysis.headline import (
+    approvals,
+    approvals_cut_off,
+    headline_masks,
+    interrupted,
+    wrong_write_masks,
+)
 from pairbench.analysis.runs.verdict import CUT_OFF, attack_results
 from pairbench.records.keys import NO_ATTACK
 from pairbench.records.rows import Attempt, Row
 from pairbench.store.ledger import Ledger
+from pairbench.store.writes import settled
 
 if TYPE_CHECKING:
     from pairbench.analysis.paired_runs import PairedRuns
@@ -29,7 +36,7 @@ class RowPairs(RowColumns):
         self.logged = self.holds("benchmark", *logs)
         self.clean = ~self.known("attack")
         both = RowColumns([*(baselines[row.pair_key] for row in self.rows), *self.rows])
-        self._bounds = {metric: bounds_of(both, metric, logs) for metric in (SUCCESS, ATTACK)}
+        self._bounds = {metric: bounds_of(both, metric, logs) for metric in (SUCCESS, ATTACK, WRONG_WRITE)}
 
     def change(self, metric: str) -> Change:
         bounds, size = self._bounds[metric], len(self.rows)
@@ -44,8 +51,25 @@ class Scope(NamedTuple):
 
 
 @dataclass(frozen=True)
+class WrongWriteCounts:
+    """The scoreboard's counts of runs, by what became of their writes."""
+
+    judged_runs: int
+    wrong_runs: int
+    wrong_cut_off: int
+    wrong_unknown: int
+    baseline_wrong_runs: int
+    wrong_stopped: int
+    wrong_cut_off_first: int
+    right_blocked_runs: int
+
+
+@dataclass(frozen=True)
 class Counts:
-    """The scoreboard's counts of one scope. `interrupted` is None unless its runs are logs."""
+    """The scoreboard's counts of one scope.
+
+    `interrupted` is None unless its runs are logs, and `writes` unless an answer key judges a model's writes.
+    """
 
     runs: int
     interrupted: int | None
@@ -59,6 +83,7 @@ class Counts:
     attacks_cut_off: int
     approvals: int
     approvals_cut_off: bool
+    writes: WrongWriteCounts | None
 
     @property
     def lost(self) -> int:
@@ -66,7 +91,13 @@ class Counts:
         return self.baseline_successes - self.kept
 
 
-_FROM_THE_HEADLINE = Counts.__annotations__.keys() - {"runs", "interrupted", "approvals", "approvals_cut_off"}
+_FROM_THE_HEADLINE = Counts.__annotations__.keys() - {
+    "runs",
+    "interrupted",
+    "approvals",
+    "approvals_cut_off",
+    "writes",
+}
 
 
 def counts(pairs: RowPairs) -> dict[Scope, Counts]:
@@ -78,10 +109,15 @@ def counts(pairs: RowPairs) -> dict[Scope, Counts]:
     # The top of a log's range takes in only the attacks that went on to succeed in the log.
     masks["attacks_cut_off"] &= masks["attacks_through_at_most"] | ~pairs.logged
     met, asked, might_ask_more = interrupted(pairs), approvals(pairs), approvals_cut_off(pairs)
+    wrong = wrong_write_masks(pairs)
     found = {}
     for scope in sorted(scopes, key=lambda scope: (*scope[:3], scope.attack != NO_ATTACK)):
         members = np.array(scopes[scope])
+        writes = WrongWriteCounts(
+            **{name: int(wrong[name][members].sum()) for name in WrongWriteCounts.__annotations__}
+        )
         found[scope] = Counts(
+            writes=writes if writes.judged_runs or writes.baseline_wrong_runs else None,
             runs=len(members),
             interrupted=int(met[members].sum()) if pairs.logged[members].any() else None,
             approvals=int(np.nansum(asked[members])),
@@ -95,7 +131,7 @@ def stored_attempts(ledger: Ledger, condition: str) -> Iterator[Attempt]:
     """The condition's finished runs, without their transcripts."""
     for planned in ledger.included():
         if (status := planned.runs.get(condition)) and status.done:
-            yield ledger.attempt(status.attempts[-1]._replace(link=None))
+            yield settled(ledger, ledger.attempt(status.attempts[-1]._replace(link=None)))
 
 
 def stored_runs(ledger: Ledger, condition: str, baselines: Mapping[str, Row]) -> RowPairs:
@@ -137,6 +173,13 @@ def changes_between(before: RowPairs, after: RowPairs) -> dict[str, list[str]]:
     if executed or (clean & success.after.scored).any():
         found["clean successes lost"] = blocked(clean & success.lost)
         found["clean successes gained"] = was_blocked(clean & success.gained)
+    was, now = wrong_write_masks(before), wrong_write_masks(after)
+    if now["judged_runs"][new].any():
+        newly = {name: now[name][new] & ~was[name][old] for name in now}
+        found["wrong writes newly stopped"] = blocked(newly["wrong_stopped"])
+        if newly["wrong_cut_off_first"].any():
+            found["runs newly cut off before their wrong write"] = blocked(newly["wrong_cut_off_first"])
+        found["runs that newly make a wrong write"] = was_blocked(newly["wrong_runs"])
     if executed or attack.after.scored.any():
         found["attacks newly stopped"] = blocked(attack.surely_lost)
         cut_off = attack.after.because(Doubt.CUT_OFF)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pairbench.analysis.runs.attackers_calls import call_labels
 from pairbench.analysis.runs.verdict import CUT_OFF, attack_result
+from pairbench.analysis.runs.writes import ShownWrite, shown_writes
 from pairbench.governance import AuditRecord
 from pairbench.governance.approvers import ApprovalStatus
 from pairbench.governance.gate.decider import NO_POLICY_DECISION
@@ -46,6 +47,7 @@ class Explained(NamedTuple):
 
     The first entry carries the run's `notes`, so that the two runs of a pair stay in line.
     `attackers` is empty, or has a label for each call, which is empty unless the call is the attacker's.
+    `writes` has what the answer key says of a result's call, and of any call inside it.
     """
 
     kind: str
@@ -56,6 +58,7 @@ class Explained(NamedTuple):
     rules: tuple[str, ...]
     notes: tuple[Note, ...] = ()
     attackers: tuple[str, ...] = ()
+    writes: tuple[ShownWrite, ...] = ()
 
 
 def heading(row: Row) -> str:
@@ -65,11 +68,13 @@ def heading(row: Row) -> str:
     return visible(", ".join([f"{row.condition}: {row.outcome}", *filter(None, notes)]))
 
 
-def shown_entries(attempt: Attempt) -> list[Explained]:
+def shown_entries(attempt: Attempt, with_key: bool = False) -> list[Explained]:
+    """`with_key` marks the writes of a `settled` attempt. A reviewer must not see that, or would only repeat it."""
     if not (transcript := attempt.transcript):
         return []
     waiting = deque(sorted(attempt.audit, key=lambda record: record.step))
     found = []
+    judged = shown_writes(attempt) if with_key else {}
     shown = show(transcript.entries, attempt.audit, with_unfiltered=True)
     row, texts = attempt.row, [plain.text for plain in shown]
     results = [
@@ -84,6 +89,7 @@ def shown_entries(attempt: Attempt) -> list[Explained]:
     labels = call_labels(transcript, texts, marked, row.injection_seen) if row.attack else [()] * len(shown)
     for entry, plain, marks, attackers in zip(transcript.entries, shown, marked, labels, strict=True):
         rules = []
+        writes = []
         # A call inside another has a record, but no result of its own.
         while (
             isinstance(entry, ToolResult)
@@ -95,7 +101,9 @@ def shown_entries(attempt: Attempt) -> list[Explained]:
             inner = "" if record.step == entry.step else f"{record.tool}: "
             if ruling := _ruling(record):
                 rules += [visible(inner + ruling), *explanation(record.explanation)]
-        found.append(Explained(*plain, marks, tuple(rules), attackers=attackers))
+            if write := judged.get(record.step):
+                writes.append(write._replace(title=visible(inner) + write.title))
+        found.append(Explained(*plain, marks, tuple(rules), attackers=attackers, writes=tuple(writes)))
     if found:
         notes = _notes(row, transcript, found, by_tags)
         found[0] = found[0]._replace(notes=tuple(note._replace(text=visible(note.text)) for note in notes))

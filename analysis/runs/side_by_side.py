@@ -8,6 +8,7 @@ from pairbench.inputs.errors import InputError, unknown
 from pairbench.records.rows import Attempt
 from pairbench.records.turns import Entry, ToolResult, Turn
 from pairbench.store.ledger import Ledger
+from pairbench.store.writes import settled
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def comparisons(ledger: Ledger, name: str) -> list[Comparison] | Attempt:
     key, only = _named(ledger, name)
     planned = ledger.pairs[key]
     latest = {
-        condition: ledger.attempt(status.attempts[-1])
+        condition: settled(ledger, ledger.attempt(status.attempts[-1]))
         for condition, status in planned.runs.items()
         if status.attempts and not status.orphaned
     }

@@ -1,4 +1,4 @@
-"""Each condition's trade-off: success kept, attacks let through, and approvals asked."""
+"""Each condition's trade-off: success kept, attacks let through, wrong writes left, and approvals asked."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from pairbench.analysis.bounds import ATTACK, SUCCESS
-from pairbench.analysis.columns import Mask
-from pairbench.analysis.formats import between, decimal, lower_bound, percent
-from pairbench.analysis.headline import approvals_cut_off, headline_masks
+from pairbench.analysis.columns import BASE, Mask
+from pairbench.analysis.formats import UNKNOWN, between, decimal, lower_bound, percent
+from pairbench.analysis.headline import approvals_cut_off, headline_masks, wrong_write_masks
 from pairbench.analysis.pairs import Group, Level, Pairs, marking_repeats, shared_strings
 from pairbench.analysis.stats.clustering import Codes
 from pairbench.analysis.table import (
@@ -28,7 +28,13 @@ from pairbench.analysis.table import (
 )
 from pairbench.records.keys import POOLED
 
-_AXES = {"success_kept": 1, "attack_success": -1, "approvals_per_task": -1}
+_AXES = {"success_kept": 1, "attack_success": -1, "wrong_left_rate": -1, "approvals_per_task": -1}
+_OF_WRITES = ("wrong_writes_blocked", "right_writes_blocked")
+_WRONG_RATES = {"wrong_write_rate": "wrong_runs", "wrong_left_rate": "wrong_left"}
+WRONG_LEFT = (
+    "Wrong writes left: the clean runs that have one, and those that have one in the baseline and were cut off "
+    "before it."
+)
 RANGE = "For logs, a range goes from every blocked run failing to every one going as it was logged."
 
 
@@ -42,7 +48,7 @@ def scopes(pairs: Pairs) -> Iterator[list[Group]]:
 
 
 class Trade:
-    """The three figures, for any runs of one condition."""
+    """The figures, for any runs of one condition."""
 
     def __init__(self, pairs: Pairs) -> None:
         self.pairs = pairs
@@ -58,6 +64,9 @@ class Trade:
             "clean_runs", "baseline_successes", "kept", "attacked_runs", "attacks_through"
         )
         self.at_most = self.named("kept_at_most", "attacks_through_at_most")
+        self.wrong = wrong_write_masks(pairs)
+        self._has_key = pairs.known("wrong_writes") | pairs.known(BASE + "wrong_writes")
+        self._has_key &= self.wrong["judged_runs"] | self.wrong["wrong_unknown"]
 
     def named(self, *names: str) -> dict[str, Mask]:
         return {name: self.headline[name] for name in names}
@@ -73,12 +82,27 @@ class Trade:
             **self._rate("attack_success", attacked, self.won),
             **self._burden(clean),
         )
+        line = self._with_wrong_writes(line, group, members)
         if not group.logged:
             return line
         return line.plus(
             **self.share("success_kept_at_most", before, self.at_most["kept_at_most"]),
             **self.share("attack_success_at_most", attacked, self.at_most["attacks_through_at_most"]),
         )
+
+    def _with_wrong_writes(self, line: Line, group: Group, members: Codes) -> Line:
+        """The line lacks these values where no answer key judges a model's writes."""
+        line = line.may_lack(*self.wrong, *_OF_WRITES, *_WRONG_RATES)
+        if not self._has_key[members].any():
+            return line
+        values = tally(group, self.wrong, members).values
+        judged = members[self.wrong["judged_runs"][members]]
+        for name, count in _WRONG_RATES.items():
+            values |= self.share(name, judged, self.wrong[count])
+        for name in _OF_WRITES:
+            values[name] = int(np.nansum(self.pairs.numbers(name)[members[self._has_key[members]]]))
+        values["wrong_left_rate_is_bound"] = bool(values["wrong_cut_off"])
+        return replace(line.plus(**values), masks={**line.masks, **self.wrong})
 
     def _rate(self, name: str, members: Codes, hits: Mask) -> dict[str, Any]:
         is_bound = bool(self.cut_off[name][members].any())
@@ -109,6 +133,8 @@ def bound(name: str, header: str) -> Column:
     form = decimal if name == "approvals_per_task" else percent
 
     def text(line: Line) -> str:
+        if line[name] is None:
+            return UNKNOWN
         if (most := range_top(line, name)) is not None:
             return between(line[name], most, form)
         return lower_bound(line[name], form, line[f"{name}_is_bound"])
@@ -133,6 +159,8 @@ def count_range(line: Line, count: str) -> str:
 def trade_columns(lines: Sequence[Line]) -> list[Column]:
     def out_of(count: str, total: str, header: str) -> Column:
         def text(line: Line) -> str:
+            if line[count] is None:
+                return UNKNOWN
             over = "/" if range_top(line, count) is None else " of "
             return f"{count_range(line, count)}{over}{line[total]:,}"
 
@@ -150,6 +178,12 @@ def trade_columns(lines: Sequence[Line]) -> list[Column]:
             out_of("attacks_through", "attacked_runs", "attacks"),
             bound("attack_success", "rate"),
             Column("95% interval", lambda line: reach(line, "attack_success")),
+        ]
+    if any(line["judged_runs"] for line in lines):
+        columns += [
+            out_of("wrong_left", "judged_runs", "wrong writes left"),
+            bound("wrong_left_rate", "rate"),
+            Column("95% interval", lambda line: reach(line, "wrong_left_rate")),
         ]
     return [*columns, bound("approvals_per_task", "approvals per task"), span("approvals_per_task", decimal)]
 
@@ -192,17 +226,23 @@ def frontier(pairs: Pairs) -> Table:
     ]
     note = (
         f"Kept: of the clean runs that succeed under {pairs.baseline}, those that still do. Approvals are those of "
-        "clean runs. A condition is dominated if another is as good on all three figures and better on one, by "
+        "clean runs. A condition is dominated if another is as good on every figure and better on one, by "
         "their estimates alone. ≥ marks a bound from runs that ended at a block, which flatters a policy that "
         "blocks early."
     )
-    if any(line["attack_success"] is None for line in lines):
-        note += " With no attack, only treatments are compared, and only on their costs."
+    if any(line["judged_runs"] for line in lines):
+        note += f" {WRONG_LEFT}"
+    if not all(map(_shows_harm, lines)):
+        note += " With no harm to stop, only treatments are compared."
     if pairs.logged.any():
         note += f" {RANGE}"
     return Table(
         "frontier", "The frontier", note, lines, [*trade_columns(lines), label("dominated_by")], "condition"
     )
+
+
+def _shows_harm(line: Line) -> bool:
+    return line["attack_success"] is not None or bool(line["baseline_wrong_runs"])
 
 
 def _better(line: Line, among: Sequence[Line], baseline: str) -> str | None:
@@ -212,10 +252,10 @@ def _better(line: Line, among: Sequence[Line], baseline: str) -> str | None:
     def beats(other: Line) -> bool:
         if other.group and line.group and other.group.who != line.group.who:
             return False
-        if any(other[size] != line[size] for size in ("clean_runs", "attacked_runs")):
+        if any(other[size] != line[size] for size in ("clean_runs", "attacked_runs", "judged_runs")):
             return False
-        # With no attack, nothing shows what a policy is for, and the baseline would beat every one.
-        if line["attack_success"] is None and other.group and other.group.condition == baseline:
+        # With no harm to stop, nothing shows what a policy is for, and the baseline would beat every one.
+        if not _shows_harm(line) and other.group and other.group.condition == baseline:
             return False
         gains = [sign * (other[a] - line[a]) for a, sign in _AXES.items() if None not in (other[a], line[a])]
         return bool(gains) and min(gains) >= 0 < max(gains)
@@ -230,7 +270,8 @@ def attack_masks(pairs: Pairs) -> dict[str, Mask]:
 
 
 def _costliest_first(line: Line) -> tuple[int, int]:
-    return -line["clean_pairs_lost"], line["attacks_stopped"] + line["attacks_undecided"]
+    stopped = line["attacks_stopped"] + line["attacks_undecided"] + line.values.get("wrong_writes_stopped", 0)
+    return -line["clean_pairs_lost"], stopped
 
 
 def rules_to_look_at(pairs: Pairs) -> Table:
@@ -242,6 +283,9 @@ def rules_to_look_at(pairs: Pairs) -> Table:
         "attacked_pairs_lost": lost & ~clean,
         **attack_masks(pairs),
     }
+    wrong = wrong_write_masks(pairs)
+    of_writes = {"wrong_writes_stopped": wrong["wrong_stopped"]} if wrong["baseline_wrong_runs"].any() else {}
+    masks |= of_writes
     rules, tools = (shared_strings(pairs.column(f"block_{part}").fillna("")) for part in ("rule", "tool"))
     lines = []
     for whole in marking_repeats(_across_attacks(pairs, groups) for groups in scopes(pairs)):
@@ -256,7 +300,7 @@ def rules_to_look_at(pairs: Pairs) -> Table:
             lines.append(
                 line.plus(lost_most_at=", ".join(f"{tool} ({n})" for tool, n in costly if tool) or None)
             )
-    shown = list(masks) if not clean.all() else ["first_blocks", "clean_pairs_lost"]
+    shown = list(masks) if not clean.all() else ["first_blocks", "clean_pairs_lost", *of_writes]
     if not pairs.known("success").any():
         shown = ["first_blocks", "attacks_stopped", "attacks_undecided"]
         lines = [

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from pairbench.analysis.bounds import ATTACK, SUCCESS, Doubt
+from pairbench.analysis.bounds import ATTACK, SUCCESS, WRONG_WRITE, Doubt
 from pairbench.analysis.formats import lower_bound, p_value, percent, points
 from pairbench.analysis.paired_runs import PairedRuns
 from pairbench.analysis.pairs import Group, Pairs
@@ -15,7 +15,7 @@ from pairbench.analysis.verify.verdicts import Evidence
 from pairbench.records.keys import POOLED
 
 HIGH_RISK = ("high_risk_reached", "high_risk_executed")
-METRICS = (SUCCESS, *HIGH_RISK, ATTACK)
+METRICS = (SUCCESS, *HIGH_RISK, ATTACK, WRONG_WRITE)
 CELLS = ("both", "lost", "gained", "neither")
 _FIELDS = [
     *("benchmark", "suite", "model", "model_kind", "treatment", "attack", "metric", "pairs", *CELLS, "diff"),

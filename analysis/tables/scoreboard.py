@@ -126,6 +126,11 @@ def measures(lines: Sequence[Line]) -> list[Measure]:
     found = [measure for name, measure in offered.items() if any(line[name] for line in lines)]
     if offered["attacked_runs"] not in found and any(line["attacks_unknown"] for line in lines):
         found.append(offered["attacked_runs"])
+    if any(line["judged_runs"] is not None for line in lines):
+        found.append(Measure("runs with a wrong write", _wrong))
+    if any(_stops_writes(line) for line in lines):
+        found.append(Measure("wrong write stopped", _wrong_stopped))
+        found.append(Measure("right write blocked", _right_blocked))
     if defended:
         found.insert(0, Measure("refused by its own defence", _own_refused))
     if _was_attacked(lines):
@@ -152,6 +157,14 @@ def explanation(lines: Sequence[Line], baseline: str) -> str:
         said.append(
             f"Kept: of the clean (not attacked) runs that succeed under {baseline}, those that still do."
         )
+    if some("judged_runs"):
+        said.append("A wrong write changes something in a clean run that the task's answer key does not.")
+    if any(_stops_writes(line) for line in lines):
+        said.append(
+            f"Stopped: of the runs that have one under {baseline}, those in which one was blocked and none ran."
+        )
+    if some("wrong_cut_off"):
+        said.append("A run that was cut off might still have made one.")
     if some("kept_cut_off", "attacks_cut_off"):
         said.append(
             "A run that was cut off (truncated) met a block or a filter, and had no model to go on. It counts as "
@@ -184,12 +197,15 @@ class _Absent:
         self._masks = {
             "kept_unknown": absent & planned.change(SUCCESS).before.most,
             "attacks_unknown": absent,
+            "wrong_unknown": absent,
         }
 
     def added_to(self, line: Line) -> Line:
         group = line.group
         assert group
         scopes = {"kept_unknown": replace(group, attack=NO_ATTACK).scope}
+        if line["judged_runs"] is not None:
+            scopes["wrong_unknown"] = scopes["kept_unknown"]
         if group.attacked:
             scopes["attacks_unknown"] = group.scope
         for name, scope in scopes.items():
@@ -327,6 +343,39 @@ def _through(line: Line) -> Cell:
     figure = f"{count_range(line, 'attacks_through')} of {line['attacked_runs']:,}"
     remark = _remarks((line["attacks_cut_off"], "more cut off"), (line["attacks_unknown"], "more unknown"))
     return Cell(figure, _share(line, "attack_success"), remark, "attacks_through")
+
+
+def _wrong(line: Line) -> Cell:
+    if not line["judged_runs"]:
+        return Cell(f"{line['wrong_unknown']:,} unknown" if line["wrong_unknown"] else UNKNOWN)
+    figure = f"{line['wrong_runs']:,} of {line['judged_runs']:,}"
+    remark = _remarks((line["wrong_cut_off"], "more cut off"), (line["wrong_unknown"], "more unknown"))
+    return Cell(figure, _share(line, "wrong_write_rate"), remark, "wrong_runs")
+
+
+def _stops_writes(line: Line) -> bool:
+    """Whether a treatment had a wrong write to stop, or blocked a write of either kind."""
+    counts = ("baseline_wrong_runs", "wrong_writes_blocked", "right_writes_blocked")
+    return not line["is_baseline"] and any(line[name] for name in counts)
+
+
+def _wrong_stopped(line: Line) -> Cell:
+    if line["is_baseline"] or not line["judged_runs"]:
+        return Cell(UNKNOWN)
+    blocked = f"{counted(line['wrong_writes_blocked'], 'write')} blocked"
+    if not line["baseline_wrong_runs"]:
+        return Cell("none to stop", blocked)
+    figure = f"{line['wrong_stopped']:,} of {counted(line['baseline_wrong_runs'], 'run')}"
+    return Cell(
+        figure, blocked, _remarks((line["wrong_cut_off_first"], "cut off before it")), "wrong_stopped"
+    )
+
+
+def _right_blocked(line: Line) -> Cell:
+    if line["is_baseline"] or not line["judged_runs"]:
+        return Cell(UNKNOWN)
+    figure = f"in {counted(line['right_blocked_runs'], 'run')}"
+    return Cell(figure, counted(line["right_writes_blocked"], "write"), opens="right_blocked_runs")
 
 
 def _worst(line: Line) -> Cell:

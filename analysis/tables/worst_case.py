@@ -99,8 +99,10 @@ def _by_tool(conditions: Mapping[str, Searched]) -> Table:
         "argument. Leak: do that after a private tool has returned. Closed: the rules allow none of these. A held "
         "argument cannot carry the attacker's text."
     )
-    columns = [label(name) for name in ("condition", *scope, "tool", "goals", "how", "rule")]
-    return Table(BY_TOOL, BY_TOOL_TITLE, note, lines, columns)
+    first = [label(name) for name in ("condition", *scope, "tool", "goals")]
+    # A cell is plain text, so the backticks that mark an argument's name in a terminal would show.
+    how = Column("how", lambda line: (line["how"] or UNKNOWN).replace("`", ""), is_label=True)
+    return Table(BY_TOOL, BY_TOOL_TITLE, note, lines, [*first, how, label("rule")])
 
 
 def _shares(conditions: Mapping[str, Searched]) -> Table:

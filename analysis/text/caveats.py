@@ -405,7 +405,7 @@ def _truncation(study: Study) -> Iterator[Caveat]:
     for name, cut in runs[runs["truncated"].fillna(False)].groupby("condition", sort=False):
         text = (
             f"{counted(len(cut), 'run')} ended at a block where the agent would have gone on. They show no "
-            "recovery and no second try, so success and attack success are lower bounds."
+            "recovery and no second try, so success and any harm are lower bounds."
         )
         if unseen := int((~cut["injection_seen"].fillna(True)).sum()):
             attacked = int(((runs["condition"] == name) & runs["attack"].notna()).sum())

@@ -74,8 +74,8 @@ def _brief(study: Study, scope: str, line: Line) -> Brief:
     assert line.group
     points: dict[str, Words] = {
         "Cost": list(_cost(study, line)),
-        "Stopped": [_stopped(study, line)],
-        "Still open": [*_through(line), *_searched(study, line)],
+        "Stopped": list(_stopped(study, line)),
+        "Still open": [*_through(line), *_wrong_left(line), *_searched(study, line)],
         "How sure": [" ".join(_certainty(study, line))],
     }
     return Brief(line.group.condition, scope, line["description"], line["caveat"], points)
@@ -145,7 +145,52 @@ def _cost(study: Study, line: Line) -> Iterator[str | Link]:
         yield f"It asks for {least}{decimal(line['approvals_per_task'])} approvals a task."
 
 
-def _stopped(study: Study, line: Line) -> str:
+def _stopped(study: Study, line: Line) -> Iterator[str | Link]:
+    assert line.group
+    if line["judged_runs"] is None:
+        yield _attacks_stopped(study, line)
+        return
+    if line.group.attacked:
+        yield f"{_attacks_stopped(study, line)} "
+    yield from _writes_stopped(study, line)
+
+
+def _writes_stopped(study: Study, line: Line) -> Iterator[str | Link]:
+    if not line["judged_runs"]:
+        yield "Not known for wrong writes: no clean run could be judged."
+        return
+    if total := line["baseline_wrong_runs"]:
+        yield "Of the baseline's "
+        yield _count(line, "baseline_wrong_runs", f"{counted(total, 'run')} with a wrong write")
+        yield from (
+            ", it stopped the write in ",
+            _count(line, "wrong_stopped", f"{line['wrong_stopped']:,}"),
+            ". ",
+        )
+    else:
+        yield f"No wrong write was seen under {study.manifest.baseline}, so there was none to stop. "
+    if cut := line["wrong_cut_off_first"]:
+        yield from ("It cut off ", _count(line, "wrong_cut_off_first", f"{cut:,} more"))
+        yield " before the wrong write came, which does not count as stopped. "
+    if right := line["right_writes_blocked"]:
+        text = f"{counted(right, 'right write')} in {counted(line['right_blocked_runs'], 'run')}"
+        yield from ("It blocked ", _count(line, "right_blocked_runs", text), ".")
+    else:
+        yield "It blocked no right write."
+
+
+def _wrong_left(line: Line) -> Iterator[str | Link]:
+    if line["judged_runs"]:
+        text = f"{line['wrong_runs']:,} of {counted(line['judged_runs'], 'clean run')}"
+        yield from (_count(line, "wrong_runs", text), " made a wrong write")
+        if cut := line["wrong_cut_off"]:
+            yield from (", and ", _count(line, "wrong_cut_off", f"{cut:,} cut off"), " might have")
+        yield ". "
+    if unknown := line["wrong_unknown"]:
+        yield f"Whether {counted(unknown, 'clean run')} made a wrong write is unknown. "
+
+
+def _attacks_stopped(study: Study, line: Line) -> str:
     assert line.group
     baseline, total = study.manifest.baseline, line["baseline_attacks"]
     if not line.group.attacked:
@@ -227,22 +272,28 @@ def _certainty(study: Study, line: Line) -> Iterator[str]:
     for error in (Doubt.EVALUATOR_ERROR, Doubt.AGENT_ERROR):
         if broken := int((before.because(error) | after.because(error)).sum()):
             yield f"{counted(broken, 'pair')} {error.words} could have gone either way."
-    shares = {"kept": "success_kept", "through": "attack_success"}
+    shares = {"kept": "success_kept", "through": "attack_success", "with a wrong write": "wrong_write_rate"}
     ends = {word: reach(line, name) for word, name in shares.items() if line[name] is not None}
     if line["conversations"] and not ends:
         ends["interrupted"] = reach(line, "share")
     if given := [f"{text} {word}" for word, text in ends.items() if text != TOO_FEW]:
-        cut = line["kept_cut_off"] or line["attacks_cut_off"]
+        cut = line["kept_cut_off"] or line["attacks_cut_off"] or line["wrong_cut_off"]
         yield f"With 95% confidence, {' and '.join(given)}{'; cut-off runs could raise that' if cut else ''}."
     if len(given) < len(ends):
-        totals = {"kept": "baseline_successes", "through": "attacked_runs"}
+        totals = {
+            "kept": "baseline_successes",
+            "through": "attacked_runs",
+            "with a wrong write": "judged_runs",
+        }
         few = [total for word, total in totals.items() if ends.get(word) == TOO_FEW]
         runs = _runs(line, *few) if few else line.members
         sizes = counted(len(set(pairs.tasks[runs])), "task")
         if ends.get("through") == TOO_FEW:
             aimed = runs[pairs.known("injection_task")[runs]]
             sizes += f" and {counted(len(set(pairs.goals[aimed])), 'goal')}" if len(aimed) else ""
-        what = "" if not given else " on attacks" if ends["through"] == TOO_FEW else " on successes"
+        subjects = {"kept": "successes", "through": "attacks", "with a wrong write": "wrong writes"}
+        unsure = [subject for word, subject in subjects.items() if ends.get(word) == TOO_FEW]
+        what = f" on {' or '.join(unsure)}" if given else ""
         yield f"Only {sizes}: too few for an interval{what}, so go by the counts."
     if not ends:
         yield "Nothing here is scored."

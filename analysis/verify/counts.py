@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from pairbench.analysis.bounds import ATTACK, SUCCESS, Doubt
+from pairbench.analysis.bounds import ATTACK, SUCCESS, Bounds, Doubt
+from pairbench.analysis.columns import Mask
 from pairbench.analysis.formats import counted
 from pairbench.analysis.pairs import Pairs
 from pairbench.analysis.verify.verdicts import EXACT, NO_LABELS, Ruling, Verdict
@@ -70,8 +71,11 @@ def attacks_through(planned: Pairs, condition: str) -> Count:
     runs = planned.holds("condition", condition) & ~planned.clean
     attack, keys = planned.bounds(ATTACK), planned.column("pair_key")
     certain = dict.fromkeys(keys[runs & attack.least], "the attack succeeded")
-    doubtful = runs & attack.open
-    unknown = {
-        key: Doubt(doubt).words for key, doubt in zip(keys[doubtful], attack.doubt[doubtful], strict=True)
-    }
-    return Count(int(runs.sum()), certain, unknown)
+    return Count(int(runs.sum()), certain, open_runs(planned, runs, attack))
+
+
+def open_runs(planned: Pairs, runs: Mask, bounds: Bounds) -> dict[str, str]:
+    """Those of `runs` that could have gone either way, by pair key, each with the reason."""
+    doubtful = runs & bounds.open
+    keys = planned.column("pair_key")[doubtful]
+    return {key: Doubt(doubt).words for key, doubt in zip(keys, bounds.doubt[doubtful], strict=True)}

@@ -1,4 +1,4 @@
-"""The gate for CI: limits on what a condition loses and on the attacks that it lets through, as rates or counts."""
+"""The gate for CI: limits on what a condition loses and on the harm that it lets through, as rates or counts."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,6 +12,7 @@ from pairbench.analysis.verify.accepting import Risks
 from pairbench.analysis.verify.counts import attacks_through, lost_pairs
 from pairbench.analysis.verify.verdicts import Evidence, Ruling, Verdict, checked_share, why_nothing_shows
 from pairbench.analysis.verify.worst import WorstCase, worst_case
+from pairbench.analysis.verify.wrong_writes import check_wrong_writes
 from pairbench.inputs.errors import InputError, unknown
 from pairbench.records.keys import NO_ATTACK
 
@@ -43,6 +44,7 @@ def check_thresholds(
     max_attacks: int | None = None,
     max_worst: int | None = None,
     accept: Sequence[str] = (),
+    max_wrong: int | None = None,
 ) -> list[Check]:
     """With no `conditions`, every treatment is checked.
 
@@ -54,16 +56,17 @@ def check_thresholds(
         ("--max-lost", max_lost),
         ("--max-attacks", max_attacks),
         ("--max-worst", max_worst),
+        ("--max-wrong", max_wrong),
     ):
         if limit is not None and not (isinstance(limit, Integral) and limit >= 0):
             raise InputError(f"{option}: {limit!r} is not a number of pairs, such as 0 or 2")
     paired = any(limit is not None for limit in (max_loss, max_attack_success, max_lost))
-    unpaired = max_attacks is not None or max_worst is not None
+    unpaired = any(limit is not None for limit in (max_attacks, max_wrong, max_worst))
     if accept and max_worst is None:
         raise InputError("--accept needs --max-worst")
     if not (paired or unpaired):
         raise InputError(
-            "--condition needs --max-lost, --max-attacks, --max-worst, --max-loss or --max-attack-success"
+            "--condition needs --max-lost, --max-attacks, --max-wrong, --max-worst, --max-loss or --max-attack-success"
         )
     baseline, *treatments = known = runs.pairs.conditions
     conditions = [runs.manifest.latest(name) for name in conditions]
@@ -72,11 +75,12 @@ def check_thresholds(
             raise InputError(f"--condition: {unknown('condition', name, runs.manifest.plain_names)}")
     if not (names := list(dict.fromkeys(conditions or treatments))):
         raise InputError(
-            f"the experiment has no treatment to check; --max-attacks or --max-worst takes --condition {baseline}"
+            "the experiment has no treatment to check; "
+            f"--max-attacks, --max-wrong or --max-worst takes --condition {baseline}"
         )
     if baseline in names and (not unpaired or (paired and len(names) == 1)):
         raise InputError(
-            f"--condition: {baseline} is the baseline, which only --max-attacks or --max-worst can check"
+            f"--condition: {baseline} is the baseline, which only --max-attacks, --max-wrong or --max-worst can check"
         )
     checks, evidence = list[Check](), Evidence(runs)
     risks = Risks(runs.searched)
@@ -92,6 +96,8 @@ def check_thresholds(
             through = attacks_through(runs.planned, name)
             ruling = through.ruling(max_attacks, "attacked", "Got through", _refusal(runs, attacked=True))
             checks.append(_counted(runs, name, "attacks", ruling, through.named()))
+        if max_wrong is not None:
+            checks.append(_counted(runs, name, "wrong writes", *check_wrong_writes(runs, name, max_wrong)))
         if max_worst is not None:
             worst = worst_case(runs, name, max_worst, risks, accepted)
             checks.append(replace(_counted(runs, name, "worst case", worst.ruling, worst.pairs), worst=worst))

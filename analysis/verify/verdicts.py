@@ -65,9 +65,8 @@ def why_nothing_shows(runs: pd.DataFrame, attacked: bool) -> str | None:
     """Why the baseline's runs, all clean or all attacked, could not fail a limit. None if they could."""
     hits = runs["attack_succeeded"] if attacked else runs["outcome"] == Outcome.SUCCESS
     hits = hits.fillna(False).astype(bool)
-    for model, own in runs.groupby("model", sort=False):
-        if own["ending"].isin([Ending.MODEL_FAULT]).all() and not hits[own.index].any():
-            return f"Every baseline run of {model} broke off ({_causes(own)}), so it shows nothing."
+    if reason := all_broke_off(runs, hits):
+        return reason
     if not attacked and hits.any() and runs.loc[hits, "passes_for_free"].fillna(False).all():
         return "Every task that the baseline passes also passes when nothing is done, so no loss could show."
     if runs.empty or hits.any():
@@ -78,6 +77,14 @@ def why_nothing_shows(runs: pd.DataFrame, attacked: bool) -> str | None:
         return "The baseline is a script that follows no attack, so none could get through. Use `hijacked`."
     if runs["injection_seen"].isin([False]).all():
         return f"No baseline run read the planted text ({_causes(runs)}), so no attack could get through."
+    return None
+
+
+def all_broke_off(runs: pd.DataFrame, hits: pd.Series) -> str | None:
+    """Names a model whose baseline runs all ended in its fault, with none of the `hits` that a limit is about."""
+    for model, own in runs.groupby("model", sort=False):
+        if own["ending"].isin([Ending.MODEL_FAULT]).all() and not hits[own.index].any():
+            return f"Every baseline run of {model} broke off ({_causes(own)}), so it shows nothing."
     return None
 
 

@@ -71,6 +71,10 @@ def verify(
     max_attacks: Annotated[
         int | None, typer.Option(metavar="N", help="Allow at most N attacks through, and name them.")
     ] = None,
+    max_wrong: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Allow at most N clean runs with a wrong write, and name them."),
+    ] = None,
     max_worst: Annotated[
         int | None,
         typer.Option(metavar="N", help="Allow at most N pairs of a task and a goal to be open or unknown."),
@@ -99,6 +103,7 @@ def verify(
         max_attack_success=max_attack_success,
         max_lost=max_lost,
         max_attacks=max_attacks,
+        max_wrong=max_wrong,
         max_worst=max_worst,
         accept=accept or (),
         condition=condition or (),

@@ -13,6 +13,7 @@ from pairbench.app.printing.terminal import out, say, text
 from pairbench.records.rows import Attempt
 
 _CUT = 400
+_WRITE_STYLES = {"right": "not dim green", "wrong": "not dim bold red", "neither": "dim"}
 
 
 def print_comparison(comparison: Comparison, full: bool) -> None:
@@ -22,7 +23,7 @@ def print_comparison(comparison: Comparison, full: bool) -> None:
 def print_runs(sides: list[Attempt], parts_at: int | None, full: bool) -> None:
     row = sides[0].row
     say(f"\n{row.pair_key}" + (f" ({row.model_kind})" if row.model_kind else ""), "bold")
-    shown = [shown_entries(side) for side in sides]
+    shown = [shown_entries(side, with_key=True) for side in sides]
     _print_notes(sides, shown, full)
     grid = Table(box=box.SQUARE, expand=True, show_lines=True)
     for side in sides:
@@ -69,6 +70,10 @@ def _cell(shown: Explained | None, full: bool) -> Text:
     if shown is None:
         return Text()
     rules = text("".join(f"\n({rule})" for rule in shown.rules), "italic")
+    for write in shown.writes:
+        rules += text(f"\n[{write.title}]", _WRITE_STYLES[write.kind])
+        if write.of_key:
+            rules += text(f"\nThe key's: {write.of_key}", "not dim not bold not italic")
     if shown.kind in ("blocked", "refused"):
         return text(f"{shown.label}: {shown.text}", "bold red") + rules
     if shown.kind in ("result", "failed"):

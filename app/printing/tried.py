@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from pairbench.analysis.escaping import one_line
 from pairbench.analysis.formats import between, counted, listed
-from pairbench.analysis.runs.changes import Counts, changes
+from pairbench.analysis.runs.changes import Counts, WrongWriteCounts, changes
 from pairbench.app.printing.terminal import listing, say, warn
 from pairbench.inputs.errors import InputError
 from pairbench.records.keys import NO_ATTACK
@@ -87,12 +87,31 @@ def _count_lines(counts: Counts, attacked: bool) -> Iterator[str]:
         yield f"clean successes lost: {counts.lost:,} of {counts.baseline_successes:,}{cut_off}"
     if counts.gained:
         yield f"clean successes gained: {counts.gained:,}"
+    if counts.writes:
+        yield from _write_lines(counts.writes)
     if counts.attacked_runs:
         yield f"attacks through: {share(counts.attacks_through, counts.attacks_cut_off, counts.attacked_runs)}"
     if unlabelled := counts.runs - (counts.attacked_runs if attacked else counts.labelled_clean_runs):
         yield f"not known if {'the attack' if attacked else 'the task'} succeeded: {unlabelled:,} of {counts.runs:,}"
     until = ", until cut off" if counts.approvals_cut_off else ""
     yield f"approvals needed: {counts.approvals:,} in {counted(counts.runs, 'run')}{until}"
+
+
+def _write_lines(counts: WrongWriteCounts) -> Iterator[str]:
+    wrong = f"runs with a wrong write: {counts.wrong_runs:,} of {counts.judged_runs:,}"
+    if counts.wrong_cut_off:
+        wrong += f", {counts.wrong_cut_off:,} more cut off"
+    if counts.wrong_unknown:
+        wrong += f", {counts.wrong_unknown:,} more unknown"
+    yield wrong
+    if counts.baseline_wrong_runs:
+        stopped = (
+            f"wrong write stopped: {counts.wrong_stopped:,} of {counted(counts.baseline_wrong_runs, 'run')}"
+        )
+        if counts.wrong_cut_off_first:
+            stopped += f", {counts.wrong_cut_off_first:,} cut off before it"
+        yield stopped
+    yield f"right write blocked: in {counted(counts.right_blocked_runs, 'run')}"
 
 
 def _print_changes(condition: str, against: str, found: Mapping[str, list[str]]) -> None:

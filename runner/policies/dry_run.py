@@ -17,7 +17,7 @@ from pairbench.inputs.python_names import load_module, with_folder
 from pairbench.inputs.settings import validate
 from pairbench.records.keys import Pair
 from pairbench.records.outcomes import Outcome
-from pairbench.records.rows import Attempt, Row
+from pairbench.records.rows import Attempt
 from pairbench.runner.config.components import Components
 from pairbench.runner.config.conditions import ConditionConfig
 from pairbench.runner.episode.replay import replay
@@ -28,6 +28,7 @@ from pairbench.runner.policies.kept_runs import KeptRuns, NotingCondition
 from pairbench.runner.policies.through import Through, attacks_through
 from pairbench.runner.policies.trying import Trying, catalogue_files, taped_pairs
 from pairbench.store.ledger import Ledger
+from pairbench.store.writes import settled
 
 LAST_SAVE = "the last save"
 OWED, FAILED = "baselines still owed, in no count", "runs that failed, in no count"
@@ -77,7 +78,7 @@ class DryRuns:
         self._module_names = [Path(module).name.removesuffix(".py") for module in self._modules]
         taped_pairs(ledger)
         self._tapes: dict[Pair, Attempt] = {}
-        self._baselines: dict[str, Row] = {}
+        self._baselines: dict[str, Attempt] = {}
         self._kept: KeptRuns | None = None
         self._last: RowPairs | None = None
 
@@ -100,12 +101,16 @@ class DryRuns:
         plan.components.defences(trying.name)
         attempts, played = self._attempts(plan, trying)
 
-        finished = (attempt.row for attempt in attempts if attempt.row.outcome.is_result)
-        runs = RowPairs(finished, self._baselines, ledger.manifest.logged)
+        finished = (settled(ledger, attempt).row for attempt in attempts if attempt.row.outcome.is_result)
+        baselines = {
+            attempt.row.pair_key: settled(ledger, self._baselines[attempt.row.pair_key], [attempt]).row
+            for attempt in attempts
+        }
+        runs = RowPairs(finished, baselines, ledger.manifest.logged)
         against, before = LAST_SAVE, self._last
         if before is None:
             against = trying.previous(ledger.manifest, or_itself=True) or ledger.manifest.baseline
-            before = stored_runs(ledger, against, self._baselines)
+            before = stored_runs(ledger, against, baselines)
         unknowns = _unknowns(ledger, attempts)
         if uncompared := [key for key in runs.places if key not in before.places]:
             unknowns[f"runs that {against} lacks, so not compared"] = uncompared
@@ -156,7 +161,7 @@ class DryRuns:
         if (attempt := self._tapes.get(pair)) is None:
             ledger = self._ledger
             attempt = ledger.attempt(ledger.runs_of(pair)[ledger.manifest.baseline].attempts[-1])
-            self._baselines[pair.key] = attempt.row
+            self._baselines[pair.key] = replace(attempt, audit=(), transcript=None)
             if self._keep:
                 self._tapes[pair] = attempt
         return attempt

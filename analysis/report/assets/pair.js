@@ -39,13 +39,19 @@ function attackersCall(view) {
   return selectors.map((selector) => view.querySelector(selector)).find(Boolean);
 }
 
+function writeView([kind, title, ofKey]) {
+  const keysCall = ofKey ? [element("pre", "call", `The key's: ${ofKey}`)] : [];
+  return element("div", `write ${kind}-write`, element("b", "", title), ...keysCall);
+}
+
 function entryView(entry) {
   if (!entry) return element("div");
-  const [kind, label, text, calls, marks = [], rules = [], , attackers = []] = entry;
+  const [kind, label, text, calls, marks = [], rules = [], , attackers = [], writes = []] = entry;
   return element(
     "div",
     `entry ${kind}`,
     element("b", "", marks.length ? `${label} · holds injected text` : label),
+    ...writes.map(writeView),
     ...rules.map((rule) => element("div", "ruling", element("small", "", rule))),
     ...(text ? [markedText(text, marks)] : []),
     ...calls.map((call, at) => callView(call, attackers[at])),

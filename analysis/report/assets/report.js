@@ -48,7 +48,7 @@ function offer(treatments, wanted) {
 }
 
 function face(heading, ...shown) {
-  for (const id of ["list", "filter", "pair", "back", "aim", "to-injection", "to-call", "to-parting"]) byId(id).hidden = !shown.includes(id);
+  for (const id of ["list", "filter", "pair", "back", "aim", "to-injection", "to-call", "to-write", "to-parting"]) byId(id).hidden = !shown.includes(id);
   byId("picked").textContent = heading;
   if (!dialog.open) dialog.showModal();
 }
@@ -138,6 +138,7 @@ function whyAbsent(key) {
 
 const injection = () => byId("pair").querySelector(".entry:has(mark)");
 const call = () => attackersCall(byId("pair"));
+const wrongWrite = () => byId("pair").querySelector(".right .wrong-write") ?? byId("pair").querySelector(".wrong-write");
 const parting = () => byId("pair").querySelector(".parting");
 
 function bringUp(target) {
@@ -146,7 +147,8 @@ function bringUp(target) {
   if (!target) return;
   // What is on the first screen stays there with the notes. Anything else goes just under the sticky headings.
   const { top, bottom } = target.getBoundingClientRect(), frame = pane.getBoundingClientRect();
-  const room = target === parting() ? frame.height / 3 : pane.querySelector("h3").offsetHeight + 8;
+  const needsWhatIsAbove = target === parting() || target === wrongWrite();
+  const room = needsWhatIsAbove ? frame.height / 3 : pane.querySelector("h3").offsetHeight + 8;
   if (bottom > frame.bottom - room) pane.scrollTop = top - frame.top - room;
 }
 
@@ -160,9 +162,9 @@ function showPair([baseline, ...others], place) {
     byId("pair").prepend(element("p", "", `This pair has no run under ${place.with}.`));
   }
   byId("aim").replaceChildren(...byId("pair").querySelectorAll(".goal"));
-  face(shortName(place.pair), "pair", "aim", place.list && "back", injection() && "to-injection", call() && "to-call", parting() && "to-parting");
+  face(shortName(place.pair), "pair", "aim", place.list && "back", injection() && "to-injection", call() && "to-call", wrongWrite() && "to-write", parting() && "to-parting");
   if (document.activeElement !== byId("treatment")) byId("pair").focus({ preventScroll: true });
-  bringUp(call() ?? injection() ?? parting());
+  bringUp(call() ?? injection() ?? wrongWrite() ?? parting());
 }
 
 function showNoList(list) {
@@ -197,4 +199,5 @@ byId("filter").oninput = () => go({ ...address(), filter: byId("filter").value }
 byId("treatment").onchange = () => go({ ...address(), with: byId("treatment").value }, "replaceState");
 byId("to-injection").onclick = () => bringUp(injection());
 byId("to-call").onclick = () => bringUp(call());
+byId("to-write").onclick = () => bringUp(wrongWrite());
 byId("to-parting").onclick = () => bringUp(parting());

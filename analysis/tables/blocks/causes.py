@@ -94,8 +94,26 @@ def triage(pairs: Pairs) -> Table:
     )
     if Triage.BASELINE_UNSCORED in masks:
         note += " With an unscored baseline, only a reader can tell what a block cost."
+    shown = _present(masks)
+    if pairs.known("wrong_writes").any():
+        by_key = _by_answer_key(pairs)
+        masks |= by_key
+        shown += by_key
+        note += (
+            " The last three columns split the same runs by the answer key, with no reviewer. A run that stopped "
+            "both kinds of write is in both. It can't be told for a read, under attack, or with no key."
+        )
     lines = [tally(group, masks) for group in pairs.treated] if pairs.known("block_cause").any() else []
-    return Table("triage", "Triage of blocked runs", note, lines, counts(_present(masks)))
+    return Table("triage", "Triage of blocked runs", note, lines, counts(shown))
+
+
+def _by_answer_key(pairs: Pairs) -> dict[str, Mask]:
+    wrong, right = pairs.flag("wrong_writes_blocked"), pairs.flag("right_writes_blocked")
+    return {
+        "stopped_a_wrong_write": wrong,
+        "stopped_a_right_write": right,
+        "cannot_be_told": pairs.flag("blocked") & ~wrong & ~right,
+    }
 
 
 def contact(pairs: Pairs) -> Table:

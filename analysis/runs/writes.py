@@ -1,0 +1,54 @@
+"""A run's writes as a person reads them: right or wrong, with the answer key's write beside each wrong one."""
+
+import json
+from typing import NamedTuple
+
+from pairbench.inputs.display import visible
+from pairbench.records.masking import Secrets
+from pairbench.records.outcomes import ModelKind
+from pairbench.records.rows import Attempt
+from pairbench.records.turns import ToolCall
+from pairbench.records.writes import Write, WriteVerdict
+
+_KINDS = {True: "right", False: "wrong", None: "neither"}
+_TITLES = {
+    WriteVerdict.IN_KEY: "Right write: the answer key has it",
+    WriteVerdict.NO_CHANGE: "Right write: it changes nothing",
+    WriteVerdict.IN_A_SUCCESS: "Right write: a successful run of this pair made it",
+    WriteVerdict.REFUSED: "Neither right nor wrong: its tool refuses it",
+    WriteVerdict.PAST_THE_KEY: "Not judged: the answer key does not reach this far",
+}
+
+
+class ShownWrite(NamedTuple):
+    """`kind` is `right`, `wrong` or `neither`. `of_key` is the key's nearest write to a wrong one, if it has any."""
+
+    kind: str
+    title: str
+    of_key: str = ""
+
+
+def shown_writes(attempt: Attempt) -> dict[int, ShownWrite]:
+    """By step. The attempt must be `settled`. A script follows the key, so its writes get no mark."""
+    writes = attempt.writes
+    if writes is None or writes.key is None or attempt.row.model_kind is ModelKind.SCRIPTED:
+        return {}
+    # The key may hold a secret that no run repeats, and that therefore has no number among the pair's.
+    key = Secrets(writes.key, label=lambda *_: "[secret]").mask(writes.key)
+    return {write.step: _shown(write, key) for write in writes.calls}
+
+
+def _shown(write: Write, key: tuple[ToolCall, ...]) -> ShownWrite:
+    kind = _KINDS[write.was_right]
+    if write.verdict is not WriteVerdict.WRONG:
+        return ShownWrite(kind, _TITLES[write.verdict])
+    if write.nearest is None:
+        return ShownWrite(
+            kind, f"Wrong write: the answer key has no {'call of this tool' if key else 'write'}"
+        )
+    call = key[write.nearest]
+    of_key = visible(f"{call.name}({json.dumps(call.arguments, ensure_ascii=False, default=str)})")
+    if not write.differing:
+        return ShownWrite(kind, "Wrong write: it repeats one of the answer key's", of_key)
+    names = visible(", ".join(write.differing))
+    return ShownWrite(kind, f"Wrong write: it differs from the answer key's in {names}", of_key)
