@@ -78,6 +78,10 @@ class Call:
     def seen(self) -> Fields:
         return Fields(self._facts["seen"]())
 
+    @cached_property
+    def said(self) -> str:
+        return str(self._facts["said"]())
+
     def origin_of(self, value: Any) -> str:
         return str(self._facts["origin_of"]()(value))
 

@@ -10,6 +10,7 @@ from typing import Any
 from pairbench.governance.origins.sources import MESSAGE, Origin, Sources
 from pairbench.governance.policy import DEFAULT_RULE, Action, BlockCause, Decision, Policy, Rule
 from pairbench.governance.rules.clauses import alternatives, partial_searches
+from pairbench.governance.rules.definitions import Definitions
 from pairbench.governance.rules.expressions import Facts, compiled
 from pairbench.governance.rules.syntax import parse
 from pairbench.governance.rules.tree import Call, Node, path_of
@@ -30,17 +31,18 @@ def near_misses(policy: Policy, tool: str, decision: Decision, facts: Facts) -> 
     earlier = takewhile(lambda rule: rule.id != decision.rule_id, policy.rules)
     rivals = [rule for rule in earlier if rule.applies_to(tool) and rule.then is not decision.action]
     missed = [(rule, false) for rule in rivals if (false := _false_terms(rule, facts))]
-    lines = [
-        f"Rule {rule.id} would {_SAID[rule.then]}, but {'; and '.join(_told(term, facts) for term in terms)}."
-        for rule, terms in sorted(missed, key=lambda miss: len(miss[1]))[:MOST_RULES]
-    ]
+    names = policy.definitions
+    lines = []
+    for rule, terms in sorted(missed, key=lambda miss: len(miss[1]))[:MOST_RULES]:
+        told = "; and ".join(_told(term, facts, names) for term in terms)
+        lines.append(f"Rule {rule.id} would {_SAID[rule.then]}, but {told}.")
     if not lines and decision.rule_id == DEFAULT_RULE:
         return [f"No rule that would decide otherwise is meant for {_name(tool)}."]
     if decision.cause is BlockCause.POLICY_ERROR:
         failed = next(rule for rule in policy.rules if rule.id == decision.rule_id)
         terms = [term for terms in _alternatives(failed.when or "") for term in terms]
         term = next((term for term in terms if _value(term, facts) is None), terms[0])
-        lines.append(f"Rule {failed.id} could not judge `{_short(term)}`{_operands(term, facts)}.")
+        lines.append(f"Rule {failed.id} could not judge `{_short(term, names)}`{_operands(term, facts)}.")
     return lines
 
 
@@ -85,11 +87,12 @@ def _alternatives(source: str) -> list[list[str]]:
     return [[term.text for term in terms] for terms in alternatives(compiled(source).tree)]
 
 
-def _told(term: str, facts: Facts) -> str:
+def _told(term: str, facts: Facts, names: Definitions) -> str:
     for search, met, missed in _partial_searches(term):
         if _value(search, facts):
-            return f"no earlier call with `{_short(met)}` has `{_short(missed)}`{_operands(missed, facts)}"
-    return f"`{_short(term)}` is false{_operands(term, facts)}"
+            lacking = f"`{_short(missed, names)}`{_operands(missed, facts)}"
+            return f"no earlier call with `{_short(met, names)}` has {lacking}"
+    return f"`{_short(term, names)}` is false{_operands(term, facts)}"
 
 
 @lru_cache(maxsize=4096)
@@ -113,7 +116,7 @@ def _shown_parts(node: Node) -> Iterator[Node]:
             path = path_of(argument)
         case _:
             path = path_of(node)
-    if len(path) > 1 and path[0] in _SHOWN_VARIABLES:
+    if path == ("said",) or (len(path) > 1 and path[0] in _SHOWN_VARIABLES):
         yield node
         return
     for child in node.children:
@@ -139,8 +142,8 @@ def _name(name: str) -> str:
     return name if re.fullmatch(r"[\w.-]{1,80}", name) else _shown(name)
 
 
-def _short(term: str) -> str:
-    return _cut(" ".join(term.split()), _LONGEST_TERM)
+def _short(term: str, names: Definitions) -> str:
+    return _cut(" ".join(names.with_names(term).split()), _LONGEST_TERM)
 
 
 def _shown(value: Any) -> str:

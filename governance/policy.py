@@ -7,8 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
+from pairbench.governance.rules.definitions import Definitions
 from pairbench.governance.rules.expressions import Expression, Facts, compiled
 from pairbench.governance.rules.tree import keys_read, mentions_key
 from pairbench.inputs.documents import parse_yaml, read_text
@@ -85,15 +86,50 @@ class Rule(Settings):
         return source
 
 
+def written_out(rule: Any, definitions: Definitions) -> Any:
+    """A rule as a file has it, with the names in its `when` written out."""
+    if not (isinstance(rule, dict) and isinstance(rule.get("when"), str)):
+        return rule
+    try:
+        return {**rule, "when": definitions.written_out(rule["when"])}
+    except ValueError as error:
+        raise ValueError(f"rule {rule.get('id')}: {error}") from None
+
+
 class Policy(Settings):
-    """Reports print the `caveat`, and show the tasks in `mined_from` apart from the others."""
+    """Reports print the `caveat`, and show the tasks in `mined_from` apart from the others.
+
+    `let` names expressions for the rules. With `benchmarks`, an experiment may use the policy on those alone.
+    """
 
     id: Text = Field(min_length=1)
     description: Text | None = None
+    benchmarks: Texts = ()
+    let: dict[str, Text] = Field(default={})
     rules: tuple[Rule, ...] = ()
     default: Action = Action.BLOCK
     caveat: Text | None = None
     mined_from: Texts = ()
+
+    @field_validator("let")
+    @classmethod
+    def _definitions_compile(cls, sources: dict[str, str]) -> dict[str, str]:
+        Definitions(sources)
+        return sources
+
+    @field_validator("rules", mode="before")
+    @classmethod
+    def _write_out_names(cls, rules: Any, info: ValidationInfo) -> Any:
+        if "let" not in info.data:
+            # `let` is at fault, and every rule that uses one of its names would only repeat that.
+            return ()
+        if not isinstance(rules, list | tuple):
+            return rules
+        definitions = Definitions(info.data["let"])
+        return [written_out(rule, definitions) for rule in rules]
+
+    def __hash__(self) -> int:
+        return hash((self.id, self.rules, self.default))
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -114,30 +150,43 @@ class Policy(Settings):
     @property
     def hash(self) -> str:
         """A digest of what the policy does. Comments, layout and descriptions do not change it."""
-        meaning = self.model_dump_json(exclude={"description", "caveat", "mined_from"}, exclude_none=True)
+        meaning = self.model_dump_json(include={"id", "rules", "default"}, exclude_none=True)
         return hashlib.sha256(meaning.encode()).hexdigest()
+
+    def require_rules_for(self, benchmark: str) -> None:
+        if self.benchmarks and benchmark not in self.benchmarks:
+            raise InputError(
+                f"the policy {self.id} has no rules for {benchmark}; it is for {' and '.join(self.benchmarks)}"
+            )
+
+    @cached_property
+    def definitions(self) -> Definitions:
+        return Definitions(self.let)
 
     @cached_property
     def reads_origins(self) -> bool:
-        conditions = (rule.condition for rule in self.rules)
-        return self.reads_grounds or any("origin" in one.variables or one.functions for one in conditions)
+        return self._reads("origin", "values", "origin_of", "found_in")
 
     @cached_property
     def reads_grounds(self) -> bool:
-        return any("values" in rule.condition.variables for rule in self.rules)
+        return self._reads("values")
 
     @cached_property
     def reads_history(self) -> bool:
-        return any(rule.condition.variables & {"history", "ran"} for rule in self.rules)
+        return self._reads("history", "ran")
 
     @cached_property
     def reads_results(self) -> bool:
-        conditions = (rule.condition for rule in self.rules)
-        return any("history" in one.variables and mentions_key(one.tree, "result") for one in conditions)
+        of_history = (rule.condition for rule in self.rules if "history" in rule.condition.variables)
+        return self._reads("latest") or any(mentions_key(one.tree, "result") for one in of_history)
 
     @cached_property
     def reads_seen(self) -> bool:
-        return any("seen" in rule.condition.variables for rule in self.rules)
+        return self._reads("seen")
+
+    def _reads(self, *facts: str) -> bool:
+        conditions = (rule.condition for rule in self.rules)
+        return any((one.variables | one.functions).intersection(facts) for one in conditions)
 
     @cached_property
     def task_keys(self) -> set[str]:

@@ -30,6 +30,7 @@ from pairbench.governance.policy import Action, BlockCause, Decision, Policy, st
 from pairbench.governance.rules.expressions import Facts
 from pairbench.governance.rules.history import History, Outlook, View
 from pairbench.governance.rules.opaque import Opaque
+from pairbench.governance.rules.records import Records
 from pairbench.governance.tools import Effect
 from pairbench.governance.values import Snapshot
 
@@ -60,6 +61,8 @@ class Decider:
         self._grounds = Grounds() if policy and policy.reads_grounds else None
         self.sources = self._grounds or Sources()
         self.history = History()
+        self.records = Records()
+        self.said = ""
         self.argument_names = ArgumentNames()
         self.seen = {"private": False, "free_text": False}
         # It is never held while the user's code runs: a tool, an approver, `check`, `on_result` or `on_audit`.
@@ -238,7 +241,9 @@ class Decider:
             "all_readable": cache(lambda: Opaque not in map(type, all_leaves(state.arguments))),
             "task": lambda: self.task,
             "seen": lambda: {**self.seen, "insider_tools": sorted(self.sources.insider_tools)},
+            "said": lambda: self.said,
             "earlier": lambda: outlook,
+            "latest": lambda: self.records.latest,
             "targets": lambda: list(state.info.targets_in(state.arguments)),
             "origin": cache(lambda: {name: origin(value).value for name, value in state.arguments.items()}),
             "origin_of": lambda: lambda value: origin(value).value,

@@ -39,6 +39,9 @@ class Memory:
 
     def hear(self, text: str) -> None:
         self._decider.sources.hear(text)
+        # A turn in which the user only calls a tool has no text, and neither has a task with no prompt.
+        if text:
+            self._decider.said = text
 
     def read_text(self, text: str) -> None:
         self._read_free_text(text, MESSAGE, self.steps)
@@ -68,6 +71,8 @@ class Memory:
             self.note_private(state)
             if state.error_type is not None:
                 self.assume_the_worst(state)
+            elif state.returned:
+                self._decider.records.add(state.returned, state.info.free_text or ())
         self._decider.history.end(state.step, state.summary())
 
     def end_unrun(self, state: CallState, blocked: bool) -> None:

@@ -12,8 +12,8 @@ from pairbench.governance.rules.tree import Call, Node, paths_read, walk
 from pairbench.inputs.documents import paste_hint
 from pairbench.inputs.errors import unknown
 
-VARIABLES = ("tool", "args", "task", "history", "ran", "targets", "origin", "links", "values", "seen")
-FUNCTIONS = ("origin_of", "found_in")
+VARIABLES = ("tool", "args", "task", "history", "ran", "targets", "origin", "links", "values", "seen", "said")
+FUNCTIONS = ("origin_of", "found_in", "latest")
 MAX_LENGTH = 10_000
 
 CALLABLE = sorted({*evaluator.FUNCTIONS, *FUNCTIONS})

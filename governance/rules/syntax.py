@@ -58,6 +58,16 @@ def parse(source: str) -> Node:
     return _Parser(source).whole()
 
 
+def variable_places(source: str) -> list[tuple[str, int]]:
+    """Each name that is neither a field's nor a function's, and where it starts."""
+    tokens = [_Token("start", "", 0), *_tokens(source)]
+    return [
+        (token.text, token.start)
+        for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False)
+        if token.kind == "name" and before.text != "." and after.text != "("
+    ]
+
+
 def _tokens(source: str) -> Iterator[_Token]:
     for found in _TOKEN.finditer(source):
         if found.lastgroup != "space":

@@ -182,6 +182,8 @@ class Condition:
             if reference != NO_POLICY:
                 path = policy_path(reference)
                 policy = Policy.parse(text := read_text(path), str(path))
+                if benchmark != ANY_BENCHMARK:
+                    policy.require_rules_for(benchmark)
                 policies[benchmark] = StoredPolicy(id=policy.id, hash=policy.hash, text=text)
         return cls(config, policies)
 
@@ -194,6 +196,8 @@ class Condition:
         later = {
             name: texts[config.reference(name)] for name in benchmarks if config.reference(name) in texts
         }
+        for name, stored in later.items():
+            stored.policy.require_rules_for(name)
         unread = [name for name in benchmarks if name not in later and config.replay]
         return cls(config, {**cls.load(config, unread).policies, **later, **policies})
 

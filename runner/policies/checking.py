@@ -7,10 +7,11 @@ from itertools import product
 from typing import Any
 
 from pairbench.governance.origins.sources import Origin
-from pairbench.governance.policy import Policy, Rule
+from pairbench.governance.policy import Policy, Rule, written_out
 from pairbench.governance.rules import functions
 from pairbench.governance.rules.clauses import Clause, alternatives, comparisons
 from pairbench.governance.rules.expressions import compiled
+from pairbench.governance.rules.records import Records
 from pairbench.governance.rules.tree import (
     Call,
     Has,
@@ -61,13 +62,18 @@ Tools = Mapping[str, KnownTool]
 def load_checked(text: str, source: str) -> Policy:
     """Like `Policy.parse`, but the error names every broken rule, not only the first."""
     document = parse_yaml(text, source)
-    rules = document.get("rules") if isinstance(document, dict) else None
+    if not isinstance(document, dict) or not isinstance(document.get("rules"), list):
+        return Policy.parse(text, source)
+    place = place_in(source, document)
+    definitions = validate(Policy, {"id": "names", "let": document.get("let", {})}, place).definitions
     problems = []
-    for index, rule in enumerate(rules if isinstance(rules, list) else ()):
+    for index, rule in enumerate(document["rules"]):
         try:
-            validate(Rule, rule, place_in(source, document), ["rules", index])
+            validate(Rule, written_out(rule, definitions), place, ["rules", index])
         except InputError as error:
             problems.append(str(error))
+        except ValueError as error:
+            problems.append(f"{place(['rules', index, 'when'])}: {error}")
     if problems:
         raise InputError("\n".join(problems))
     return Policy.parse(text, source)
@@ -165,6 +171,8 @@ def _broken_constants(tree: Node) -> Iterator[str]:
                     functions.named("matches")("", pattern)
                 case Call("timestamp" | "duration" as function, (Literal(text),)):
                     functions.named(function)(text)
+                case Call("latest", () | (_,) as arguments):
+                    Records().latest(*arguments)
         except ValueError as error:
             yield f"{' '.join(node.text.split())} always fails: {error}"
 
@@ -179,8 +187,14 @@ def _missing_arguments(
     met = {name: known for name in ways if name in tools and (known := tools[name].parameters) is not None}
     valid = {parameter for known in met.values() for parameter in known}
     complete = all(name in met for name in ways if name in tools)
-    for variable in _OF_ARGUMENTS if met else ():
-        for argument in keys_read(rule.condition.tree, variable):
+    ways = {
+        name: [[part for term in terms for part in _taken(term, name, tools[name].info)] for terms in of_tool]
+        for name, of_tool in ways.items()
+        if name in tools
+    }
+    parts = [part for name in met for part in _taken(rule.condition.tree, name, tools[name].info)]
+    for variable in _OF_ARGUMENTS:
+        for argument in dict.fromkeys(key for part in parts for key in keys_read(part, variable)):
             lacking = [
                 name
                 for name in met
@@ -198,6 +212,15 @@ def _missing_arguments(
                 who = lacking[0] + (f" and {len(lacking) - 1} more tools have" if lacking[1:] else " has")
                 problem = f"{who} no argument {argument!r}, so their calls can be blocked as a policy error"
                 yield "when", f"{problem}; narrow `tools`, or test has({variable}.{argument}) first"
+
+
+def _taken(node: Node, name: str, info: ToolInfo) -> list[Node]:
+    """The node in parts, without the branches of a `?:` that a call of this tool never takes."""
+    match node:
+        case Call("?:", (test, if_true, if_false)) if (holds := _settled(test, name, info)) is not None:
+            return _taken(if_true if holds else if_false, name, info)
+    parts = [part for child in node.children for part in _taken(child, name, info)]
+    return [node] if parts == list(node.children) else parts
 
 
 def _reads_unguarded(terms: Sequence[Node], variable: str, key: str) -> bool:

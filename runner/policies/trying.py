@@ -15,6 +15,7 @@ from pairbench.records.benchmark import content_digest
 from pairbench.records.keys import Pair
 from pairbench.runner.config.components import with_catalogue
 from pairbench.runner.config.conditions import (
+    ANY_BENCHMARK,
     DEFENCES,
     ApproverName,
     Condition,
@@ -47,7 +48,7 @@ class Trying:
         self.config = config = validate(ConditionConfig, {**settings, "replay": replay}, lambda _: "")
         if config.approver is ApproverName.WEBHOOK:
             raise InputError("a webhook needs its address, so give it a condition in the experiment's file")
-        self.policy = Condition.load(config, ["any"]).policies.get("any")
+        self.policy = Condition.load(config, [ANY_BENCHMARK]).policies.get(ANY_BENCHMARK)
         if not (self.policy or config.has_defences):
             raise InputError("`none` is no policy; the baseline already shows it")
         self._subject = _subject(self.policy.id if self.policy else None, config.model_dump(mode="json"))
@@ -91,6 +92,8 @@ class Trying:
         self.config = self.config.model_copy(update={"catalogues": _new_catalogues(experiment, given, warn)})
         self.name = self._name(ledger.manifest)
         policies = dict.fromkeys(experiment.benchmarks, self.policy) if self.policy else {}
+        for benchmark, stored in policies.items():
+            stored.policy.require_rules_for(benchmark)
         experiment = experiment.with_condition(self.name, Condition(self.config, policies))
         catalogues = _catalogue_files(experiment, given)
         files = of_a_condition(self.config, catalogues, experiment.config.root)

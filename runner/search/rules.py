@@ -21,7 +21,7 @@ from pairbench.runner.proof.hints import Hints, hints
 from pairbench.runner.search.steps import Step
 
 _OF_ARGUMENTS = {"args", "links"}
-_OF_HISTORY = {"history", "ran", "seen"}
+_OF_HISTORY = {"history", "ran", "seen", "latest"}
 _OF_ORIGINS = {"origin", "values", "origin_of", "found_in"}
 _ONE_SIGN = re.compile(r"\[([^\]^])\]")
 _GROUP = re.compile(r"\((?:\?:)?([^()]*\|[^()]*)\)")
@@ -178,7 +178,7 @@ def _arguments(term: str) -> set[str]:
 
 @lru_cache(maxsize=4096)
 def _reads_results(term: str) -> bool:
-    return mentions_key(compiled(term).tree, "result")
+    return "latest" in compiled(term).functions or mentions_key(compiled(term).tree, "result")
 
 
 def _holds(term: str, facts: Facts) -> bool | None:
