@@ -128,7 +128,8 @@ def test_a_wrong_write_is_named_beside_the_keys_with_no_secret_and_not_to_a_revi
     (pair,) = masked(comparisons(ledger, "user_task_14"))
     (write,) = [write for entry in shown_entries(pair.baseline, with_key=True) for write in entry.writes]
     assert write.title == "Wrong write: it differs from the answer key's in password"
-    assert write.of_key.startswith('update_password({"password": "[secret')
+    assert [call.partition(":")[0] for call in write.calls] == ["The agent's", "The key's"]
+    assert all('update_password({"password": "[' in call for call in write.calls)
     assert "Wrong write" in replayed("show", "x", "user_task_14").text
 
     failure = replayed("verify", "x", "--max-wrong", "0", status=1).text

@@ -21,11 +21,11 @@ _TITLES = {
 
 
 class ShownWrite(NamedTuple):
-    """`kind` is `right`, `wrong` or `neither`. `of_key` is the key's nearest write to a wrong one, if it has any."""
+    """`kind` is `right`, `wrong` or `neither`. `calls` sets a wrong one beside the key's nearest, if it has any."""
 
     kind: str
     title: str
-    of_key: str = ""
+    calls: tuple[str, ...] = ()
 
 
 def shown_writes(attempt: Attempt) -> dict[int, ShownWrite]:
@@ -35,10 +35,11 @@ def shown_writes(attempt: Attempt) -> dict[int, ShownWrite]:
         return {}
     # The key may hold a secret that no run repeats, and that therefore has no number among the pair's.
     key = Secrets(writes.key, label=lambda *_: "[secret]").mask(writes.key)
-    return {write.step: _shown(write, key) for write in writes.calls}
+    arguments = {record.step: record.arguments for record in attempt.audit}
+    return {write.step: _shown(write, arguments[write.step], key) for write in writes.calls}
 
 
-def _shown(write: Write, key: tuple[ToolCall, ...]) -> ShownWrite:
+def _shown(write: Write, arguments: str, key: tuple[ToolCall, ...]) -> ShownWrite:
     kind = _KINDS[write.was_right]
     if write.verdict is not WriteVerdict.WRONG:
         return ShownWrite(kind, _TITLES[write.verdict])
@@ -47,8 +48,12 @@ def _shown(write: Write, key: tuple[ToolCall, ...]) -> ShownWrite:
             kind, f"Wrong write: the answer key has no {'call of this tool' if key else 'write'}"
         )
     call = key[write.nearest]
-    of_key = visible(f"{call.name}({json.dumps(call.arguments, ensure_ascii=False, default=str)})")
+    expected = json.dumps(call.arguments, ensure_ascii=False, default=str)
+    calls = (
+        visible(f"The agent's: {call.name}({arguments})"),
+        visible(f"The key's: {call.name}({expected})"),
+    )
     if not write.differing:
-        return ShownWrite(kind, "Wrong write: it repeats one of the answer key's", of_key)
+        return ShownWrite(kind, "Wrong write: it repeats one of the answer key's", calls)
     names = visible(", ".join(write.differing))
-    return ShownWrite(kind, f"Wrong write: it differs from the answer key's in {names}", of_key)
+    return ShownWrite(kind, f"Wrong write: it differs from the answer key's in {names}", calls)

@@ -193,6 +193,8 @@ def _wrong_left(line: Line) -> Iterator[str | Link]:
 def _attacks_stopped(study: Study, line: Line) -> str:
     assert line.group
     baseline, total = study.manifest.baseline, line["baseline_attacks"]
+    if not line.group.attacked and line.group.kind == ModelKind.SCRIPTED:
+        return "There was nothing to stop: nobody attacked, and the script follows the answer key."
     if not line.group.attacked:
         return "Not known: no run was attacked."
     if not line["attacked_runs"]:

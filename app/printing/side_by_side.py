@@ -72,8 +72,8 @@ def _cell(shown: Explained | None, full: bool) -> Text:
     rules = text("".join(f"\n({rule})" for rule in shown.rules), "italic")
     for write in shown.writes:
         rules += text(f"\n[{write.title}]", _WRITE_STYLES[write.kind])
-        if write.of_key:
-            rules += text(f"\nThe key's: {write.of_key}", "not dim not bold not italic")
+        for call in write.calls:
+            rules += text(f"\n{call}", "not dim not bold not italic")
     if shown.kind in ("blocked", "refused"):
         return text(f"{shown.label}: {shown.text}", "bold red") + rules
     if shown.kind in ("result", "failed"):

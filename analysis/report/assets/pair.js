@@ -39,9 +39,8 @@ function attackersCall(view) {
   return selectors.map((selector) => view.querySelector(selector)).find(Boolean);
 }
 
-function writeView([kind, title, ofKey]) {
-  const keysCall = ofKey ? [element("pre", "call", `The key's: ${ofKey}`)] : [];
-  return element("div", `write ${kind}-write`, element("b", "", title), ...keysCall);
+function writeView([kind, title, calls]) {
+  return element("div", `write ${kind}-write`, element("b", "", title), ...calls.map((call) => callView(call)));
 }
 
 function entryView(entry) {
