@@ -6,9 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from pairbench.inputs.errors import InputError
 from pairbench.records.masking import IDENTIFIERS, Secrets
 from pairbench.records.secrets import SUSPECT
@@ -83,6 +80,10 @@ def masked_row(row: dict[str, Any], secrets: Secrets) -> dict[str, Any]:
 
 def _suspect_lines(path: Path) -> Iterator[tuple[int, bytes]]:
     """With their offsets."""
+    # It is slow to import, and a sweep has no use for it before its report.
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
     offset = 0
     with suppress(FileNotFoundError), path.open("rb") as file:
         while lines := file.readlines(_BYTES_AT_ONCE):
