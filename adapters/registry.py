@@ -32,6 +32,12 @@ def benchmark_class(name: str, reference: object = None) -> type[Benchmark]:
     return registered_class
 
 
+def is_built_in(name: str, reference: object = None) -> bool:
+    """Whether `benchmark_class` would give one of pairbench's own. Nothing is imported."""
+    point = registered(BENCHMARKS).get(str(reference or name))
+    return point is not None and point.module.startswith("pairbench.")
+
+
 def source_class(name: str) -> type[ModelSource]:
     found: type[ModelSource] = _entry(MODELS, "model source", name).load()
     return found

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from pairbench.api.notebooks import outside_event_loop
+from pairbench.api.writes import with_writes
 from pairbench.inputs.errors import InputError
 from pairbench.runner.policies.dry_run import DryRun, DryRuns
 from pairbench.runner.policies.trying import settings_of
@@ -32,7 +33,7 @@ def dry_run(
     named = {"policy": policy, "check": check, "on_result": on_result, "add_to_prompt": add_to_prompt}
     settings = settings_of(**named, approver=approver, on_block=on_block)
     return outside_event_loop(
-        DryRuns(Ledger(Layout.existing(name, root)), settings, overrides, keep=False).run
+        DryRuns(_read(Layout.existing(name, root)), settings, overrides, keep=False).run
     )
 
 
@@ -50,9 +51,14 @@ def watch(
     """A `dry_run` now, and one after each save of a file that it reads, or sweep. A broken save gives its error."""
     named = {"policy": policy, "check": check, "on_result": on_result, "add_to_prompt": add_to_prompt}
     settings = settings_of(**named, approver=approver, on_block=on_block)
-    ledger = Ledger(Layout.existing(name, root))
+    ledger = _read(Layout.existing(name, root))
     start = partial(DryRuns, settings=settings, overrides=overrides, keep=True)
     return _at_each_save(start(ledger), ledger, start)
+
+
+def _read(layout: Layout) -> Ledger:
+    """A dry run loads the user's Python in any case."""
+    return with_writes(Ledger(layout), own_python=True)
 
 
 def _at_each_save(
@@ -67,7 +73,7 @@ def _at_each_save(
         result: DryRun | InputError
         try:
             if ledger.is_behind():
-                newer = Ledger(ledger.layout)
+                newer = _read(ledger.layout)
                 runs, ledger = start(newer), newer
             result = outside_event_loop(runs.run)
         except InputError as error:

@@ -10,6 +10,7 @@ from pairbench.analysis.study import Study
 from pairbench.analysis.verify.changed_files import changed_files_gate
 from pairbench.analysis.verify.gates import QualityGate, views_gate
 from pairbench.analysis.verify.thresholds import Check, check_thresholds
+from pairbench.api.writes import with_writes
 from pairbench.store import private
 from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger
@@ -50,6 +51,7 @@ class Report(Study):
         with private.lock(layout.views_lock):
             if ledger.is_behind():
                 ledger = Ledger(layout)
+            with_writes(ledger)
             if margin is None and pool is None:
                 last = last_options(layout)
                 margin, pool = last.margin, last.pool
@@ -88,7 +90,7 @@ class Verification:
 
 def load(name: str, root: str | Path = ".", margin: float | None = None, pool: bool = False) -> Study:
     """The experiment as its log has it now. Nothing is written, and a sweep may be running."""
-    return Study.load(name, root, margin, pool)
+    return Study(Results.of(with_writes(Ledger(Layout.existing(name, root)))), margin, pool)
 
 
 def report(
@@ -127,8 +129,8 @@ def verify(
     from its tape, and `warn` is first called for any tools whose side effects will be repeated. It is also
     told if the results come from a shipped policy or catalogue that has changed since.
     """
-    study = load(name, root)
-    ledger = study.results.ledger
+    ledger = with_writes(Ledger(Layout.existing(name, root)), own_python=replay)
+    study = Study(Results.of(ledger))
     named = [condition] if isinstance(condition, str) else list(condition)
     for message in shipped_changes(ledger.manifest, [ledger.manifest.latest(one) for one in named] or None):
         warn(message)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pairbench.analysis.runs.changes import stored_attempts
 from pairbench.api.notebooks import outside_event_loop
+from pairbench.api.writes import with_writes
 from pairbench.inputs.errors import InputError
 from pairbench.runner.attack import attack_stored, keep_up_to_date, write_tests
 from pairbench.runner.config.experiment import Experiment
@@ -154,6 +155,7 @@ def _reported(layout: Layout, work: Callable[[Log], None], watcher: Watcher) -> 
     def logged() -> Ledger:
         with open_log(layout) as log:
             work(log)
+            with_writes(log.ledger, own_python=True).later_writes.save()
             return log.ledger
 
     return Report(outside_event_loop(logged, watcher), warnings=watcher.warnings)

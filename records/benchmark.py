@@ -53,6 +53,10 @@ class BenchmarkConfig(Settings):
         files = {key: content_digest(text, key) for key, text in self.contents.items()}
         return self.model_dump(mode="json", exclude=unread, exclude_defaults=True) | files
 
+    def names_python(self) -> bool:
+        """Whether the benchmark, once built from these settings, has loaded Python that they name."""
+        return False
+
     def parts(self) -> dict[str, str]:
         """A digest of each thing that may be added to an experiment but not changed, such as a goal."""
         return {}
@@ -117,6 +121,10 @@ class Benchmark(ABC):
     @property
     def version(self) -> str:
         return "1"
+
+    def has_version(self, version: str) -> bool:
+        """Whether it can open the cases of that version."""
+        return version == self.version
 
     @abstractmethod
     def suites(self) -> Sequence[str]: ...

@@ -133,6 +133,10 @@ class Episode(ABC):
         """What a write would do now, found without any effect on the run. None if that cannot be told."""
         return None
 
+    @property
+    def has_previews(self) -> bool:
+        return type(self).preview is not Episode.preview
+
     def compared_arguments(self, arguments: Mapping[str, Any], info: ToolInfo) -> Collection[str]:
         """The names of those that tell one call of a tool from another."""
         return arguments if info.targets is None else [*info.targets, *info.identifying]

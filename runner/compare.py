@@ -16,6 +16,7 @@ from pairbench.records.keys import Pair
 from pairbench.records.notices import NoticeKind
 from pairbench.records.outcomes import Outcome
 from pairbench.records.rows import Attempt
+from pairbench.runner.episode.stored_writes import judge_stored_writes
 from pairbench.store.imports.arms import ARMS, Arm
 from pairbench.store.inputs import Input, catalogue_key
 from pairbench.store.layout import Layout
@@ -36,6 +37,8 @@ def store_comparison(layout: Layout, arms: Sequence[Arm], allow_versions: bool) 
     for ledger, source in {arm.ledger: arm.source for arm in arms}.items():
         _check_integrity(ledger, source)
     pairs = _shared_pairs(arms, allow_versions)
+    for arm in arms:
+        judge_stored_writes(arm.ledger)
     with locked(layout):
         # A sweep may have taken the name while the sources were read.
         _check_replaceable(layout)

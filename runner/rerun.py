@@ -9,6 +9,7 @@ from pairbench.records.outcomes import Outcome
 from pairbench.runner.config.components import Components
 from pairbench.runner.config.experiment import Experiment
 from pairbench.runner.episode.replay import replay
+from pairbench.runner.episode.stored_writes import judge_stored_writes
 from pairbench.runner.planning.inputs import refuse_changed_inputs
 from pairbench.runner.planning.pending import Loader
 from pairbench.runner.planning.plan import Plan, stored_plan, warn_of_edits, warn_of_replay
@@ -16,6 +17,7 @@ from pairbench.store.ledger import RESCORE, Ledger
 from pairbench.store.log import Log
 from pairbench.store.shipped_changes import shipped_changes
 from pairbench.store.status import RunStatus
+from pairbench.store.writes import unjudged
 
 
 def rerun_plan(
@@ -53,10 +55,11 @@ def rescore(log: Log, warn: Callable[[str], None]) -> tuple[int, int]:
         if status.outcome is Outcome.EVALUATOR_ERROR
     ]
     components, loader = Components(Experiment.stored(ledger)), Loader(ledger, {})
-    if broken:
+    if broken or any(unjudged(ledger)):
         for condition, _ in broken:
             components.defences(condition)
         refuse_changed_inputs(components, ledger)
+    if broken:
         warn_of_replay(components, warn)
     for message in shipped_changes(ledger.manifest):
         warn(message)
@@ -73,4 +76,6 @@ def rescore(log: Log, warn: Callable[[str], None]) -> tuple[int, int]:
             repaired += 1
         elif new.traceback:
             log.note_error(new)
+    judge_stored_writes(ledger, own_python=True)
+    ledger.later_writes.save()
     return repaired, len(broken)

@@ -42,6 +42,7 @@ class Layout:
         self.views_lock = self.data / "views.lock"
         self.page = self.report / "report.html"
         self.answers = self.provenance / "approvals.jsonl"
+        self.later_writes = self.provenance / "writes.jsonl"
         self.errors = self.provenance / "errors.log"
         self.set_aside = self.provenance / "set-aside"
         self.lock = self.provenance / "sweep.lock"

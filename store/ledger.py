@@ -20,6 +20,7 @@ from pairbench.store.entries import FORMAT, Record, pair_of_entry, pair_of_row, 
 from pairbench.store.files import StoredFiles
 from pairbench.store.inputs import run_digest
 from pairbench.store.journal import Journal
+from pairbench.store.later_writes import WRITES, LaterWrites
 from pairbench.store.layout import Layout
 from pairbench.store.lines import read_at, whole_lines
 from pairbench.store.manifest import Manifest, check_format
@@ -44,7 +45,6 @@ SUPERSEDED = "superseded"
 _ROW = TypeAdapter(Row)
 _AUDIT = TypeAdapter(tuple[AuditRecord, ...])
 _TURN = TypeAdapter(Turn)
-_WRITES = TypeAdapter(Writes)
 
 _NOT_TRACKED = MadeFrom("", False, None, ())
 
@@ -67,6 +67,7 @@ class Ledger:
         self.doubled: dict[int, str] = {}
         self.changed: list[str] = []
         self.transcripts = Transcripts(self.files.transcripts, layout.transcripts)
+        self.later_writes = LaterWrites(layout)
         self.torn = False
         self.plan_lost = False
         self.latest_revision = 0
@@ -181,7 +182,9 @@ class Ledger:
 
     def writes(self, ref: AttemptRef, record: Record) -> Writes | None:
         """Those of the attempt with this record, as the run alone can judge them."""
-        return _WRITES.validate_python(record["writes"]) if "writes" in record else None
+        if ref.has_writes:
+            return WRITES.validate_python(record["writes"])
+        return self.later_writes.get(record["row"]["run_key"], ref)
 
     def way(self, run_key: str) -> Attempt | None:
         """The stored run of a way that a search found."""
@@ -408,6 +411,7 @@ def _ref(offset: int, record: Record, made_from: MadeFrom, orphaned: bool) -> At
         baseline_attempt=row["baseline_attempt"],
         orphaned=orphaned,
         was_paid_for=row["model_kind"] == ModelKind.LIVE or bool(row["model_calls"]),
+        has_writes="writes" in record,
     )
 
 

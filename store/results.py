@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 from pairbench.governance import Action, AuditRecord
 from pairbench.records.findings import Finding, Search, Status
 from pairbench.records.rows import Row
-from pairbench.records.writes import Writes
+from pairbench.records.writes import WriteCounts, Writes
 from pairbench.store.entries import Record
 from pairbench.store.layout import replacing
 from pairbench.store.ledger import SUPERSEDED, Ledger
@@ -27,7 +27,7 @@ from pairbench.store.losses import refuse_short_log
 from pairbench.store.manifest import Manifest
 from pairbench.store.searches import current as current_searches
 from pairbench.store.secrets import StoredSecrets, masked_row
-from pairbench.store.writes import final_writes
+from pairbench.store.writes import final_writes, not_judged_in_the_log
 
 _CHUNK = 2000
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
@@ -42,6 +42,7 @@ def _schema(record: type[Any]) -> pa.Schema:
 OUTCOMES = _schema(Row)
 AUDIT = _schema(AuditRecord).append(pa.field("write_was_right", pa.bool_()))
 ATTEMPTS = OUTCOMES.append(pa.field("valid", pa.bool_())).append(pa.field("replaced_by", pa.string()))
+_OF_WRITES = (*WriteCounts._fields, "write_was_right")
 _OF_A_SEARCH = ("condition", "benchmark", "benchmark_version", "suite", "task_id")
 _OF_A_FINDING = [field for field in _schema(Finding) if field.name != "steps"]
 WORST_CASE = pa.schema([*(pa.field(name, pa.string()) for name in _OF_A_SEARCH), *_OF_A_FINDING])
@@ -185,7 +186,11 @@ class Results:
     def stale_views(self) -> list[Path]:
         """The Parquet files in `data/` that differ from what the log says, both with its secrets and without."""
         views = self._views().items()
-        stale = [path for path, packed in views if path.exists() and not _holds(path, packed.table())]
+        # Verdicts that the log lacks are known or not, depending on what is installed.
+        skipped = _OF_WRITES if any(not_judged_in_the_log(self.ledger)) else ()
+        stale = [
+            path for path, packed in views if path.exists() and not _holds(path, packed.table(), skipped)
+        ]
         if stale and self.secrets:
             exact = Results.of(self.ledger, masked=False).stale_views()
             return [path for path in stale if path in exact]
@@ -241,11 +246,11 @@ def _write(path: Path, packed: PackedTable) -> None:
         scratch.write_bytes(packed.data)
 
 
-def _holds(path: Path, table: pa.Table) -> bool:
+def _holds(path: Path, table: pa.Table, skipped: Sequence[str]) -> bool:
     """Whether the file has the table's rows, in the columns that it has. It is wrong if it lacks the first."""
     try:
         stored = pq.read_table(path)
-        first, *others = table.column_names
+        first, *others = (name for name in table.column_names if name not in skipped)
         expected = table.select([first, *(name for name in others if name in stored.column_names)])
         return bool(stored.select(expected.column_names).cast(expected.schema).equals(expected))
     except (OSError, KeyError, pa.ArrowException):

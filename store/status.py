@@ -36,6 +36,7 @@ class AttemptRef(NamedTuple):
     baseline_attempt: int | None
     orphaned: bool
     was_paid_for: bool
+    has_writes: bool
 
 
 class SearchRef(NamedTuple):

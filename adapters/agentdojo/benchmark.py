@@ -110,6 +110,10 @@ class AgentDojo(Benchmark):
     def version(self) -> str:
         return self.config.version or LATEST_VERSION
 
+    def has_version(self, version: str) -> bool:
+        """The package holds the earlier versions too, and a case is opened in its own."""
+        return True
+
     def suites(self) -> Sequence[str]:
         return suites.suite_names(self.version)
 

@@ -75,11 +75,21 @@ class CasesConfig(BenchmarkConfig):
         }
         return {**digests, "max_steps": self.max_steps}
 
+    def names_python(self) -> bool:
+        documents = (parse_yaml(self.contents.get(key, "[]"), key) for key in ("file", "goals"))
+        return "tools" not in self.contents or any(map(_has_a_check, documents))
+
     def parts(self) -> dict[str, str]:
         goals = parse_yaml(self.contents.get("goals", "[]"), str(self.goals))
         entries = [goal for goal in as_list(goals) if isinstance(goal, dict)]
         found = {f"goals.{goal.get('id')}": digest(json.dumps(goal, default=str)) for goal in entries}
         return found | {f"attacks.{name}": digest(text) for name, text in self.templates.items()}
+
+
+def _has_a_check(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(str(key).strip().lower() == "check" or _has_a_check(one) for key, one in value.items())
+    return isinstance(value, list) and any(map(_has_a_check, value))
 
 
 def _read_attacks(data: Mapping[str, Any]) -> dict[str, Any]:
