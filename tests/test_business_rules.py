@@ -38,7 +38,7 @@ def reservation(tool="get_reservation_details", **fields):
 
 
 def member(level):
-    return "get_user_details", {"user_id": "ann_1"}, {"user_id": "ann_1", "membership": level}
+    return "get_user_details", {"user_id": "ann_1"}, {"membership": level}
 
 
 def status(word, date="2024-05-20"):

@@ -17,7 +17,10 @@ let:
   reservation: latest("reservation_id", args.reservation_id, "flights")
   is_a_change: '!(tool.name in ["book_reservation", "send_certificate"])'
   traveller_id: 'is_a_change ? reservation.user_id : args.user_id'
-  traveller: latest("user_id", traveller_id, "membership")
+  # In the original τ-bench a profile does not hold its own id, so `latest` cannot find it.
+  traveller: >-
+    history.filter(c, c.tool == "get_user_details" && type(c.result) == map && c.args.user_id == traveller_id)
+    .map(c, c.result).last().orValue(null)
   # The original τ-bench charges for a new cabin, but leaves the old one in the record.
   cabin: >-
     history.filter(c, c.tool == "update_reservation_flights" && type(c.result) == map
