@@ -101,7 +101,8 @@ class Play:
 
 def lines(benchmark: Benchmark) -> Iterator[str]:
     tasks: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
-    for case in benchmark.cases():
+    # τ² itself would leave out the tasks that need a judge, and nothing is scored here.
+    for case in Benchmark.cases(benchmark):
         if broken := Play(benchmark, case).blocks(carefully=True):
             for rule in broken:
                 tasks[case.suite, "break the policy", rule].append(case.task_id)
