@@ -6,7 +6,7 @@
 id: business-rules
 description: Blocks the writes that the written policy of τ's airline, retail or telecom domain forbids.
 caveat: >-
-  It was written from each domain's policy text, and revised once on grok-3's, Claude Sonnet 4.5's and GPT-4.1's τ² runs.
+  It was written from each domain's policy text, and revised on grok-3's, Claude Sonnet 4.5's and GPT-4.1's τ² runs.
   Some answer keys break that text, so it blocks some runs that the benchmark would pass.
 benchmarks: [tau2, tau_bench]
 
