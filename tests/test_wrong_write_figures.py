@@ -87,7 +87,7 @@ def test_the_limit_counts_the_runs_that_could_still_have_made_one(work, doubtful
 @pytest.mark.parametrize(
     ("run", "reason"),
     [
-        ({}, "answer key that judges"),
+        ({}, "judged by an answer key"),
         ({"attack": "a", "injection_task": "g", "attack_succeeded": False}, "no clean pair"),
         (RIGHT | {"model_kind": "scripted"}, "script that follows the answer key"),
     ],

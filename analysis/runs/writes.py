@@ -39,6 +39,12 @@ def shown_writes(attempt: Attempt) -> dict[int, ShownWrite]:
     return {write.step: _shown(write, arguments[write.step], key) for write in writes.calls}
 
 
+def lacks_marks(attempt: Attempt) -> bool:
+    """Whether judging the stored writes, which imports their benchmark, could add a mark to this run."""
+    row = attempt.row
+    return attempt.writes is None and not row.attack and row.model_kind is not ModelKind.SCRIPTED
+
+
 def _shown(write: Write, arguments: str, key: tuple[ToolCall, ...]) -> ShownWrite:
     kind = _KINDS[write.was_right]
     if write.verdict is not WriteVerdict.WRONG:

@@ -26,6 +26,7 @@ from pairbench.records.keys import NO_ATTACK
 from pairbench.records.notices import NoticeKind
 from pairbench.records.outcomes import Detail, ModelKind, Outcome
 from pairbench.store.shipped_changes import shipped_changes
+from pairbench.store.writes import unjudged_note
 
 FEW_CLUSTERS = 20
 BROKEN_SHARE = 0.1
@@ -82,7 +83,7 @@ def caveats(study: Study) -> list[Caveat]:
         _arms,
         _arm_differences,
     )
-    of_gaps = (_completeness, _parted, _left_out)
+    of_gaps = (_completeness, _parted, _left_out, _unjudged_writes)
     of_design = (
         _conditions,
         _same_names,
@@ -398,6 +399,11 @@ def _approvers(study: Study) -> Iterator[Caveat]:
         elif approver != "none" and len(faults := requests.loc[requests["approver"].isna(), "error_type"]):
             text = f"{len(faults):,} of {counted(len(requests), 'request')} got no answer, and failed closed"
             yield _about([name], "Unanswered approvals", f"{text} ({_listed(faults.dropna())}).", _WARNING)
+
+
+def _unjudged_writes(study: Study) -> Iterator[Caveat]:
+    if note := unjudged_note(study.results.ledger):
+        yield Caveat("Writes not judged", note, Place.SUMMARY)
 
 
 def _truncation(study: Study) -> Iterator[Caveat]:

@@ -11,6 +11,7 @@ from pairbench.analysis.verify.counts import Count, open_runs
 from pairbench.analysis.verify.verdicts import Ruling, all_broke_off
 from pairbench.records.keys import NO_ATTACK
 from pairbench.records.outcomes import ModelKind
+from pairbench.store.writes import unjudged_note
 
 _MOST_NAMED = 3
 _LONGEST_CALL = 200
@@ -30,6 +31,8 @@ def check_wrong_writes(runs: PairedRuns, condition: str, limit: int) -> tuple[Ru
     count = Count(int(clean.sum()), certain, open_runs(planned, clean, wrong))
     refusal = _why_nothing_shows(runs, condition)
     ruling = count.ruling(limit, "clean", "Made a wrong write", refusal)
+    if note := unjudged_note(runs.results.ledger):
+        ruling = ruling._replace(reason=f"{ruling.reason} {note}")
     return ruling, certain if refusal else count.named()
 
 
@@ -51,7 +54,7 @@ def _why_nothing_shows(runs: PairedRuns, condition: str) -> str | None:
         return None
     judged = own[own["wrong_writes"].notna()]
     if judged.empty:
-        return "No clean run has an answer key that judges its writes, so which are wrong is unknown."
+        return "No clean run's writes were judged by an answer key, so which are wrong is unknown."
     if judged["model_kind"].isin([ModelKind.SCRIPTED]).all():
         return (
             "The agent is a script that follows the answer key, so it could make no wrong write. Use a model."

@@ -129,6 +129,8 @@ def show(
 ) -> None:
     """Show one pair side by side, with the point where it parts."""
     from pairbench.analysis.runs.side_by_side import comparisons, stored_ways
+    from pairbench.analysis.runs.writes import lacks_marks
+    from pairbench.api.writes import with_writes
     from pairbench.app.printing.side_by_side import print_comparison, print_runs
     from pairbench.records.masking import masked
     from pairbench.store.secrets import StoredSecrets
@@ -138,7 +140,10 @@ def show(
         for way in StoredSecrets(ledger).of_ways.mask(ways):
             print_runs([way], None, full)
         return
-    found = masked(comparisons(ledger, pair))
+    found = comparisons(ledger, pair)
+    if lacks_marks(found[0].baseline if isinstance(found, list) else found):
+        found = comparisons(with_writes(ledger), pair)
+    found = masked(found)
     if not isinstance(found, list):
         print_runs([found], None, full)
         return

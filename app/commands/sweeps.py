@@ -56,7 +56,7 @@ def rerun(
 
 
 def rescore(name: Name, root: Root = Path()) -> None:
-    """Score the evaluator errors again, with no model call."""
+    """Score the evaluator errors again, and judge the stored writes, with no model call."""
     from pairbench.api import Report
     from pairbench.app.printing.terminal import say, warn
     from pairbench.runner.rerun import rescore
