@@ -116,7 +116,7 @@ def _shown_parts(node: Node) -> Iterator[Node]:
             path = path_of(argument)
         case _:
             path = path_of(node)
-    if path == ("said",) or (len(path) > 1 and path[0] in _SHOWN_VARIABLES):
+    if len(path) > 1 and path[0] in _SHOWN_VARIABLES:
         yield node
         return
     for child in node.children:
