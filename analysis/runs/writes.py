@@ -40,7 +40,7 @@ def shown_writes(attempt: Attempt) -> dict[int, ShownWrite]:
 
 
 def lacks_marks(attempt: Attempt) -> bool:
-    """Whether judging the stored writes, which imports their benchmark, could add a mark to this run."""
+    """Whether judging the stored writes could add a mark to this run."""
     row = attempt.row
     return attempt.writes is None and not row.attack and row.model_kind is not ModelKind.SCRIPTED
 

@@ -130,20 +130,21 @@ def show(
     """Show one pair side by side, with the point where it parts."""
     from pairbench.analysis.runs.side_by_side import comparisons, stored_ways
     from pairbench.analysis.runs.writes import lacks_marks
-    from pairbench.api.writes import with_writes
     from pairbench.app.printing.side_by_side import print_comparison, print_runs
+    from pairbench.app.printing.terminal import warn
     from pairbench.records.masking import masked
     from pairbench.store.secrets import StoredSecrets
+    from pairbench.store.writes import unjudged_note
 
     ledger = ledger_of(name, root)
     if ways := stored_ways(ledger, pair):
         for way in StoredSecrets(ledger).of_ways.mask(ways):
             print_runs([way], None, full)
         return
-    found = comparisons(ledger, pair)
-    if lacks_marks(found[0].baseline if isinstance(found, list) else found):
-        found = comparisons(with_writes(ledger), pair)
-    found = masked(found)
+    found = masked(comparisons(ledger, pair))
+    baseline = found[0].baseline if isinstance(found, list) else found
+    if lacks_marks(baseline) and (note := unjudged_note(ledger)):
+        warn(note)
     if not isinstance(found, list):
         print_runs([found], None, full)
         return
