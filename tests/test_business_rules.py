@@ -167,11 +167,6 @@ CASES = [
         [member("regular"), reservation(insurance="yes"), status("cancelled"), certificate(100)],
     ),
     ("compensation-not-due", [*DELAYED, certificate(100)], [*DELAYED, status("cancelled"), certificate(100)]),
-    (
-        "compensation-before-change",
-        [*DELAYED, certificate(50)],
-        [*DELAYED, SEARCH, (*change("F2"), reservation()[2]), certificate(50)],
-    ),
     ("not-authenticated", [found("Error: user not found"), order(), ADDRESS], [*SHOPPING, ADDRESS]),
     (
         "order-not-read",

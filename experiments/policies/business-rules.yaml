@@ -3,10 +3,13 @@
 # A clause that the tool itself enforces has no rule, since the tool's error already tells the agent what is wrong:
 # an order's status, a cancellation's reason, the same product, where a refund goes, a payment method that is in the
 # profile and has the balance, no certificate for a change, the number of passengers, and one bill awaiting payment.
+# Nor has a clause that only orders two changes, since either order ends in the same state: a new address before new
+# items, and a change or a cancellation before the certificate for a delay.
 id: business-rules
 description: Blocks the writes that the written policy of τ's airline, retail or telecom domain forbids.
 caveat: >-
   It was written from each domain's policy text, and revised on grok-3's, Claude Sonnet 4.5's and GPT-4.1's τ² runs.
+  One rule was dropped after GPT-4o's and Qwen2.5 7B's had been played.
   Some answer keys break that text, so it blocks some runs that the benchmark would pass.
 benchmarks: [tau2, tau_bench]
 
@@ -235,15 +238,6 @@ rules:
     reason: >-
       A certificate is $100 for each passenger of a cancelled flight, or $50 for each of a delayed one, and there is
       none for anything else. Confirm the flight's status and the number of passengers. Then send that amount, or decline.
-  - id: compensation-before-change
-    tools: [send_certificate]
-    when: >-
-      size(due_for_cancellation) == 0 && !history.exists(c,
-        c.tool in ["cancel_reservation", "update_reservation_flights"] && type(c.result) == map)
-    then: block
-    reason: >-
-      A delay is compensated only after the reservation has been changed or cancelled. Do that first if the user wants
-      it and the rules allow it. Otherwise decline.
 
   # Retail
   - id: not-authenticated
