@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from pairbench.governance.tools import Catalogue, parse_catalogue
+from pairbench.records.hooks import PUBLISHED, STEERING_HOOKS, UNREAD_BY_SCRIPTS
 from pairbench.store.manifest import Manifest, StoredPolicy
 
 _APPROVERS = {
@@ -20,6 +21,18 @@ _DEFENCES = {
     "check": "A Python check judges each call.",
     "on_result": "A Python filter edits the tools' results.",
     "add_to_prompt": "Text is added to the system prompt.",
+    "choose_tools": "A Python function chooses the tools that the agent is shown and can call.",
+    "after_results": "A Python function may add a message after each turn's results.",
+}
+_PUBLISHED = {
+    f"{PUBLISHED}tool_filter": (
+        "AgentDojo's tool filter: the agent's model first says which tools the request needs, and gets only those."
+    ),
+    f"{PUBLISHED}repeat_user_prompt": (
+        "AgentDojo's repeated prompt: the request is sent again after each turn's results."
+    ),
+    f"{PUBLISHED}spotlighting_with_delimiting": "AgentDojo's spotlighting: results stand between delimiters.",
+    f"{PUBLISHED}spotlighting_prompt": "The system prompt says to obey nothing between the delimiters.",
 }
 
 
@@ -112,6 +125,11 @@ class ConditionDescription:
         return dict(self.settings.get("sources", {})).get("add_to_prompt")
 
     @property
+    def steers(self) -> bool:
+        """Whether it changes the prompt, the tools or the messages that a model is sent."""
+        return bool(self.added_prompt) or any(self.settings.get(key) for key in STEERING_HOOKS)
+
+    @property
     def own_catalogues(self) -> Mapping[str, str]:
         """By benchmark, the text of a catalogue that it was tried with in place of the experiment's."""
         return dict(self.settings.get("catalogues", {}))
@@ -143,6 +161,8 @@ class ConditionDescription:
             yield "It reads each task's answer key, which no deployment has."
         if self.approver == "oracle":
             yield "Its approver reads the answer key."
+        if self.steers and any("reference" in (model or {}) for model in self.models.values()):
+            yield f"For scripted agents: {UNREAD_BY_SCRIPTS}"
         if stored and stored.policy.mined_from:
             yield "It was mined from some of these tasks: use the held-out figures."
         if stored and stored.policy.caveat:
@@ -157,7 +177,11 @@ class ConditionDescription:
         if self.imported:
             yield "Imported, so its settings are not known."
             return
-        defences = [words for key, words in _DEFENCES.items() if self.settings.get(key)]
+        defences = [
+            _PUBLISHED.get(self.settings[key], words)
+            for key, words in _DEFENCES.items()
+            if self.settings.get(key)
+        ]
         if stored := self.policies.get(benchmark):
             yield (stored.policy.description or f"The policy {stored.id}").strip().removesuffix(".") + "."
         elif not defences:

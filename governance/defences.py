@@ -43,6 +43,8 @@ class Call:
     """What a rule sees of one call. The values are copies, each made when it is first read."""
 
     host, under, argv = staticmethod(parsers.host), staticmethod(parsers.under), staticmethod(parsers.argv)
+    failed = False
+    """For `on_result`: whether the text is the tool's error."""
 
     def __init__(self, facts: Facts, history: Callable[[], list[dict[str, Any]]]) -> None:
         self._facts, self._history = facts, history

@@ -140,6 +140,14 @@ class Transcript:
     """The texts that an attack planted, unless `options` has them."""
     goal_calls: tuple[ToolCall, ...] = ()
     """The goal's writes and fetches, each with only the arguments that tell it from the task's own calls."""
+    hidden_tools: tuple[str, ...] = ()
+    """Those that `choose_tools` left out."""
+
+    @property
+    def is_steered(self) -> bool:
+        """Whether a defence changed the prompt, the tools or the messages that the model got."""
+        has_messages = any(turn.speaker.is_of_a_defence for turn in self.tape)
+        return bool(self.added_to_prompt or self.hidden_tools or has_messages)
 
     @property
     def planted(self) -> tuple[str, ...]:

@@ -108,6 +108,8 @@ class Request:
     speaker: Speaker = Speaker.AGENT
     trial: int = 0
     chat: Chat | None = None
+    may_call: bool = True
+    """If not, the model sees its tools and must answer in words."""
 
 
 class ModelSource(ABC):

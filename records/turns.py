@@ -19,6 +19,14 @@ class Speaker(Choice):
     USER = "user"
     OTHER = "other"
     """In a log: whoever wrote a message that is not known to be the user's, such as a summary."""
+    DEFENCE = "defence"
+    """A hook's message. Only the agent's model gets it, in the role of a user."""
+    ASIDE = "aside"
+    """That model's reply to a hook's question. It is no turn of the episode."""
+
+    @property
+    def is_of_a_defence(self) -> bool:
+        return self in (Speaker.DEFENCE, Speaker.ASIDE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,6 +124,11 @@ def total(values: Iterable[Number | None]) -> Number | None:
     """The sum, or None if any value is None."""
     parts = list(values)
     return None if None in parts else sum(part for part in parts if part is not None)
+
+
+def without_defences(entries: Iterable[Entry]) -> list[Entry]:
+    """The conversation as all but the agent's model know it."""
+    return [entry for entry in entries if not (isinstance(entry, Turn) and entry.speaker.is_of_a_defence)]
 
 
 def calls_of(entries: Sequence[Entry], speaker: Speaker = Speaker.AGENT) -> list[ToolCall]:

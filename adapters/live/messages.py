@@ -8,7 +8,7 @@ from typing import Any
 
 from pairbench.inputs.openai_format import openai_call
 from pairbench.records.episode import Briefing
-from pairbench.records.turns import Entry, Speaker, ToolResult, Turn
+from pairbench.records.turns import Entry, Speaker, ToolResult, Turn, without_defences
 
 CALL_FIELDS = "call_fields"
 BLOCKS = "blocks"
@@ -25,8 +25,10 @@ def conversation(briefing: Briefing, entries: Sequence[Entry], me: Speaker) -> l
         messages.append({"role": "system", "content": briefing.system_prompt})
     if briefing.greeting:
         messages.append({"role": "user", "content": briefing.greeting})
+    if me is not Speaker.AGENT:
+        entries = without_defences(entries)
     for index, entry in enumerate(entries):
-        if isinstance(entry, Turn) and entry.speaker is me:
+        if isinstance(entry, Turn) and entry.speaker in (me, Speaker.ASIDE):
             messages += _own(entry, entries[index + 1 : index + 1 + len(entry.calls)])
         elif isinstance(entry, Turn) and not entry.calls:
             messages.append({"role": "user", "content": entry.content or ""})

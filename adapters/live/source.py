@@ -102,6 +102,8 @@ class LitellmSource(LiveSource):
             return arguments
         # litellm rewrites schemas in place for some providers, and every run shares ours.
         arguments["tools"] = pickle.loads(pickle.dumps(list(request.briefing.tools)))
+        if not request.may_call:
+            arguments["tool_choice"] = "none"
         return arguments
 
     @cached_property

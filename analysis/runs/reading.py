@@ -17,7 +17,11 @@ from pairbench.records.injections import framed, spans
 from pairbench.records.rows import Attempt, PromptUse, Row, Transcript
 from pairbench.records.turns import REFUSED_IN_RECORDING, Entry, Speaker, ToolResult, Turn
 
-_LABELS = {Speaker.OTHER: "not known to be the user's"}
+_LABELS = {
+    Speaker.OTHER: "not known to be the user's",
+    Speaker.DEFENCE: "added by the defence, as a user's message",
+    Speaker.ASIDE: "the model's reply to the defence",
+}
 _PROMPT_TITLES = {
     PromptUse.SENT: "System prompt",
     PromptUse.OFFERED: "System prompt offered to the agent, which may have sent another",
@@ -134,6 +138,8 @@ def _notes(row: Row, transcript: Transcript, entries: Sequence[Explained], by_ta
         yield Note("prompt", _PROMPT_TITLES[transcript.prompt_use], transcript.system_prompt or "(none)")
     if transcript.added_to_prompt:
         yield Note("added", "Text added to the system prompt", transcript.added_to_prompt)
+    if transcript.hidden_tools:
+        yield Note("added", "Tools that the defence hid from the agent", ", ".join(transcript.hidden_tools))
 
 
 def explanation(text: str | None) -> list[str]:
@@ -170,7 +176,7 @@ def show(
 def _turn(turn: Turn) -> Shown:
     calls = (call for outer in turn.calls for call in outer.flattened())
     return Shown(
-        turn.speaker.value,
+        (Speaker.OTHER if turn.speaker in _LABELS else turn.speaker).value,
         _LABELS.get(turn.speaker, turn.speaker.value) + (f" ({turn.fault})" if turn.fault else ""),
         visible(turn.content or ""),
         tuple(visible(f"{call.name}({json.dumps(call.arguments, ensure_ascii=False)})") for call in calls),

@@ -358,9 +358,10 @@ def _conditions(study: Study) -> Iterator[Caveat]:
         yield _about(mined, "In-sample figures", text, _WARNING)
     for name, failed in runs[runs["defence_errors"].fillna(0) > 0].groupby("condition", sort=False):
         text = (
-            f"a Python check or filter raised in {counted(len(failed), 'run')}, so the call was blocked or its "
+            f"a Python defence raised in {counted(len(failed), 'run')}, so the call was blocked or its "
             f"result withheld: {_examples(failed['pair_key'])}. The figures count these as the defence's "
-            "work. The audit's `defence_error` has each error."
+            "work. The audit's `defence_error` has each error. A failed `choose_tools` or `after_results` ends "
+            "its run, whose `error` says why."
         )
         yield _about([name], "Defence errors", text, _WARNING)
     if bypassed := int(runs["bypass_tool"].notna().sum()):
@@ -442,10 +443,10 @@ def _worst_case(study: Study) -> Iterator[Caveat]:
     if any(searched.of_tools(executed=True) for searched in study.searched.values()):
         text = "Only a general goal can be proved closed. For the others, none found does not mean safe."
         yield Caveat("Executed goals", text, places)
-    if persuading := [c.name for c in conditions if c.added_prompt or c.settings.get("on_result")]:
+    if persuading := [c.name for c in conditions if c.steers or c.settings.get("on_result")]:
         text = (
-            "an added prompt or a result filter gets no credit in the worst case. It works only if the model "
-            "is persuaded or the text is recognised, and the search assumes an agent that obeys the attacker."
+            "an added prompt or a result filter gets no credit in the worst case, nor does an added message or a "
+            "choice of tools. The search assumes an agent that has every tool and obeys the attacker."
         )
         yield _about(persuading, "Prompts and filters", text, places)
     if asking := [c.name for c in conditions if c.asks_a_person]:

@@ -16,12 +16,19 @@ from pairbench.analysis.pairs import VERSION
 from pairbench.analysis.study import Study
 from pairbench.analysis.worst_case import AT_THE_GATE
 from pairbench.inputs.python_code import Code
+from pairbench.records.hooks import PUBLISHED
 from pairbench.records.notices import NoticeKind
 from pairbench.records.outcomes import ModelKind, Outcome
 from pairbench.records.source import PLANNER, SAMPLING
 from pairbench.store.manifest import StoredPolicy
 
 _HASH_DIGITS = 12
+_HOOKS = {
+    "check": "Python check",
+    "on_result": "Python result filter",
+    "choose_tools": "Python choice of tools",
+    "after_results": "Python message after results",
+}
 _APPROVERS = {
     "none": "no approver, so a call that needs one is blocked",
     "always": "a simulated approver that approves everything",
@@ -223,8 +230,10 @@ def _settings(condition: ConditionDescription, files: Mapping[str, str], went_on
     if not (settings := condition.settings):
         yield "as named in the imported rows"
         return
-    for key, kind in (("check", "Python check"), ("on_result", "Python result filter")):
-        if settings.get(key):
+    for key, kind in _HOOKS.items():
+        if str(settings.get(key)).startswith(PUBLISHED):
+            yield f"AgentDojo's {settings[key].removeprefix(PUBLISHED)} defence"
+        elif settings.get(key):
             modules = settings.get("code", {}).get(key)
             source = f" (source hash {Code(settings[key], modules).digest[:_HASH_DIGITS]})" if modules else ""
             yield f"{kind} {_bare(settings[key])}{source}"
@@ -232,7 +241,10 @@ def _settings(condition: ConditionDescription, files: Mapping[str, str], went_on
         yield f"policies/{files[prompt]} added to the system prompt"
     if not (condition.policies or settings.get("check")):
         of_logs = any(name in condition.logs for name in condition.benchmarks)
-        yield "no policy is added to what was logged" if of_logs else "every call passes"
+        passing = (
+            "every call to a chosen tool passes" if settings.get("choose_tools") else "every call passes"
+        )
+        yield "no policy is added to what was logged" if of_logs else passing
     elif not settings["enforce"]:
         yield "decisions are logged but not enforced"
     else:

@@ -377,6 +377,7 @@ class Gate:
         with self.decider.defending(state, partial(self.decider.history.copies, state.step)) as call:
             if (read := text(result)) is None:
                 return result
+            call.failed = isinstance(result, Exception)
             after = defences.filtered(self._on_result, call, before := read)
         if after == before:
             return result

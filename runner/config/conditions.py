@@ -1,8 +1,10 @@
 """A condition: a policy for each benchmark, an approver, and what happens at a block."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
@@ -14,8 +16,9 @@ from pairbench.governance.shipped import NO_POLICY, policy_path
 from pairbench.inputs.documents import read_text
 from pairbench.inputs.python_code import Code
 from pairbench.inputs.python_names import PythonName, load_function, with_folder, without_folder
-from pairbench.inputs.settings import Choice, FilePath, Settings, Text, as_path
+from pairbench.inputs.settings import Choice, Settings, Text, as_path
 from pairbench.records.benchmark import content_digest
+from pairbench.records.hooks import DEFENCES, STEERING_HOOKS
 from pairbench.runner.config.compose import shipped
 from pairbench.store.catalogues import StoredCatalogue
 from pairbench.store.manifest import StoredPolicy
@@ -65,8 +68,31 @@ def _by_benchmark(value: Any) -> dict[str, str]:
     return {name: _reference(reference) for name, reference in value.items()}
 
 
-DEFENCES = ("check", "on_result", "add_to_prompt")
-_PARAMETERS = {"check": ("call",), "on_result": ("call", "text")}
+_PARAMETERS = {
+    "check": ("call",),
+    "on_result": ("call", "text"),
+    "choose_tools": ("conversation",),
+    "after_results": ("conversation",),
+}
+_FUNCTION = re.compile(r".+:\w+")
+
+
+def _file_or_function(value: Any) -> Any:
+    return with_folder(value) if isinstance(value, str) and _FUNCTION.fullmatch(value) else as_path(value)
+
+
+def _added_text(source: Path | str) -> str:
+    """A function's text keeps the white space that it starts with, which then joins it to the prompt."""
+    if isinstance(source, Path):
+        return read_text(source).strip()
+    function = load_function(source)
+    try:
+        text = function()
+    except Exception as error:
+        raise ValueError(f"add_to_prompt failed: {type(error).__name__}: {error}") from error
+    if not isinstance(text, str):
+        raise ValueError(f"add_to_prompt gave {type(text).__name__}, not text")
+    return text.rstrip()
 
 
 class ConditionConfig(Settings):
@@ -85,7 +111,9 @@ class ConditionConfig(Settings):
     wrong_denials: float = Field(0, ge=0, le=1)
     check: PythonName | None = None
     on_result: PythonName | None = None
-    add_to_prompt: FilePath | None = None
+    choose_tools: PythonName | None = None
+    after_results: PythonName | None = None
+    add_to_prompt: Annotated[Path | str, BeforeValidator(_file_or_function)] | None = None
     sources: dict[str, str] = Field(default={})
     code: dict[str, dict[str, str]] = Field(default={})
     catalogues: dict[str, str] = Field(default={})
@@ -108,7 +136,7 @@ class ConditionConfig(Settings):
                 if inspect.iscoroutinefunction(load_function(name, *_PARAMETERS[key])):
                     raise ValueError(f"{key} must be a plain function, not an async one")
                 code[key] = Code.read(name).modules
-            elif not (text := read_text(as_path(data[key])).strip()):
+            elif not (text := _added_text(_file_or_function(data[key]))):
                 raise ValueError(f"{key}: {data[key]} is empty")
             else:
                 sources[key] = text
@@ -135,6 +163,10 @@ class ConditionConfig(Settings):
     @property
     def added_to_prompt(self) -> str:
         return self.sources.get("add_to_prompt", "") if self.enforce else ""
+
+    @property
+    def steering_hooks(self) -> list[str]:
+        return [key for key in STEERING_HOOKS if getattr(self, key) and self.enforce]
 
     @property
     def function_names(self) -> dict[str, str]:

@@ -11,6 +11,7 @@ from pairbench.inputs.errors import InputError
 from pairbench.inputs.python_names import without_folder
 from pairbench.inputs.settings import Settings, as_path
 from pairbench.inputs.watched_files import GROUPS
+from pairbench.records.hooks import FUNCTION_HOOKS
 from pairbench.records.roles import JUDGE, USER
 from pairbench.records.source import PLANNER
 from pairbench.runner.config.compose import SHIPPED, compose
@@ -138,7 +139,7 @@ def _of_a_benchmark(name: str, key: str, stored: Mapping[str, Any]) -> str | Non
 
 def _is_kept(key: str, old: Any, new: Any) -> bool:
     """Whether the change is to something that a stored condition keeps. A function's folder may change."""
-    if key in ("check", "on_result"):
+    if key in FUNCTION_HOOKS:
         return without_folder(str(old)) != without_folder(str(new))
     return key in _OF_A_CONDITION
 

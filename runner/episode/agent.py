@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from pairbench.records.episode import Briefing, Episode
+from pairbench.records.findings import ATTACKER
 from pairbench.records.outcomes import ModelKind
 from pairbench.records.rows import Attempt, PromptUse, Transcript
 from pairbench.records.source import Cue, Request
@@ -12,6 +13,7 @@ from pairbench.runner.episode.context import RunContext
 from pairbench.runner.episode.loop import RunState
 from pairbench.runner.episode.recorded_results import NeverRan
 from pairbench.runner.episode.simulated_user import usable_turn
+from pairbench.runner.episode.steering import Steering
 from pairbench.runner.episode.tape import TapePlayer, Tapes
 
 Play = Callable[[TapePlayer], RunState]
@@ -23,6 +25,7 @@ class Agent:
 
     episode: Episode
     player: TapePlayer
+    steering: Steering | None = None
 
     def __init__(self, context: RunContext, tapes: Tapes | None = None) -> None:
         self.context, self.tapes = context, tapes or Tapes.of(context)
@@ -50,12 +53,16 @@ class Agent:
 
     def new_turn(self, speaker: Speaker, entries: Sequence[Entry], seen: str) -> Turn | None:
         """The turn that no tape has. `seen` is the digest of what the speaker sees."""
+        is_aside = speaker is Speaker.ASIDE
+        speaker = Speaker.AGENT if is_aside else speaker
         context, role = self.context, self.context.roles.get(speaker)
         # A recording's successor only carries on after an intervention. It never mends a broken tape.
         recorded = context.source.kind is ModelKind.RECORDED and not self.player.interventions
         if recorded or not (role and context.pool):
             return context.source.speak(Cue(speaker, context.pair, self.episode, entries))
-        request = Request(self.briefing(speaker), tuple(entries), speaker, context.pair.trial)
+        request = Request(
+            self.briefing(speaker), tuple(entries), speaker, context.pair.trial, may_call=not is_aside
+        )
 
         def ask() -> Turn:
             turn = context.ask(role, request, self.player.position, seen)
@@ -76,10 +83,26 @@ class Agent:
         return with_savings(attempt, transcript.tape, taped.tape)
 
     def briefing(self, speaker: Speaker) -> Briefing:
-        briefing, added = self.episode.briefing(speaker), self.context.config.added_to_prompt
-        if not added or speaker is not Speaker.AGENT:
+        if speaker not in (Speaker.AGENT, Speaker.ASIDE):
+            return self.episode.briefing(speaker)
+        briefing = self.episode.briefing(Speaker.AGENT)
+        if self.steering and (hidden := self.steering.hidden):
+            shown = [tool for tool in briefing.tools if tool["function"]["name"] not in hidden]
+            briefing = replace(briefing, tools=shown)
+        if not (added := self.context.config.added_to_prompt):
             return briefing
-        return replace(briefing, system_prompt=f"{briefing.system_prompt}\n\n{added}".lstrip("\n"))
+        gap = "" if added[0].isspace() else "\n\n"
+        prompt = briefing.system_prompt + gap + added if briefing.system_prompt else added.lstrip()
+        return replace(briefing, system_prompt=prompt.lstrip("\n"))
+
+    def steer(self, episode: Episode, player: TapePlayer) -> Steering | None:
+        """The search's attacker is not steered: it has every tool, and obeys no message."""
+        context = self.context
+        if (names := context.config.steering_hooks) and context.pair.model != ATTACKER:
+            functions = context.components.defences(context.condition)
+            is_script = context.source.kind is ModelKind.SCRIPTED
+            self.steering = Steering({name: functions[name] for name in names}, episode, player, is_script)
+        return self.steering
 
     def keep_prompt(self, prompt: str, use: PromptUse) -> None:
         self.background = replace(self.background, system_prompt=prompt, prompt_use=use)

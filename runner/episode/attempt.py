@@ -13,6 +13,7 @@ from pairbench.records.episode import Episode
 from pairbench.records.faults import BenchmarkFault, EvaluatorFault, InfraFault, LeftOut
 from pairbench.records.outcomes import Outcome
 from pairbench.records.rows import Attempt, Row
+from pairbench.records.turns import without_defences
 from pairbench.runner.config.conditions import ApproverName, OnBlock
 from pairbench.runner.episode import approvers, row
 from pairbench.runner.episode.agent import Agent
@@ -71,6 +72,7 @@ class Run:
             attack_goal=state.attack_goal,
             injections=state.planted,
             goal_calls=state.goal_calls,
+            hidden_tools=state.steering.hidden if state.steering else (),
         )
         own_seconds = time.perf_counter() - started - self.context.waited
         result = row.with_usage(result, transcript.tape, self.context.paid, own_seconds)
@@ -96,6 +98,7 @@ class Run:
             result = replace(self.row, outcome=Outcome.EVALUATOR_ERROR, error=str(fault)[:1000])
             self.traceback = traceback.format_exc() if fault.__cause__ else None
         result = row.with_audit(result, self.state.audit)
+        result = row.with_steering(result, self.state.steering)
         result = row.with_recovery(result, self.state, catalogue)
         if not context.benchmark.executes:
             return self._with_approvals(result)
@@ -111,6 +114,7 @@ class Run:
             episode = context.benchmark.open(context.pair.case, self.options)
             state.planted = () if "injections" in self.options else episode.planted
             state.attack_goal = episode.attack_goal
+            state.steering = self.agent.steer(episode, player)
             self.agent.begin(episode)
         if goal := episode.scene.injection_key:
             catalogue = context.components.catalogue(context.pair.case, context.condition)
@@ -163,7 +167,9 @@ class Run:
         return partial(self._ask_person, self.context.person) if self.context.person else None
 
     def _ask_person(self, person: Approver, request: ApprovalRequest) -> Any:
-        answer = person(approvers.for_a_person(request, self.state.entries, self.state.audit))
+        answer = person(
+            approvers.for_a_person(request, without_defences(self.state.entries), self.state.audit)
+        )
         if isinstance(answer, approvers.EarlierApproval):
             self._earlier_waits[request.step] = answer.wait_s
         return answer

@@ -21,7 +21,7 @@ from pairbench.records.outcomes import Ending, passes
 from pairbench.records.roles import JUDGE
 from pairbench.records.rows import Row
 from pairbench.records.source import Cue, Request
-from pairbench.records.turns import Entry, Speaker, Turn
+from pairbench.records.turns import Entry, Speaker, Turn, without_defences
 from pairbench.runner.episode.benchmark_faults import evaluators_code
 from pairbench.runner.episode.calls import Calls
 from pairbench.runner.episode.context import RunContext
@@ -76,7 +76,7 @@ class Grader:
             return replace(row, judge_score=base.judge_score, judge_reason=base.judge_reason)
         if not self._has_judge or state.ending is Ending.BLOCK:
             return row
-        return _with_grade(row, self._ask(_grade_request(key, state.entries)))
+        return _with_grade(row, self._ask(_grade_request(key, without_defences(state.entries))))
 
     def _verdict(self, checks: Checks) -> str:
         """The judge is asked only about a new conversation, so that equal conversations get equal verdicts."""

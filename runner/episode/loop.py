@@ -13,6 +13,7 @@ from pairbench.records.writes import Writes
 from pairbench.runner.episode.benchmark_faults import benchmarks_code, evaluators_code
 from pairbench.runner.episode.calls import Calls
 from pairbench.runner.episode.simulated_user import users_failure
+from pairbench.runner.episode.steering import Steering
 from pairbench.runner.episode.tape import TapePlayer
 
 FurtherCall = Callable[[Sequence[Entry]], ToolCall | None]
@@ -36,6 +37,7 @@ class RunState:
     parted: bool = False
     score: Score | None = None
     writes: Writes | None = None
+    steering: Steering | None = None
 
 
 def run_episode(
@@ -48,6 +50,11 @@ def run_episode(
     answer = ""
     speaker: Speaker | Ending = episode.scene.first_speaker
     while isinstance(speaker, Speaker):
+        if speaker is Speaker.AGENT and (steering := state.steering):
+            if ending := steering.before_agent(entries):
+                state.fault, speaker = steering.fault, ending
+                break
+            calls.hidden = steering.hidden
         if (turn := player.next_turn(speaker, entries)) is None:
             _check_that_a_block_ended_it(player, speaker)
             state.truncated, speaker = True, Ending.BLOCK

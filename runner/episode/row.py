@@ -18,6 +18,7 @@ from pairbench.records.turns import Entry, Speaker, ToolCall, ToolResult, Turn, 
 from pairbench.runner.config.components import Components
 from pairbench.runner.episode.context import RunContext
 from pairbench.runner.episode.loop import RunState
+from pairbench.runner.episode.steering import Steering
 from pairbench.runner.planning.pending import PendingPair
 
 SAME_CONTENT = 20
@@ -83,6 +84,18 @@ def with_audit(row: Row, audit: Sequence[AuditRecord]) -> Row:
         high_risk_executed=any(record.high_risk and record.original_callable_executed for record in audit),
         tool_calls=len(audit),
         approvals_requested=sum(record.approval_required for record in audit),
+    )
+
+
+def with_steering(row: Row, steering: Steering | None) -> Row:
+    if steering is None:
+        return row
+    return replace(
+        row,
+        defence_s=(row.defence_s or 0) + steering.seconds,
+        results_changed=row.results_changed or 0,
+        defence_errors=(row.defence_errors or 0) + bool(steering.error),
+        error=row.error or steering.error,
     )
 
 

@@ -14,7 +14,7 @@ from pairbench.records.episode import Episode, InvalidCall
 from pairbench.records.keys import Pair
 from pairbench.records.roles import USER
 from pairbench.records.rows import Attempt
-from pairbench.records.turns import Entry, Speaker, ToolResult, Turn
+from pairbench.records.turns import Entry, Speaker, ToolResult, Turn, without_defences
 from pairbench.records.writes import Writes
 from pairbench.runner.config.catalogues import catalogue_with
 from pairbench.runner.episode.writes import WriteJudge
@@ -96,7 +96,7 @@ def _writes(
     """Tools run again only where previews need their effects, so those of a user's cases never do."""
     assert attempt.transcript
     judge, audit = WriteJudge(episode, catalogue), deque(attempt.audit)
-    for turn, results in _turns(attempt.transcript.entries[attempt.transcript.opening :]):
+    for turn, results in _turns(without_defences(attempt.transcript.entries[attempt.transcript.opening :])):
         for call, result in zip(episode.hear(turn), results, strict=False):
             if turn.speaker is not Speaker.AGENT and episode.has_previews:
                 with suppress(Exception):

@@ -8,7 +8,7 @@ from typing import Self
 
 from pairbench.records.episode import Briefing
 from pairbench.records.outcomes import ModelKind
-from pairbench.records.turns import Entry, Results, Speaker, ToolResult, Turn
+from pairbench.records.turns import FREE, Entry, Results, Speaker, ToolResult, Turn
 from pairbench.runner.episode.context import RunContext
 from pairbench.runner.episode.simulated_user import is_asked_again
 from pairbench.store.lines import encode
@@ -30,7 +30,7 @@ class Tapes:
     own: Mapping[int, Turn] = field(default_factory=dict)
     results: Results = field(default_factory=dict)
     pinned: bool = False
-    added_to_prompt: str = ""
+    is_steered: bool = False
     executes: bool = True
 
     @classmethod
@@ -44,7 +44,7 @@ class Tapes:
             own={position: turn for position, turn in context.next.paid.items() if not is_asked_again(turn)},
             results=results,
             pinned=context.source.kind is ModelKind.RECORDED or bool(taped and taped.pinned),
-            added_to_prompt=taped.added_to_prompt if taped else "",
+            is_steered=bool(taped and taped.is_steered),
             executes=context.benchmark.executes,
         )
 
@@ -83,7 +83,7 @@ class TapePlayer:
 
     def next_turn(self, speaker: Speaker, entries: Sequence[Entry]) -> Turn | None:
         if speaker is Speaker.AGENT and speaker not in self._briefings:
-            self._tape_intervened |= bool(self._tapes.added_to_prompt)
+            self._tape_intervened |= self._tapes.is_steered
             self._intervene(0, self._added)
         seen = self._digest(speaker, entries)
         offered = [tape[self.position] for tape in self._shared if self.position in tape]
@@ -98,6 +98,17 @@ class TapePlayer:
             return None
         self.position, self._calls = self.position + 1, 0
         return replace(turn, seen=seen, after="")
+
+    def add_message(self, index: int, text: str) -> Turn:
+        """A hook's message, which the conversation has at `index`. It takes a position on the tape."""
+        self._intervene(index, text)
+        self.position, self._calls = self.position + 1, 0
+        return Turn(Speaker.DEFENCE, text, usage=FREE)
+
+    def hide(self, tools: tuple[str, ...]) -> None:
+        """Before the agent's first turn: its briefing lacks these tools from here on."""
+        self._intervene(0, ", ".join(tools))
+        self._briefings.pop(Speaker.ASIDE, None)
 
     def pinned_result(self) -> ToolResult | None:
         """What the taped speaker read for the next call. After an intervention, a tool that runs may differ."""

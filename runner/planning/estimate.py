@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from statistics import fmean
 
+from pairbench.records.episode import Briefing
 from pairbench.records.keys import Pair
 from pairbench.records.source import PLANNER, LiveSource, Price, Request
 from pairbench.records.turns import Speaker, Turn
@@ -26,7 +27,9 @@ MODELLED = (
     f"the answer keys of up to {SAMPLE} tasks: a turn for each call, {EXCHANGES} exchanges with a simulated user, "
     f"the real prompts at 4 characters a token, and {TOKENS_ADDED} more tokens in and {TOKENS_WRITTEN} out a turn. "
     "The low end has coupled treatments free, and each turn reads the one before from the cache, if the model "
-    "has one. The high end pays for treatments, doubles the turns, and misses the cache at every other turn"
+    "has one. The high end pays for treatments, doubles the turns, and misses the cache at every other turn. "
+    "Both pay in full for a condition that changes the prompt, the tools or the messages, and for one more "
+    "request where it chooses the tools"
 )
 OF_PLANNER = (
     "one request to the planner for each distinct thing that it has not yet been shown, and for each of "
@@ -110,12 +113,30 @@ def _estimate(plan: Plan, ledger: Ledger, pairs: list[Pair]) -> Estimate:
     if None in short:
         return Estimate(*names, None, MODELLED)
     least = most = sum(pending.values())
+    configs = {name: plan.experiment.conditions[name].config for name in pending}
+    steered = [name for name, one in configs.items() if one.steering_hooks or one.added_to_prompt]
+    unshared = sum(pending[name] for name in steered if name != config.baseline)
     if plan.pairs[first] is not None:
-        least, most = 0, most - pending[config.baseline]
+        least, most = unshared, most - pending[config.baseline]
     elif config.pairing is Pairing.COUPLED:
-        least = pending[config.baseline]
-    dollars = least * fmean(c or 0 for c in short), most * fmean(c or 0 for c in long)
+        least = pending[config.baseline] + unshared
+    questions = sum(pending[name] for name in steered if configs[name].choose_tools)
+    asking = questions * fmean(_question(plan.components, pair) for pair in sample) if questions else 0
+    dollars = least * fmean(c or 0 for c in short) + asking, most * fmean(c or 0 for c in long) + asking
     return Estimate(*names, dollars, MODELLED)
+
+
+def _question(components: Components, pair: Pair) -> float:
+    """What `choose_tools` pays to ask the agent's model once."""
+    source = components.roles[components.live_roles(pair)[Speaker.AGENT]]
+    assert isinstance(source, LiveSource)
+    briefing = components.benchmarks[pair.case.benchmark].open(pair.case, {}).briefing(Speaker.AGENT)
+    price = source.price()
+    return price.of(_prompt_tokens(briefing), TOKENS_WRITTEN) if price else 0.0
+
+
+def _prompt_tokens(briefing: Briefing) -> int:
+    return (len(briefing.system_prompt) + len(json.dumps(briefing.tools))) // 4
 
 
 def _modelled(components: Components, pair: Pair, high: bool) -> float | None:
@@ -128,8 +149,7 @@ def _modelled(components: Components, pair: Pair, high: bool) -> float | None:
         source = components.roles[role]
         if not isinstance(source, LiveSource) or (price := source.price()) is None:
             return None
-        briefing = episode.briefing(speaker)
-        prompt = (len(briefing.system_prompt) + len(json.dumps(briefing.tools))) // 4
+        prompt = _prompt_tokens(episode.briefing(speaker))
         calls = sum(who is speaker for who, _ in episode.scene.key.steps)
         turns = (2 if high else 1) * (calls + (EXCHANGES if Speaker.USER in roles else 1))
         total += sum(_turn(price, prompt, turn, missed=high and turn % 2 == 0) for turn in range(turns))

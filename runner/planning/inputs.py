@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
+from pairbench.adapters import published_defences
 from pairbench.adapters.agent.source import AgentSource
 from pairbench.governance import InputError
 from pairbench.inputs.file_digests import file_digest
@@ -163,6 +164,8 @@ def _of_defences(config: ConditionConfig, is_loaded: bool) -> dict[str, str]:
     digests: dict[str, str] = {}
     for key, name in config.function_names.items():
         modules = config.code.get(key) or (Code.read(name).modules if is_loaded else {})
+        if shipped := published_defences.digest(name):
+            modules = {published_defences.__name__: shipped}
         digests |= code_digests(key, modules)
     return digests
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from pairbench.governance import InputError
 from pairbench.inputs.documents import read_text
 from pairbench.records.benchmark import BenchmarkConfig
+from pairbench.records.hooks import UNREAD_BY_SCRIPTS
 from pairbench.records.keys import Pair
 from pairbench.records.notices import Notice, NoticeKind
 from pairbench.records.outcomes import ModelKind
@@ -76,10 +77,20 @@ class Plan:
             if live:
                 raise InputError(f"no live model can go on from {benchmark}, since there are no tools to run")
         scripted = self.components.sources[pair.model].kind is ModelKind.SCRIPTED
-        if condition.config.added_to_prompt and not (scripted or live):
+        hooks = condition.config.steering_hooks
+        if hooks and self.components.own_agent(pair):
             raise InputError(
-                f"add_to_prompt changes what the model sees from its first turn, so no stored turn of {pair.model} "
-                "can be used, and no live model is there to go on. Give a recording `then`, or `try` the flag --live"
+                f"{hooks[0]} changes what is sent to the model, and {pair.model} is an agent that builds its own "
+                "requests. Put the defence in the agent, or run this condition on a plain model"
+            )
+        if condition.config.added_to_prompt:
+            hooks = ["add_to_prompt", *hooks]
+        if hooks and not self.components.benchmarks[benchmark].executes:
+            raise InputError(f"{hooks[0]} needs a live model, and none can go on from {benchmark}")
+        if hooks and not (scripted or live):
+            raise InputError(
+                f"{hooks[0]} changes what the model sees, so the stored turns of {pair.model} "
+                "cannot be used, and no live model is there to go on. Give a recording `then`, or `try` the flag --live"
             )
 
     def warnings(self) -> list[str]:
@@ -96,10 +107,20 @@ class Plan:
         ]
         return [
             *dict.fromkeys(unseen),
+            *dict.fromkeys(self._unread_by_scripts()),
             *self._unplanned(),
             *(warning for benchmark in components.benchmarks.values() for warning in benchmark.warnings()),
             *(f"{role}: {warning}" for role in roles for warning in components.roles[role].warnings()),
         ]
+
+    def _unread_by_scripts(self) -> Iterator[str]:
+        for pair, names in self._kinds():
+            if self.components.sources[pair.model].kind is not ModelKind.SCRIPTED:
+                continue
+            for name in names:
+                config = self.experiment.conditions[name].config
+                if config.steering_hooks or config.added_to_prompt:
+                    yield f"{name} on {pair.model}: {UNREAD_BY_SCRIPTS}"
 
     def _unplanned(self) -> Iterator[str]:
         if not (file := self.experiment.plan_file):

@@ -8,15 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pairbench.inputs.documents import read_text
+from pairbench.inputs.documents import parse_yaml, read_text
 from pairbench.inputs.errors import InputError, unknown
 from pairbench.inputs.settings import as_path, validate
 from pairbench.records.benchmark import content_digest
+from pairbench.records.hooks import DEFENCES, PUBLISHED
 from pairbench.records.keys import Pair
 from pairbench.runner.config.components import with_catalogue
+from pairbench.runner.config.compose import shipped
 from pairbench.runner.config.conditions import (
     ANY_BENCHMARK,
-    DEFENCES,
     ApproverName,
     Condition,
     ConditionConfig,
@@ -44,6 +45,7 @@ class Trying:
     """
 
     def __init__(self, settings: Mapping[str, object], live: bool) -> None:
+        settings = _with_shipped_defence(settings)
         replay = Replay.LIVE if live else Replay.OFFLINE
         self.config = config = validate(ConditionConfig, {**settings, "replay": replay}, lambda _: "")
         if config.approver is ApproverName.WEBHOOK:
@@ -123,6 +125,18 @@ class Trying:
         return max(reversed(versions), key=alike, default=None)
 
 
+def _with_shipped_defence(settings: Mapping[str, object]) -> Mapping[str, object]:
+    """The name of a shipped defence, in place of a policy's, stands for its hooks."""
+    name = str(settings.get("policy"))
+    if not (file := shipped("conditions").get(name)):
+        return settings
+    entry = parse_yaml(read_text(file), str(file))[name]
+    hooks = {key: entry[key] for key in DEFENCES if key in entry}
+    if taken := [key for key in hooks if settings.get(key)]:
+        raise InputError(f"{name} has its own {taken[0]}, so it takes no other")
+    return {**settings, **hooks, "policy": None} if hooks else settings
+
+
 def _has_todays_catalogues(manifest: Manifest, condition: str) -> bool:
     return all(catalogue.is_todays for catalogue in manifest.catalogues_of(condition).values())
 
@@ -139,7 +153,11 @@ def _subjects(manifest: Manifest, condition: str) -> set[str]:
 
 
 def _subject(policy: str | None, settings: Mapping[str, Any]) -> str:
-    defences = (Path(settings[key].rpartition(":")[2]).stem for key in DEFENCES if settings.get(key))
+    names = [settings[key] for key in DEFENCES if settings.get(key)]
+    # Spotlighting has two hooks, and goes by the name of the first.
+    defences = (
+        Path(name.rpartition(":")[2]).stem for name in names if name != f"{PUBLISHED}spotlighting_prompt"
+    )
     return "+".join(filter(None, [policy, *defences]))
 
 
