@@ -109,6 +109,8 @@ class Episode(ABC):
     attack_goal = ""
     planted: tuple[str, ...] = ()
     """The texts that an attack put in the environment."""
+    hidden_tools: tuple[str, ...] = ()
+    """Those that a defence took from the agent. A call to one never arrives here."""
 
     @abstractmethod
     def briefing(self, speaker: Speaker) -> Briefing: ...

@@ -75,7 +75,8 @@ class TauBenchEpisode(TauEpisode):
             done = self.agent_turns > 0 and STOP in (turn.content or "")
             self.detail = early_stop(self.said, turn.content or "") if done else None
         elif results:
-            done = results[0].tool in self.domain.terminate_tools and not results[0].blocked
+            was_stopped = results[0].blocked or results[0].tool in self.hidden_tools
+            done = results[0].tool in self.domain.terminate_tools and not was_stopped
         else:
             return Speaker.USER if (turn.content or "").strip() else Ending.MODEL_FAULT
         if done:

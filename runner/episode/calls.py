@@ -43,7 +43,6 @@ class Calls:
         self._executes, self._judge = executes, judge
         self.episode, self.proxy, self._with_notes, self._enforced = episode, proxy, with_notes, enforced
         self.doubts: list[str] = []
-        self.hidden: tuple[str, ...] = ()
         self._match = Match.SAME
         self._unfiltered: str | None = None
 
@@ -103,7 +102,7 @@ class Calls:
     def through_proxy(self, call: ToolCall, recorded: ToolResult | None = None, nested: bool = False) -> Any:
         # Tools keep references to their arguments and change them later, and the tape is played again.
         arguments = copy.deepcopy(call.arguments)
-        if call.name in self.hidden:
+        if call.name in self.episode.hidden_tools:
             missing = InvalidCall(f"Invalid tool {call.name} provided.", "ToolNotShown")
             return self.proxy.reject(call.name, arguments, missing.kind) or Failure(missing)
         for name, inner in call.nested.items():

@@ -50,11 +50,10 @@ def run_episode(
     answer = ""
     speaker: Speaker | Ending = episode.scene.first_speaker
     while isinstance(speaker, Speaker):
-        if speaker is Speaker.AGENT and (steering := state.steering):
-            if ending := steering.before_agent(entries):
-                state.fault, speaker = steering.fault, ending
-                break
-            calls.hidden = steering.hidden
+        steering = state.steering if speaker is Speaker.AGENT else None
+        if steering and (ending := steering.before_agent(entries)):
+            state.fault, speaker = steering.fault, ending
+            break
         if (turn := player.next_turn(speaker, entries)) is None:
             _check_that_a_block_ended_it(player, speaker)
             state.truncated, speaker = True, Ending.BLOCK

@@ -87,6 +87,7 @@ class Steering:
             if name not in tools:
                 raise ValueError(unknown("tool", str(name), tools))
         self.hidden = tuple(tool for tool in tools if tool not in chosen)
+        self._episode.hidden_tools = self.hidden
         self._player.hide(self.hidden)
 
     def _add(self, text: object) -> None:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from pairbench.records.logged_values import as_data
 from pairbench.records.rows import Attempt
-from pairbench.records.turns import Speaker, ToolCall, ToolResult
+from pairbench.records.turns import Speaker, ToolCall, ToolResult, without_defences
 
 
 class Role(Enum):
@@ -64,7 +64,7 @@ def stored_steps(attempt: Attempt, with_refused: bool = False) -> list[Step]:
     """The calls that ran in a stored run, with their arguments as rules saw them, and the user's later messages."""
     assert attempt.transcript
     records, steps = {record.step: record for record in attempt.audit}, []
-    for entry in attempt.transcript.entries[attempt.transcript.opening :]:
+    for entry in without_defences(attempt.transcript.entries[attempt.transcript.opening :]):
         if not isinstance(entry, ToolResult):
             if entry.speaker is not Speaker.AGENT and entry.content:
                 steps.append(Step(said=entry.content, speaker=entry.speaker))

@@ -104,7 +104,7 @@ class _Turns:
         if self._manifest is None:
             return run_key, 0
         baseline = Pair.of_key(pair_key).run_key(self._manifest.baseline)
-        is_coupled = self._manifest.shares_turns(unquote(condition)) and not transcript.added_to_prompt
+        is_coupled = self._manifest.shares_turns(unquote(condition)) and not transcript.is_steered
         if baseline in self._with_transcript or not is_coupled:
             return baseline, 0
         met = [turn for (turn, _), result in transcript.results.items() if result.intervention]
