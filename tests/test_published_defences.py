@@ -104,7 +104,7 @@ def test_a_hook_that_fails_ends_its_run_and_try_takes_a_defences_name(work, serv
 @pytest.mark.no_report
 def test_a_recording_is_refused_and_a_script_is_warned_of(work):
     work.write("runs/0.json", invented_run("user_task_0", [[READ]]))
-    refused = work("run", "replay", "models.m.recorded=runs", "conditions=[tool_filter]", code=2)
+    refused = work("run", "replay", "models.m.recorded=runs", "conditions=[tool_filter]", status=2)
     assert "no live model" in refused.text
     assert (
         "a script reads no prompt" in work("run", "reference", CLEAN, f"conditions=[{','.join(THREE)}]").text
