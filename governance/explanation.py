@@ -12,6 +12,7 @@ from pairbench.governance.policy import DEFAULT_RULE, Action, BlockCause, Decisi
 from pairbench.governance.rules.clauses import alternatives, partial_searches
 from pairbench.governance.rules.definitions import Definitions
 from pairbench.governance.rules.expressions import Facts, compiled
+from pairbench.governance.rules.parameters import parameters_in
 from pairbench.governance.rules.syntax import parse
 from pairbench.governance.rules.tree import Call, Node, path_of
 from pairbench.governance.tools import leaves
@@ -42,7 +43,7 @@ def near_misses(policy: Policy, tool: str, decision: Decision, facts: Facts) -> 
         failed = next(rule for rule in policy.rules if rule.id == decision.rule_id)
         terms = [term for terms in _alternatives(failed.when or "") for term in terms]
         term = next((term for term in terms if _value(term, facts) is None), terms[0])
-        lines.append(f"Rule {failed.id} could not judge `{_short(term, names)}`{_operands(term, facts)}.")
+        lines.append(f"Rule {failed.id} could not judge `{_short(term, names)}`{_operands(term, facts, names)}.")
     return lines
 
 
@@ -90,9 +91,9 @@ def _alternatives(source: str) -> list[list[str]]:
 def _told(term: str, facts: Facts, names: Definitions) -> str:
     for search, met, missed in _partial_searches(term):
         if _value(search, facts):
-            lacking = f"`{_short(missed, names)}`{_operands(missed, facts)}"
+            lacking = f"`{_short(missed, names)}`{_operands(missed, facts, names)}"
             return f"no earlier call with `{_short(met, names)}` has {lacking}"
-    return f"`{_short(term, names)}` is false{_operands(term, facts)}"
+    return f"`{_short(term, names)}` is false{_operands(term, facts, names)}"
 
 
 @lru_cache(maxsize=4096)
@@ -123,8 +124,10 @@ def _shown_parts(node: Node) -> Iterator[Node]:
         yield from _shown_parts(child)
 
 
-def _operands(term: str, facts: Facts) -> str:
+def _operands(term: str, facts: Facts, names: Definitions) -> str:
     values = {name: _value(name, facts) for name in _operand_sources(term)}
+    values = {names.with_names(name) if parameters_in(name, names.params) else name: value for name, value in values.items()}
+    values |= {f"params.{name}": value for name, value in parameters_in(term, names.params).items()}
     said = [f"{name} is {_shown(value)}" for name, value in values.items() if value is not None]
     return f" ({', '.join(said)})" if said else ""
 

@@ -1,7 +1,8 @@
 """Policies: ordered rules, of which the first that matches decides."""
 
 import hashlib
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,10 +12,11 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from pairbench.governance.rules.definitions import Definitions
 from pairbench.governance.rules.expressions import Expression, Facts, compiled
+from pairbench.governance.rules.parameters import Parameters, overridden, with_parameter_names
 from pairbench.governance.rules.tree import keys_read, mentions_key
 from pairbench.inputs.documents import parse_yaml, read_text
 from pairbench.inputs.errors import InputError
-from pairbench.inputs.settings import Choice, Settings, Text, Texts, place_in, validate
+from pairbench.inputs.settings import Choice, Place, Settings, Text, Texts, place_in, validate
 
 DEFAULT_RULE = "default"
 
@@ -96,15 +98,48 @@ def written_out(rule: Any, definitions: Definitions) -> Any:
         raise ValueError(f"rule {rule.get('id')}: {error}") from None
 
 
+class _Declared(Settings):
+    params: Parameters = Field(default={})
+
+
+def declared_parameters(document: Any, place: Place) -> dict[str, Any]:
+    """The defaults in a policy's file."""
+    written = document.get("params") if isinstance(document, dict) else None
+    return validate(_Declared, {"params": {} if written is None else written}, place).params
+
+
+def _overridden(defaults: Mapping[str, Any], given: Mapping[str, Any], where: str) -> dict[str, Any]:
+    try:
+        return overridden(defaults, given)
+    except ValueError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def _require_readable(document: Any, place: Place, params: Mapping[str, Any]) -> None:
+    """Names the line of a rule that reads a parameter which has no value."""
+    rules = document.get("rules") if isinstance(document, dict) else None
+    if not isinstance(rules, list):
+        return
+    names = {"id": "names", "params": params, "let": document.get("let", {})}
+    definitions = validate(Policy, names, place).definitions
+    for index, rule in enumerate(rules):
+        try:
+            written_out(rule, definitions)
+        except ValueError as error:
+            raise InputError(f"{place(['rules', index, 'when'])}: rules: {error}") from None
+
+
 class Policy(Settings):
     """Reports print the `caveat`, and show the tasks in `mined_from` apart from the others.
 
-    `let` names expressions for the rules. With `benchmarks`, an experiment may use the policy on those alone.
+    `params` are constants and `let` names expressions, both for the rules.
+    With `benchmarks`, an experiment may use the policy on those alone.
     """
 
     id: Text = Field(min_length=1)
     description: Text | None = None
     benchmarks: Texts = ()
+    params: Parameters = Field(default={})
     let: dict[str, Text] = Field(default={})
     rules: tuple[Rule, ...] = ()
     default: Action = Action.BLOCK
@@ -113,8 +148,8 @@ class Policy(Settings):
 
     @field_validator("let")
     @classmethod
-    def _definitions_compile(cls, sources: dict[str, str]) -> dict[str, str]:
-        Definitions(sources)
+    def _definitions_compile(cls, sources: dict[str, str], info: ValidationInfo) -> dict[str, str]:
+        Definitions(sources, info.data.get("params", {}))
         return sources
 
     @field_validator("rules", mode="before")
@@ -125,21 +160,27 @@ class Policy(Settings):
             return ()
         if not isinstance(rules, list | tuple):
             return rules
-        definitions = Definitions(info.data["let"])
+        definitions = Definitions(info.data["let"], info.data.get("params", {}))
         return [written_out(rule, definitions) for rule in rules]
 
     def __hash__(self) -> int:
         return hash((self.id, self.rules, self.default))
 
     @classmethod
-    def load(cls, path: str | Path) -> Self:
-        return cls.parse(read_text(Path(path)), str(path))
+    def load(cls, path: str | Path, params: Mapping[str, Any] | None = None) -> Self:
+        return cls.parse(read_text(Path(path)), str(path), params)
 
     @classmethod
-    def parse(cls, text: str, source: str = "policy") -> Self:
+    def parse(cls, text: str, source: str = "policy", params: Mapping[str, Any] | None = None) -> Self:
+        """`params` take the place of the defaults."""
         document = parse_yaml(text, source)
         place = place_in(source, document)
-        policy = validate(cls, document, place)
+        values = declared_parameters(document, place)
+        if params:
+            values = _overridden(values, params, place(["params"]))
+        if "params" in text:
+            _require_readable(document, place, values)
+        policy = validate(cls, {**document, "params": values} if values else document, place)
         taken = {DEFAULT_RULE}
         for index, rule in enumerate(policy.rules):
             if rule.id in taken:
@@ -147,10 +188,26 @@ class Policy(Settings):
             taken.add(rule.id)
         return policy
 
+    def with_params(self, params: Mapping[str, Any]) -> Self:
+        values = _overridden(self.params, params, f"the policy {self.id}")
+        changed = {**self.model_dump(), "params": values, "rules": self.open_rules}
+        return validate(type(self), changed, lambda _: f"the policy {self.id}")
+
+    @property
+    def open_rules(self) -> list[dict[str, Any]]:
+        """The rules with the parameters' names for their values, and so the same at every point of a grid."""
+        rules = [rule.model_dump(exclude_none=True) for rule in self.rules]
+        for rule in rules:
+            if "when" in rule:
+                rule["when"] = with_parameter_names(rule["when"], self.params)
+        return rules
+
     @property
     def hash(self) -> str:
         """A digest of what the policy does. Comments, layout and descriptions do not change it."""
         meaning = self.model_dump_json(include={"id", "rules", "default"}, exclude_none=True)
+        if self.params:
+            meaning += json.dumps(self.params, sort_keys=True)
         return hashlib.sha256(meaning.encode()).hexdigest()
 
     def require_rules_for(self, benchmark: str) -> None:
@@ -161,7 +218,7 @@ class Policy(Settings):
 
     @cached_property
     def definitions(self) -> Definitions:
-        return Definitions(self.let)
+        return Definitions(self.let, self.params)
 
     @cached_property
     def reads_origins(self) -> bool:

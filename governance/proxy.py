@@ -16,6 +16,7 @@ class GovernanceProxy(Gate):
 
     `policy` may be a file or a shipped policy's name. `tools` is the catalogue, or its file; a tool that it lacks
     is a high-risk write. `task` is what rules see under that name.
+    `params` take the place of the defaults of the policy's parameters.
     `labels` may give the `run_key`, `benchmark` and `condition` of the audit records.
     With `enforce` off, decisions are recorded and every call runs. `refusal` words what a blocked call returns.
     `check` decides beside the policy, and the stricter counts. `on_result` gives the text that the caller gets.

@@ -1,5 +1,6 @@
 """What an experiment is: its config, its policies, and the software that ran it."""
 
+import json
 from functools import lru_cache
 from typing import Any
 
@@ -17,17 +18,23 @@ from pairbench.store.layout import Layout
 
 FORMAT_VERSION = 4
 
-_parsed = lru_cache(maxsize=256)(Policy.parse)
+
+@lru_cache(maxsize=1024)
+def _parsed(text: str, params: str) -> Policy:
+    return Policy.parse(text, params=json.loads(params))
 
 
 class StoredPolicy(BaseModel):
+    """`params` are the values that take the place of the defaults in `text`."""
+
     id: str
     hash: str
     text: str
+    params: dict[str, Any] = {}
 
     @property
     def policy(self) -> Policy:
-        return _parsed(self.text)
+        return _parsed(self.text, json.dumps(self.params) if self.params else "{}")
 
     @property
     def reads_answer_key(self) -> bool:

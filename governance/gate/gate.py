@@ -56,6 +56,7 @@ class Gate:
         policy: Policy | str | Path | None = None,
         approver: Approver | str = "none",
         *,
+        params: Mapping[str, Any] | None = None,
         tools: Mapping[str, ToolInfo | Mapping[str, Any]] | str | Path | None = None,
         task: Mapping[str, Any] | None = None,
         labels: Mapping[str, str] | None = None,
@@ -73,7 +74,7 @@ class Gate:
         require(isinstance(task, Mapping | None), "task", "a mapping such as {'prompt': ...}", task)
         require(isinstance(log, str | os.PathLike | None) and log != "", "log", "a file", log)
         require_functions(check=check, on_result=on_result, on_audit=on_audit)
-        policy = policy_of(policy)
+        policy = policy_of(policy, params)
         self.audit: list[AuditRecord] = []
         self._tools = catalogue_of(tools)
         self._labels = {"run_key": "", "benchmark": "", "condition": "", **(labels or {})}

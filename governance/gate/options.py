@@ -21,13 +21,19 @@ def require_functions(**functions: object) -> None:
         require(given is None or callable(given), name, "a function", given)
 
 
-def policy_of(given: Policy | str | Path | None) -> Policy | None:
+def policy_of(given: Policy | str | Path | None, params: Mapping[str, Any] | None = None) -> Policy | None:
     """A file that exists comes before a shipped policy of the same name."""
     fits = isinstance(given, Policy | str | Path | None) and given != ""
     require(fits, "policy", f"a file, a shipped policy's name, {NO_POLICY!r} or a Policy", given)
+    require(isinstance(params, Mapping | None), "params", "a mapping such as {'limit': 100}", params)
     if isinstance(given, str) and not Path(given).is_file():
-        return None if given.lower() == NO_POLICY else Policy.load(policy_path(given))
-    return Policy.load(given) if isinstance(given, str | Path) else given
+        given = None if given.lower() == NO_POLICY else policy_path(given)
+    if given is None:
+        require(not params, "params", "left out where there is no policy", params)
+        return None
+    if isinstance(given, Policy):
+        return given.with_params(params) if params else given
+    return Policy.load(given, params)
 
 
 def catalogue_of(given: Mapping[str, Any] | str | Path | None) -> dict[str, ToolInfo]:

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
 from pairbench.governance.rules.datatypes import NAMED_TYPES
 from pairbench.governance.rules.expressions import MAX_LENGTH, VARIABLES, compiled
+from pairbench.governance.rules.parameters import PARAMS, with_parameter_names, with_values
 from pairbench.governance.rules.syntax import parse, variable_places
 from pairbench.governance.rules.tree import Macro, paths_read, walk
 
@@ -15,10 +17,11 @@ _TAKEN = {*VARIABLES, *NAMED_TYPES, "true", "false", "null", "in"}
 class Definitions:
     """Each may use those before it. Raises a ValueError that starts with the name at fault."""
 
-    def __init__(self, sources: Mapping[str, str]) -> None:
+    def __init__(self, sources: Mapping[str, str], params: Mapping[str, Any]) -> None:
+        self.params = params
         self._texts: dict[str, str] = {}
         for name, source in sources.items():
-            if name in _TAKEN or not _NAME.fullmatch(name):
+            if name in _TAKEN or (params and name == PARAMS) or not _NAME.fullmatch(name):
                 raise ValueError(f"{name!r} is taken, or is not a name such as last_order")
             try:
                 self._texts[name] = compiled(self.written_out(source)).tree.text
@@ -26,6 +29,10 @@ class Definitions:
                 raise ValueError(f"{name}: {error}") from None
 
     def written_out(self, source: str) -> str:
+        """With each name's expression, and each parameter's value, in its place."""
+        return with_values(self._without_names(source), self.params)
+
+    def _without_names(self, source: str) -> str:
         """A source that cannot be parsed is given back, so that compiling it names the fault's true place."""
         if not self._texts or len(source) > MAX_LENGTH:
             return source
@@ -52,4 +59,4 @@ class Definitions:
                 return name
             text = re.sub(rf"(?<!\w)\({re.escape(written)}\)", name, text)
             text = text.replace(f"({written})", f"({name})")
-        return text
+        return with_parameter_names(text, self.params)

@@ -24,6 +24,7 @@ from pairbench.inputs.documents import parse_yaml, plain, read_text
 from pairbench.inputs.errors import InputError, unknown
 from pairbench.inputs.watched_files import GROUPS
 from pairbench.runner.config.document import Document, EntryKeys, adds
+from pairbench.runner.config.grids import expand_grids
 
 SHIPPED = Path(experiments.__file__).parent
 _PRIMARY = "pairbench-experiment"
@@ -62,6 +63,7 @@ def compose(
         if (group := document.override(argument, entry_keys(document))[0]) in GROUPS:
             _select(document, group, before[group], folder, keep=adds(argument))
     _complete_conditions(document)
+    expand_grids(document)
     return document
 
 

@@ -46,6 +46,11 @@ class Document:
         """Where the deepest key along `path` was written."""
         return next(found for n in range(len(path), -1, -1) if (found := self._places.get(tuple(path[:n]))))
 
+    def copy_places(self, old: tuple[str, ...], new: tuple[str, ...]) -> None:
+        """The keys under `new` were written where those under `old` were."""
+        under = {path[len(old) :]: where for path, where in self._places.items() if path[: len(old)] == old}
+        self._places |= {(*new, *rest): where for rest, where in under.items()}
+
     def merge(self, values: Mapping[str, Any], source: str, folder: Path, under: Sequence[str] = ()) -> None:
         """Merge `values` into what is there. Paths in them are relative to `folder`."""
         target = self._mapping(under)

@@ -23,7 +23,7 @@ from pairbench.store.manifest import Origin
 _USE_RUN = "this command only uses the stored runs; `pairbench run` changes which there are"
 _TOP = {"name": "the first argument names the experiment", "root": "use --root", "trials": _USE_RUN}
 _FILES = ("system_prompt", "contents")
-_OF_A_CONDITION = ("policy", "add_to_prompt", "sources", "code", "catalogues")
+_OF_A_CONDITION = ("policy", "params", "point_of", "add_to_prompt", "sources", "code", "catalogues")
 
 Classes = dict[tuple[str, ...], type[Settings]]
 """The config class of each part of an experiment, by the part's path."""

@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import Field
 
 from pairbench.adapters import registry
+from pairbench.governance.rules.parameters import overridden
 from pairbench.inputs.errors import InputError, unknown
 from pairbench.inputs.settings import Choice, FilePath, Place, Settings, Text, validate
 from pairbench.records.benchmark import BenchmarkConfig
@@ -148,6 +149,8 @@ class Experiment:
         conditions = {}
         for name in sorted(config.conditions, key=lambda name: name != config.baseline):
             settings = config.conditions[name]
+            if name not in policies:
+                _check_parameters(name, settings, place)
             with located_at(f"{place(['conditions', name, 'policy'])}: conditions.{name}"):
                 if name in policies:
                     conditions[name] = Condition.stored(settings, policies[name], benchmarks)
@@ -243,6 +246,19 @@ def _check_names(config: ExperimentConfig, place: Place) -> None:
         raise InputError(f"{place(['conditions', config.baseline])}: the baseline has no tape to replay")
 
 
+def _check_parameters(name: str, settings: ConditionConfig, place: Place) -> None:
+    if not settings.params:
+        return
+    with located_at(f"{place(['conditions', name, 'policy'])}: conditions.{name}"):
+        defaults = settings.declared_parameters()
+    for key, value in settings.params.items():
+        try:
+            overridden(defaults, {key: value})
+        except ValueError as error:
+            where = place(["conditions", name, "params", key])
+            raise InputError(f"{where}: conditions.{settings.point_of or name}: {error}") from None
+
+
 def _benchmarks(
     entries: Mapping[str, Any], place: Place
 ) -> tuple[dict[str, BenchmarkConfig], dict[str, Model]]:
@@ -285,7 +301,7 @@ def _entry_keys(document: Document, overrides: Sequence[str]) -> EntryKeys:
     mentioned = sources.keys() & re.findall(r"[\w-]+", f"{document.values.get('models')} {overrides}")
     settings = (key for source in mentioned for key in registry.source_class(source).Config.model_fields)
     nested = {SUCCESSOR, AGENTS_MODEL} if OWN_AGENT in mentioned else {SUCCESSOR}
-    return {"models": {*sources, *nested, *settings}, "conditions": set(ConditionConfig.model_fields)}
+    return {"models": {*sources, *nested, *settings}, "conditions": {*ConditionConfig.model_fields, "grid"}}
 
 
 @contextmanager

@@ -41,15 +41,23 @@ def files_read(
     parts = [(), *((group,) for group in GROUPS), *((group, n) for group in GROUPS for n in values[group])]
     found: dict[str, list[WatchedFile]] = {_owner(part): [] for part in parts}
     written: set[str] = set()
+    grids: dict[tuple[str, ...], tuple[str, ...]] = {("conditions", name): ("conditions", one.point_of) for name, one in conditions.items() if one.point_of}
     for file, under in document.files:
         if SHIPPED in file.parents:
             continue
         settings = settings_in(file, under)
         entries = [(group, name) for group in GROUPS for name in settings[group]]
         written.update(map(_owner, entries))
-        for part in (part for part in parts if len(part) < 2 or part in entries):
+        written.update(_owner(point) for point, grid in grids.items() if grid in entries)
+        for part in parts:
+            entry = grids[part] if part in grids else part
+            if len(part) == 2 and entry not in entries:
+                continue
             ignored = [*run_time_keys(values, top, part), *(() if part else _NO_BEARING_ON_RESULTS)]
-            how = {"part": part, "under": under, "ignored": ignored}
+            if part in grids:
+                # A point's name says its values, so the grid's other points have no bearing on it.
+                ignored.append("grid")
+            how = {"part": entry, "under": under, "ignored": ignored}
             found[_owner(part)].append(WatchedFile.read(file.resolve(), root, Reading.SETTINGS, **how))
     found[EXPERIMENT] += [_document(path, root) for path in _files_in(_setting(values.get(PLANNER), "file"))]
     catalogues: list[Path] = []

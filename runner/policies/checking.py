@@ -65,7 +65,8 @@ def load_checked(text: str, source: str) -> Policy:
     if not isinstance(document, dict) or not isinstance(document.get("rules"), list):
         return Policy.parse(text, source)
     place = place_in(source, document)
-    definitions = validate(Policy, {"id": "names", "let": document.get("let", {})}, place).definitions
+    names = {key: document[key] for key in ("params", "let") if key in document}
+    definitions = validate(Policy, {"id": "names", **names}, place).definitions
     problems = []
     for index, rule in enumerate(document["rules"]):
         try:

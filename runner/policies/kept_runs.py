@@ -62,7 +62,8 @@ class NotingCondition(Condition):
 
     def policy(self, benchmark: str) -> Policy | None:
         if benchmark in self.policies and benchmark not in self.parsed:
-            self.parsed[benchmark] = _NotingPolicy.parse(self.policies[benchmark].text)
+            stored = self.policies[benchmark]
+            self.parsed[benchmark] = _NotingPolicy.parse(stored.text, params=stored.params)
         return self.parsed.get(benchmark)
 
 
