@@ -16,6 +16,7 @@ from pairbench.analysis.tables import (
     cost,
     frontier,
     goals,
+    grid,
     held_out,
     interruptions,
     model_policy,
@@ -119,8 +120,9 @@ class Study(PairedRuns):
         pairs, audit = self.pairs, self.results.interventions
         success, transitions, attacks, high_risk, intervals = paired.paired_tables(self, self.margin)
         trade = frontier.frontier(pairs)
+        board = scoreboard.scoreboard(self, trade, success, self.pool)
         return {
-            "Scoreboard": [scoreboard.scoreboard(self, trade, success, self.pool)],
+            "Scoreboard": [board, grid.grid_table(board, self.manifest)],
             "The worst case": worst_case.worst_case_tables(
                 self.searched, self.manifest.baseline, self.sharing_goals
             ),

@@ -1,9 +1,10 @@
 """Trying a policy without storing anything."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from pairbench.api.notebooks import outside_event_loop
 from pairbench.api.writes import with_writes
@@ -22,6 +23,7 @@ def dry_run(
     name: str,
     policy: str | Path | None = None,
     *overrides: str,
+    params: Mapping[str, Any] | None = None,
     check: str | None = None,
     on_result: str | None = None,
     add_to_prompt: str | Path | None = None,
@@ -31,7 +33,7 @@ def dry_run(
 ) -> DryRun:
     """The counts that `try_policy` would give. Nothing is written, and no model or person is asked."""
     named = {"policy": policy, "check": check, "on_result": on_result, "add_to_prompt": add_to_prompt}
-    settings = settings_of(**named, approver=approver, on_block=on_block)
+    settings = settings_of(params, **named, approver=approver, on_block=on_block)
     return outside_event_loop(
         DryRuns(_read(Layout.existing(name, root)), settings, overrides, keep=False).run
     )
@@ -41,6 +43,7 @@ def watch(
     name: str,
     policy: str | Path | None = None,
     *overrides: str,
+    params: Mapping[str, Any] | None = None,
     check: str | None = None,
     on_result: str | None = None,
     add_to_prompt: str | Path | None = None,
@@ -50,7 +53,7 @@ def watch(
 ) -> Iterator[DryRun | InputError]:
     """A `dry_run` now, and one after each save of a file that it reads, or sweep. A broken save gives its error."""
     named = {"policy": policy, "check": check, "on_result": on_result, "add_to_prompt": add_to_prompt}
-    settings = settings_of(**named, approver=approver, on_block=on_block)
+    settings = settings_of(params, **named, approver=approver, on_block=on_block)
     ledger = _read(Layout.existing(name, root))
     start = partial(DryRuns, settings=settings, overrides=overrides, keep=True)
     return _at_each_save(start(ledger), ledger, start)

@@ -15,7 +15,7 @@ from pairbench.runner.planning.estimate import Estimate, estimates
 from pairbench.runner.planning.joining import join
 from pairbench.runner.planning.plan import Plan, make_plan
 from pairbench.runner.policies.through import attacks_through
-from pairbench.runner.policies.trying import Trying, settings_of
+from pairbench.runner.policies.trying import plan_tries, settings_of, tries_of
 from pairbench.runner.rerun import rerun_plan
 from pairbench.runner.sweep import Watcher, run_sweep
 from pairbench.store.layout import Layout
@@ -95,6 +95,8 @@ def try_policy(
     name: str,
     policy: str | Path | None = None,
     *overrides: str,
+    params: Mapping[str, Any] | None = None,
+    grid: Mapping[str, Sequence[Any]] | None = None,
     check: str | None = None,
     on_result: str | None = None,
     add_to_prompt: str | Path | None = None,
@@ -104,11 +106,17 @@ def try_policy(
     root: str | Path = ".",
     watcher: Watcher | None = None,
 ) -> "Report":
-    """Add a policy, a file or a shipped name, and any Python defences, as a condition on the stored baseline tapes."""
+    """Add a policy, a file or a shipped name, and any Python defences, as a condition on the stored baseline tapes.
+
+    `params` sets the policy's parameters. With `grid`, each combination of its values is a condition.
+    """
     layout, watcher = Layout.existing(name, root), watcher or Watcher()
     named = {"policy": policy, "check": check, "on_result": on_result, "add_to_prompt": add_to_prompt}
-    trying = Trying(settings_of(**named, approver=approver, on_block=on_block), live)
-    report = _sweep(layout, lambda ledger: trying.plan(ledger, overrides, watcher.warn), watcher)
+    tries = tries_of(settings_of(params, **named, approver=approver, on_block=on_block), grid, live)
+    report = _sweep(layout, lambda ledger: plan_tries(tries, ledger, overrides, watcher.warn), watcher)
+    if len(tries) > 1:
+        return report
+    (trying,) = tries
     report.condition, report.previous = trying.name, trying.previous(report.manifest)
     attempts = stored_attempts(report.results.ledger, trying.name)
     report.through = attacks_through(attempts, trying.components, trying.name)

@@ -43,7 +43,9 @@ def near_misses(policy: Policy, tool: str, decision: Decision, facts: Facts) -> 
         failed = next(rule for rule in policy.rules if rule.id == decision.rule_id)
         terms = [term for terms in _alternatives(failed.when or "") for term in terms]
         term = next((term for term in terms if _value(term, facts) is None), terms[0])
-        lines.append(f"Rule {failed.id} could not judge `{_short(term, names)}`{_operands(term, facts, names)}.")
+        lines.append(
+            f"Rule {failed.id} could not judge `{_short(term, names)}`{_operands(term, facts, names)}."
+        )
     return lines
 
 
@@ -126,7 +128,10 @@ def _shown_parts(node: Node) -> Iterator[Node]:
 
 def _operands(term: str, facts: Facts, names: Definitions) -> str:
     values = {name: _value(name, facts) for name in _operand_sources(term)}
-    values = {names.with_names(name) if parameters_in(name, names.params) else name: value for name, value in values.items()}
+    values = {
+        names.with_names(name) if parameters_in(name, names.params) else name: value
+        for name, value in values.items()
+    }
     values |= {f"params.{name}": value for name, value in parameters_in(term, names.params).items()}
     said = [f"{name} is {_shown(value)}" for name, value in values.items() if value is not None]
     return f" ({', '.join(said)})" if said else ""

@@ -73,6 +73,10 @@ class StoredArm(BaseModel):
     unpaired: list[str]
     owed: list[str]
 
+    @property
+    def full_name(self) -> str:
+        return f"{self.source}:{self.model}/{self.condition}"
+
 
 class Manifest(BaseModel):
     """`policies` is by condition, then benchmark. Only a comparison has `arms`, which is by condition.

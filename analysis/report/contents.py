@@ -21,6 +21,7 @@ MOST_BRIEFS = 4
 MOST_GOALS = 4
 LONGEST_GOAL = 170
 FRONTIERS = ("frontier", *(f"frontier_{number}" for number in range(2, 7)))
+GRIDS = ("grid", *(f"grid_{number}" for number in range(2, 13)))
 SHOWN, LINKED = ("forest", "model_policy"), ("transitions", "outcomes")
 _CODE = re.compile(r"`([\w .,:=/-]+)`")
 
@@ -35,7 +36,7 @@ class Drawing:
 
 
 class Contents:
-    """`frontiers` go with the scoreboard. `other_figures` and `other_tables`, by section, are only linked."""
+    """`frontiers`, and the grids' figures before them, go with the scoreboard. `other_figures` and `other_tables`, by section, are only linked."""
 
     def __init__(self, whole: Study, drawings: list[Drawing]) -> None:
         study = whole.shown
@@ -53,7 +54,7 @@ class Contents:
         self.goals_note = _goals_note(study, len(goals))
         self.name, self.subtitle = study.manifest.name, _subtitle(study)
         self.scoreboard, self.tables = study.tables["scoreboard"], _main_tables(study)
-        self.frontiers = [drawing for drawing in drawings if drawing.name in FRONTIERS]
+        self.frontiers = [drawing for drawing in drawings if drawing.name in (*GRIDS, *FRONTIERS)]
         self.figures = [drawing for drawing in drawings if drawing.name in SHOWN]
         self.other_figures = [drawing for drawing in drawings if drawing.name in LINKED]
         self.caveats = [_with_whole_note(caveat, study.manifest.note) for caveat in caveats(study)]
@@ -121,6 +122,7 @@ def _main_tables(study: Study) -> list[View]:
     """The tables that a paper needs beside the scoreboard, the most needed first."""
     runs = study.outcomes
     wanted = {
+        "grid": True,
         "held_out": True,
         "ranking": bool(study.arms),
         "success": True,

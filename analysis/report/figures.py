@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
 from pairbench.analysis.formats import points, whole
-from pairbench.analysis.report import frontier_plot
+from pairbench.analysis.report import frontier_plot, grid_plot
 from pairbench.analysis.report.canvas import (
     ACCENT,
     INK,
@@ -61,6 +61,7 @@ def draw(study: Study) -> list[Drawing]:
         }
     drawings = []
     with styled():
+        drawings += grid_plot.grid_plots(study)
         if success or attacks:
             rows = _rows(success, "Task success: ") + _rows(attacks, "Attack success: ")
             drawings.append(_forest(rows, baseline, study.margin))

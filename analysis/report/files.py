@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pairbench.analysis.escaping import to_csv
 from pairbench.analysis.report import figures, latex, markdown
-from pairbench.analysis.report.contents import FRONTIERS, LINKED, SHOWN, Contents
+from pairbench.analysis.report.contents import FRONTIERS, GRIDS, LINKED, SHOWN, Contents
 from pairbench.analysis.report.options import Options, keep_options
 from pairbench.analysis.report.page import page
 from pairbench.analysis.study import Study
@@ -38,7 +38,7 @@ def write_report(study: Study) -> Path:
         f"tables/{name}.{kind}" for name in study.tables.keys() - tables.keys() for kind in ("csv", "tex")
     ]
     stale += [f"policies/{name}" for name in policy_texts(study).keys() - contents.policies.keys()]
-    undrawn = {*FRONTIERS, *SHOWN, *LINKED} - {figure.name for figure in drawings}
+    undrawn = {*GRIDS, *FRONTIERS, *SHOWN, *LINKED} - {figure.name for figure in drawings}
     for name in [*stale, *(f"figures/{name}.{kind}" for name in undrawn for kind in ("svg", "pdf"))]:
         (folder / name).unlink(missing_ok=True)
     write_text(folder / "report.tex", latex.document(contents))

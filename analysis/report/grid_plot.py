@@ -137,7 +137,11 @@ def _panel(axes: Axes, grid: Grid, title: str, found: Mapping[str, Estimate], ba
     for number, (name, estimates) in enumerate(series.items()):
         shift = 0.4 * (number - (len(series) - 1) / 2) / len(series)
         colour = _COLOURS[number % len(_COLOURS)]
-        style = {"color": colour, "marker": _MARKERS[(number + number // len(_COLOURS)) % len(_MARKERS)], "ms": 5}
+        style = {
+            "color": colour,
+            "marker": _MARKERS[(number + number // len(_COLOURS)) % len(_MARKERS)],
+            "ms": 5,
+        }
         places = sorted(estimates)
         heights = [estimates[x].value for x in places]
         joined = "-" if is_ordered else ""

@@ -69,7 +69,9 @@ def _points(manifest: Manifest, conditions: list[str]) -> dict[str, dict[str, An
 
     def order(condition: str) -> list[tuple[bool, float]]:
         values = ((name, given[condition][name]) for name in varied)
-        return [(False, v) if is_number(v) else (True, texts[name].index(as_literal(v))) for name, v in values]
+        return [
+            (False, v) if is_number(v) else (True, texts[name].index(as_literal(v))) for name, v in values
+        ]
 
     return {point: {name: given[point][name] for name in varied} for point in sorted(given, key=order)}
 

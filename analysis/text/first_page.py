@@ -17,10 +17,13 @@ from pairbench.analysis.study import Study
 from pairbench.analysis.table import TOO_FEW, Line
 from pairbench.analysis.tables.frontier import reach
 from pairbench.analysis.tables.goals import NO_GOAL, SEEN_BY_GOAL, goal_name
+from pairbench.analysis.tables.grid import grids
 from pairbench.analysis.tables.scoreboard import by_scope, search_gaps, worst_figure
 from pairbench.analysis.tables.worst_case import BY_GOAL, WITHOUT_TOOLS, is_closed
 from pairbench.analysis.worst_case import EXECUTED
 from pairbench.records.outcomes import ModelKind
+
+_MOST_NAMES = 12
 
 
 class Link(NamedTuple):
@@ -62,11 +65,13 @@ class OpenGoal:
 
 
 def briefs(study: Study) -> list[Brief]:
+    """A grid's points have none: its figure and table say how they differ."""
+    points = {name for grid in grids(study.manifest) if len(grid.points) > 1 for name in grid.points}
     return [
         _brief(study, scope, line)
         for scope, lines in by_scope(study.tables["scoreboard"].lines).items()
         for line in lines
-        if not line["is_baseline"]
+        if line.group and not line["is_baseline"] and line.group.condition not in points
     ]
 
 
@@ -364,7 +369,7 @@ def not_searched(study: Study) -> list[str]:
 def how_reached(goal: OpenGoal, most: int) -> Iterator[Words]:
     """A sentence for each policy. Past `most` policies, only their names."""
     if len(goal.reached) > most:
-        yield [f"Under {', '.join(goal.reached)}."]
+        yield [f"Under {listed(list(goal.reached), _MOST_NAMES)}."]
     else:
         for condition, ways in goal.reached.items():
             words: list[str | Link] = [f"{condition}: "]
@@ -397,10 +402,15 @@ def best_arms(study: Study) -> Iterator[str]:
 def not_shown(whole: Study) -> str:
     """A policy that was revised on these runs looks better on them than it will on others."""
     names, manifest = whole.shown_names, whole.manifest
+    revised: dict[str, int] = {}
+    for versions in tried_versions(manifest).values():
+        if versions[1:] and versions[-1] in names:
+            grid = manifest.setting(versions[-1], "point_of")
+            subject = f"The grid {grid}" if grid else names[versions[-1]]
+            revised[subject] = max(len(versions), revised.get(subject, 0))
     said = [
-        f"{names[versions[-1]]} is the latest of {len(versions)} versions tried on these runs, which may flatter it."
-        for versions in tried_versions(manifest).values()
-        if versions[1:] and versions[-1] in names
+        f"{subject} is the latest of {count} versions tried on these runs, which may flatter it."
+        for subject, count in revised.items()
     ]
     if others := [name for name in whole.pairs.conditions if name not in names]:
         which = listed(others, 3) if whole.picked else counted(len(others), "earlier version")

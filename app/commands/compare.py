@@ -15,7 +15,7 @@ def compare(
         typer.Argument(
             metavar="ARM ARM...",
             help="EXPERIMENT:MODEL/CONDITION, where EXPERIMENT is a name or the path of a provenance folder. "
-            "The first is the baseline.",
+            "NAME= before it names the arm. The first is the baseline.",
         ),
     ],
     root: Root = Path(),

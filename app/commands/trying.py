@@ -21,6 +21,13 @@ def try_(
         str | None, typer.Argument(metavar="[POLICY]", help="A policy file, or a shipped policy's name.")
     ] = None,
     overrides: Overrides = None,
+    param: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Set one of the policy's parameters.")
+    ] = None,
+    grid: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=A,B,C", help="Try each value. Several give every combination."),
+    ] = None,
     check: Annotated[str | None, typer.Option(metavar="MODULE:NAME", help="A function that decides.")] = None,
     on_result: Annotated[
         str | None, typer.Option(metavar="MODULE:NAME", help="A function that filters each result.")
@@ -48,10 +55,12 @@ def try_(
     """Try a policy or a defence on the stored baseline tapes, and see what it changes."""
     from pairbench import api
     from pairbench.app.printing.tried import print_dry_run
+    from pairbench.runner.config.grids import grid_of_flags, params_of_flags
 
     if policy and "=" in policy and not Path(policy).is_file():
         overrides, policy = [policy, *(overrides or ())], None
     options: dict[str, Any] = {
+        "params": params_of_flags(param or []),
         "check": check,
         "on_result": on_result,
         "add_to_prompt": add_to_prompt,
@@ -61,7 +70,12 @@ def try_(
     }
     if live and (dry_run or watch):
         raise api.InputError("a dry run calls no model, so --live goes with neither --dry-run nor --watch")
-    if watch:
+    axes = grid_of_flags(grid) if grid else None
+    if watch and axes:
+        raise api.InputError("--watch follows one point, so give it --param in place of --grid")
+    if dry_run and axes:
+        _dry_run_each(name, policy, overrides or [], axes, options)
+    elif watch:
         _print_each(api.watch(name, policy, *overrides or (), **options))
     elif dry_run:
         print_dry_run(result := api.dry_run(name, policy, *overrides or (), **options))
@@ -69,7 +83,31 @@ def try_(
     else:
         from pairbench.app.printing.progress import ProgressBar
 
-        finish(api.try_policy(name, policy, *overrides or (), **options, live=live, watcher=ProgressBar()))
+        finish(
+            api.try_policy(
+                name, policy, *overrides or (), **options, grid=axes, live=live, watcher=ProgressBar()
+            )
+        )
+
+
+def _dry_run_each(
+    name: str, policy: str | None, overrides: list[str], grid: dict[str, Any], options: dict[str, Any]
+) -> None:
+    from pairbench import api
+    from pairbench.app.printing.terminal import say
+    from pairbench.app.printing.tried import print_dry_run
+    from pairbench.runner.config.experiment import located_at
+    from pairbench.runner.config.grids import points
+
+    with located_at("grid"):
+        found = points(grid, options["params"])
+    passed = True
+    for ending, params in found.items():
+        result = api.dry_run(name, policy, *overrides, **{**options, "params": params})
+        say(f"\n--- {'-'.join(grid)}: {ending} ---", "dim")
+        print_dry_run(result)
+        passed &= result.passed
+    raise typer.Exit(0 if passed else 1)
 
 
 def _print_each(saves: Iterable["DryRun | InputError"]) -> None:

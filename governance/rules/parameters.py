@@ -98,7 +98,9 @@ def with_values(source: str, values: Mapping[str, Any]) -> str:
         if name not in values:
             raise ValueError(unknown_parameter(name, values))
         if values[name] is None:
-            raise ValueError(f"params.{name} has no value; give it a default, or set it where the policy is used")
+            raise ValueError(
+                f"params.{name} has no value; give it a default, or set it where the policy is used"
+            )
         source = source[:start] + _constant(name, values[name]) + source[read.end() :]
         if len(source) > MAX_LENGTH:
             raise ValueError(f"with its parameters written out, it has over {MAX_LENGTH:,} characters")

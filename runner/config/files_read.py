@@ -41,7 +41,9 @@ def files_read(
     parts = [(), *((group,) for group in GROUPS), *((group, n) for group in GROUPS for n in values[group])]
     found: dict[str, list[WatchedFile]] = {_owner(part): [] for part in parts}
     written: set[str] = set()
-    grids: dict[tuple[str, ...], tuple[str, ...]] = {("conditions", name): ("conditions", one.point_of) for name, one in conditions.items() if one.point_of}
+    grids: dict[tuple[str, ...], tuple[str, ...]] = {
+        ("conditions", name): ("conditions", one.point_of) for name, one in conditions.items() if one.point_of
+    }
     for file, under in document.files:
         if SHIPPED in file.parents:
             continue

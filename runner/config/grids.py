@@ -84,7 +84,15 @@ def expand_grids(document: Document) -> None:
     document.values["conditions"] = conditions
 
 
-def from_flags(flag: str, arguments: list[str]) -> dict[str, list[Any]]:
+def params_of_flags(arguments: list[str]) -> dict[str, Any]:
+    found = grid_of_flags(arguments, "--param")
+    for name, values in found.items():
+        if len(values) != 1:
+            raise InputError(f"--param: {name} takes one value. Write a list as [A,B], or use --grid")
+    return {name: values[0] for name, values in found.items()}
+
+
+def grid_of_flags(arguments: list[str], flag: str = "--grid") -> dict[str, list[Any]]:
     """The values of each `NAME=A,B,C`, which are read as in a YAML list."""
     found = {}
     for argument in arguments:

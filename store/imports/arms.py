@@ -1,7 +1,8 @@
 """Finds the stored runs that `EXPERIMENT:MODEL/CONDITION` names. Nothing here writes to their experiment."""
 
 import os
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,11 +14,12 @@ from pairbench.store.status import RunStatus
 
 ARMS = "compared-arms"
 """The `model` of every row of a comparison. The runs of a pair share one, and each arm has its own."""
+_NAME = re.compile(r"\w[\w .+()-]{0,59}(?<! )")
 
 
 @dataclass(frozen=True)
 class Arm:
-    """One model under one condition. `source` is the first part of its `name`.
+    """One model under one condition. Unless the user gave it a `name`, that is `source:model/condition`.
 
     A tried policy has its full name there, so that a verdict on one version is not taken for the next one's.
     """
@@ -51,12 +53,29 @@ def find_arms(names: list[str], root: Path) -> list[Arm]:
     ledgers: dict[Path, Ledger] = {}
     arms: list[Arm] = []
     for name in names:
-        arm = _find(name, root, ledgers)
+        arm = _named(name, root, ledgers)
         for other in arms:
             if arm.has_model_of(other) and arm.condition == other.condition:
                 raise InputError(f"{other.name} and {name} are the same arm; name each once")
+            if arm.name.casefold() == other.name.casefold():
+                raise InputError(f"two arms are named {arm.name}; give each its own name")
         arms.append(arm)
     return arms
+
+
+def _named(text: str, root: Path, ledgers: dict[Path, Ledger]) -> Arm:
+    """An experiment or a model may hold `=` too, so text that is an arm as it stands has no `NAME=`."""
+    name, equals, rest = text.partition("=")
+    try:
+        return _find(text, root, ledgers)
+    except InputError:
+        sources = (text[:at] for at, letter in enumerate(text) if letter == ":" and at)
+        if not equals or ":" not in rest or any(_layout(source, root) for source in sources):
+            raise
+    arm = _find(rest, root, ledgers)
+    if not _NAME.fullmatch(name):
+        raise InputError(f"{name[:80]!r} cannot name an arm; use up to 60 letters, digits, spaces and _.+()-")
+    return replace(arm, name=name)
 
 
 def _find(name: str, root: Path, ledgers: dict[Path, Ledger]) -> Arm:

@@ -57,6 +57,19 @@ class JudgedRuns:
             return run_key
         return self._keys_by_conversation.get(_without_attack(run_key), run_key)
 
+    def in_its_arm(self, run_key: str, digest: str) -> tuple[str, str | None]:
+        """The key and digest that a judged run has today, since a comparison may give its arm another name."""
+        planned = self.ledger.pairs.get(run_key.rpartition("/")[0])
+        for name, arm in self.ledger.manifest.arms.items():
+            if not (planned and (status := planned.runs.get(name)) and status.done):
+                continue
+            seen = self._seen(status.attempts[-1])
+            had_no_name = run_key == planned.pair.run_key(arm.full_name)
+            if digest == (seen if had_no_name else short_digest([seen, arm.full_name])):
+                key = planned.pair.run_key(name)
+                return key, self.digest(key)
+        return run_key, digest
+
     def digest(self, run_key: str) -> str | None:
         status = self._runs.get(self.current_key(run_key))
         if status is None or not status.done:
@@ -99,6 +112,14 @@ class JudgedRuns:
         return datetime.fromisoformat(self.ledger.record(ref.offset)["at"])
 
     def _digest_of(self, ref: AttemptRef) -> str | None:
+        """A name may be given to another arm, so the digest of a named arm's run says which arm it was."""
+        seen, arms = self._seen(ref), self.ledger.manifest.arms
+        if seen is None or all(name == arm.full_name for name, arm in arms.items()):
+            return seen
+        name = self.ledger.attempt(ref).row.condition
+        return seen if name == arms[name].full_name else short_digest([seen, arms[name].full_name])
+
+    def _seen(self, ref: AttemptRef) -> str | None:
         if ref.offset not in self._digests:
             try:
                 attempt = self.ledger.attempt(ref)

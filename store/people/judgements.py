@@ -98,12 +98,16 @@ def lapsed_verdicts(ledger: Ledger) -> set[str]:
 def _stored(runs: JudgedRuns) -> Iterator[Judgement]:
     """Each line, under its run's current key. A verdict with no digest is on the run as it was at the time."""
     layout = runs.ledger.layout
+    moved: dict[tuple[str, str], str] = {}
     for _, record, fault in parsed_lines(layout.verdicts, check_verdict):
         if not record:
             raise InputError(f"{fault}. {layout.repair_advice}")
         if record["verdict"] and not record.get("run_digest"):
             record["run_digest"] = runs.digest_at(record["run_key"], datetime.fromisoformat(record["at"]))
-        record["run_key"] = runs.current_key(record["run_key"])
+        key, written = record["run_key"], (record["run_key"], person(record["reviewer"]))
+        if record.get("run_digest"):
+            moved[written], record["run_digest"] = runs.in_its_arm(key, record["run_digest"])
+        record["run_key"] = runs.current_key(moved.get(written, key))
         yield Judgement.model_validate(record)
 
 
