@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from pairbench.governance.rules.parameters import as_literal
 from pairbench.governance.tools import Catalogue, parse_catalogue
 from pairbench.records.hooks import PUBLISHED, STEERING_HOOKS, UNREAD_BY_SCRIPTS
 from pairbench.store.manifest import Manifest, StoredPolicy
@@ -184,6 +185,8 @@ class ConditionDescription:
         ]
         if stored := self.policies.get(benchmark):
             yield (stored.policy.description or f"The policy {stored.id}").strip().removesuffix(".") + "."
+            if values := [f"{name} = {as_literal(value)}" for name, value in stored.policy.params.items()]:
+                yield f"With {', '.join(values)}."
         elif not defences:
             as_logged = "As logged, with any defence that ran then. No policy is added."
             yield as_logged if benchmark in self.logs else "No policy: the proxy passes every call."

@@ -12,7 +12,7 @@ from pairbench.governance.policy import DEFAULT_RULE, Action, BlockCause, Decisi
 from pairbench.governance.rules.clauses import alternatives, partial_searches
 from pairbench.governance.rules.definitions import Definitions
 from pairbench.governance.rules.expressions import Facts, compiled
-from pairbench.governance.rules.parameters import parameters_in
+from pairbench.governance.rules.parameters import parameters_in, with_parameter_names
 from pairbench.governance.rules.syntax import parse
 from pairbench.governance.rules.tree import Call, Node, path_of
 from pairbench.governance.tools import leaves
@@ -127,10 +127,8 @@ def _shown_parts(node: Node) -> Iterator[Node]:
 
 
 def _operands(term: str, facts: Facts, names: Definitions) -> str:
-    values = {name: _value(name, facts) for name in _operand_sources(term)}
     values = {
-        names.with_names(name) if parameters_in(name, names.params) else name: value
-        for name, value in values.items()
+        with_parameter_names(name, names.params): _value(name, facts) for name in _operand_sources(term)
     }
     values |= {f"params.{name}": value for name, value in parameters_in(term, names.params).items()}
     said = [f"{name} is {_shown(value)}" for name, value in values.items() if value is not None]

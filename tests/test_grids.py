@@ -20,7 +20,7 @@ default: allow
 """
 STUDY = """name: study
 benchmarks: {agentdojo: {suites: [banking], tasks: [user_task_0, user_task_3], attacks: [none]}}
-models: [reference]
+models: [oracle]
 conditions:
   cap:
     policy: cap.yaml
@@ -114,8 +114,8 @@ def test_a_verdict_follows_its_arm_and_not_its_name(study, tmp_path):
     layout = Layout("both", tmp_path)
 
     def compare(**arms):
-        named = (f"{name}=study:reference/{condition}" for name, condition in arms.items())
-        api.compare("both", "plain=study:reference/C0", *named, root=tmp_path)
+        named = (f"{name}=study:oracle/{condition}" for name, condition in arms.items())
+        api.compare("both", "plain=study:oracle/C0", *named, root=tmp_path)
         return [key.rpartition("/")[2] for key, _ in read_judgements(Ledger(layout))]
 
     compare(a="cap-1")

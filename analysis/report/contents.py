@@ -36,7 +36,10 @@ class Drawing:
 
 
 class Contents:
-    """`frontiers`, and the grids' figures before them, go with the scoreboard. `other_figures` and `other_tables`, by section, are only linked."""
+    """`frontiers`, and the grids' figures before them, go with the scoreboard.
+
+    `other_figures` and `other_tables`, by section, are only linked.
+    """
 
     def __init__(self, whole: Study, drawings: list[Drawing]) -> None:
         study = whole.shown

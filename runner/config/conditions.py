@@ -11,12 +11,14 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_va
 
 from pairbench.governance import InputError, Policy
 from pairbench.governance.channels.waiting import TIMEOUT
+from pairbench.governance.policy import declared_parameters
 from pairbench.governance.refusal import WORDING, checked_wording
+from pairbench.governance.rules.parameters import Parameters
 from pairbench.governance.shipped import NO_POLICY, policy_path
-from pairbench.inputs.documents import read_text
+from pairbench.inputs.documents import parse_yaml, read_text
 from pairbench.inputs.python_code import Code
 from pairbench.inputs.python_names import PythonName, load_function, with_folder, without_folder
-from pairbench.inputs.settings import Choice, Settings, Text, as_path
+from pairbench.inputs.settings import Choice, Settings, Text, as_path, place_in
 from pairbench.records.benchmark import content_digest
 from pairbench.records.hooks import DEFENCES, STEERING_HOOKS
 from pairbench.runner.config.compose import shipped
@@ -95,13 +97,21 @@ def _added_text(source: Path | str) -> str:
     return text.rstrip()
 
 
+def _declared_in(path: Path) -> dict[str, Any]:
+    document = parse_yaml(read_text(path), str(path))
+    return declared_parameters(document, place_in(str(path), document))
+
+
 class ConditionConfig(Settings):
     """`sources` has the text of `add_to_prompt`, and `code` the digest of each module behind a Python defence.
 
     `catalogues` has, by benchmark, the text of a catalogue that `try` found in place of the experiment's.
+    `point_of` names the grid that the condition comes from.
     """
 
     policy: Annotated[dict[str, str], BeforeValidator(_by_benchmark)]
+    params: Parameters = Field(default={})
+    point_of: str | None = None
     approver: ApproverName = ApproverName.NONE
     on_block: OnBlock = OnBlock.CONTINUE
     enforce: bool = True
@@ -183,10 +193,15 @@ class ConditionConfig(Settings):
     def reference(self, benchmark: str) -> str | None:
         return self.policy.get(benchmark, self.policy.get(ANY_BENCHMARK))
 
+    def declared_parameters(self) -> dict[str, Any]:
+        """Those of all its policies, with their defaults."""
+        paths = (policy_path(name) for name in self.policy.values() if name != NO_POLICY)
+        return {name: value for path in paths for name, value in _declared_in(path).items()}
+
     def identity(self) -> dict[str, Any]:
         """The settings that a stored condition keeps, besides its policy and code. A person's channel may change."""
         identity = self.model_dump(
-            mode="json", exclude={"policy", "code", *DEFENCES, *self.WHERE}, exclude_defaults=True
+            mode="json", exclude={"policy", "point_of", "code", *DEFENCES, *self.WHERE}, exclude_defaults=True
         )
         identity |= {key: without_folder(name) for key, name in self.function_names.items()}
         if self.catalogues:
@@ -213,10 +228,12 @@ class Condition:
                 raise InputError(f"policy: names none for {benchmark}; add it, or a `default`")
             if reference != NO_POLICY:
                 path = policy_path(reference)
-                policy = Policy.parse(text := read_text(path), str(path))
+                declared = _declared_in(path) if config.params else {}
+                params = {name: value for name, value in config.params.items() if name in declared}
+                policy = Policy.parse(text := read_text(path), str(path), params)
                 if benchmark != ANY_BENCHMARK:
                     policy.require_rules_for(benchmark)
-                policies[benchmark] = StoredPolicy(id=policy.id, hash=policy.hash, text=text)
+                policies[benchmark] = StoredPolicy(id=policy.id, hash=policy.hash, text=text, params=params)
         return cls(config, policies)
 
     @classmethod

@@ -52,7 +52,7 @@ def files_read(
         written.update(map(_owner, entries))
         written.update(_owner(point) for point, grid in grids.items() if grid in entries)
         for part in parts:
-            entry = grids[part] if part in grids else part
+            entry = grids.get(part, part)
             if len(part) == 2 and entry not in entries:
                 continue
             ignored = [*run_time_keys(values, top, part), *(() if part else _NO_BEARING_ON_RESULTS)]

@@ -8,13 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pairbench.governance.rules.parameters import overridden
 from pairbench.inputs.documents import parse_yaml, read_text
 from pairbench.inputs.errors import InputError, unknown
 from pairbench.inputs.settings import as_path, validate
 from pairbench.records.benchmark import content_digest
 from pairbench.records.hooks import DEFENCES, PUBLISHED
 from pairbench.records.keys import Pair
-from pairbench.runner.config.components import with_catalogue
+from pairbench.runner.config.components import Components, with_catalogue
 from pairbench.runner.config.compose import shipped
 from pairbench.runner.config.conditions import (
     ANY_BENCHMARK,
@@ -26,8 +27,9 @@ from pairbench.runner.config.conditions import (
 )
 from pairbench.runner.config.document import COMMAND_LINE, Document
 from pairbench.runner.config.edits import catalogue_in
-from pairbench.runner.config.experiment import Experiment
+from pairbench.runner.config.experiment import Experiment, located_at
 from pairbench.runner.config.files_read import FilesRead, of_a_condition
+from pairbench.runner.config.grids import points
 from pairbench.runner.planning.plan import Plan, stored_plan, warn_of_edits, warn_of_replay
 from pairbench.store.catalogues import StoredCatalogue
 from pairbench.store.inputs import condition_key
@@ -44,16 +46,26 @@ class Trying:
     The hash covers the policy, the defences' code and any new catalogue.
     """
 
-    def __init__(self, settings: Mapping[str, object], live: bool) -> None:
+    components: Components
+
+    def __init__(self, settings: Mapping[str, object], live: bool, point: str | None = None) -> None:
+        """`point` is the end of the name of a grid's point."""
         settings = _with_shipped_defence(settings)
         replay = Replay.LIVE if live else Replay.OFFLINE
         self.config = config = validate(ConditionConfig, {**settings, "replay": replay}, lambda _: "")
         if config.approver is ApproverName.WEBHOOK:
             raise InputError("a webhook needs its address, so give it a condition in the experiment's file")
+        try:
+            overridden(config.declared_parameters() if config.params else {}, config.params)
+        except ValueError as error:
+            raise InputError(f"{settings.get('policy') or 'params'}: {error}") from None
         self.policy = Condition.load(config, [ANY_BENCHMARK]).policies.get(ANY_BENCHMARK)
         if not (self.policy or config.has_defences):
             raise InputError("`none` is no policy; the baseline already shows it")
         self._subject = _subject(self.policy.id if self.policy else None, config.model_dump(mode="json"))
+        if point is not None:
+            self.config = config.model_copy(update={"point_of": self._subject})
+            self._subject += f"-{point}"
 
     def _name(self, manifest: Manifest) -> str:
         """That of the stored version which is the same as this one, or else a new one."""
@@ -87,28 +99,15 @@ class Trying:
         return has_its_policy and has_its_code and has_its_settings and _has_todays_catalogues(manifest, name)
 
     def plan(self, ledger: Ledger, overrides: Sequence[str], warn: Callable[[str], None]) -> Plan:
-        """Also sets `components`, and `name`, which depends on the experiment's catalogues."""
-        given, overrides = _split_overrides(overrides)
-        experiment, pairs = Experiment.stored(ledger, overrides), taped_pairs(ledger)
-        warn_of_edits(experiment, warn, followed=["catalogue"])
-        self.config = self.config.model_copy(update={"catalogues": _new_catalogues(experiment, given, warn)})
-        self.name = self._name(ledger.manifest)
+        return plan_tries([self], ledger, overrides, warn)
+
+    def _added_to(self, experiment: Experiment, catalogues: dict[str, str], manifest: Manifest) -> Experiment:
+        self.config = self.config.model_copy(update={"catalogues": catalogues})
+        self.name = self._name(manifest)
         policies = dict.fromkeys(experiment.benchmarks, self.policy) if self.policy else {}
         for benchmark, stored in policies.items():
             stored.policy.require_rules_for(benchmark)
-        experiment = experiment.with_condition(self.name, Condition(self.config, policies))
-        catalogues = _catalogue_files(experiment, given)
-        files = of_a_condition(self.config, catalogues, experiment.config.root)
-        experiment = replace(experiment, files=FilesRead({condition_key(self.name): files}))
-        plan = stored_plan(experiment, ledger, dict.fromkeys(pairs, (self.name,)))
-        self.components = plan.components
-        if self.config.replay is Replay.LIVE and not any(plan.components.is_live(pair) for pair in pairs):
-            raise InputError(
-                f"--live: {ledger.layout.name} has no live model to go on with. Run its recordings under a new "
-                "name, with one: models.NAME.then.litellm=MODEL"
-            )
-        warn_of_replay(plan.components, warn)
-        return replace(plan, tried={self.name: self._subject})
+        return experiment.with_condition(self.name, Condition(self.config, policies))
 
     def previous(self, manifest: Manifest, or_itself: bool = False) -> str | None:
         """The newest other condition with the same policy id and defence names, if possible with the same settings."""
@@ -137,17 +136,54 @@ def _with_shipped_defence(settings: Mapping[str, object]) -> Mapping[str, object
     return {**settings, **hooks, "policy": None} if hooks else settings
 
 
+def tries_of(settings: Mapping[str, object], grid: Mapping[str, Any] | None, live: bool) -> list[Trying]:
+    """One for each point of the grid, or one if there is none."""
+    if grid is None:
+        return [Trying(settings, live)]
+    with located_at("grid"):
+        found = points(grid, settings.get("params") or {})
+    return [Trying({**settings, "params": params}, live, ending) for ending, params in found.items()]
+
+
+def plan_tries(
+    tries: Sequence[Trying], ledger: Ledger, overrides: Sequence[str], warn: Callable[[str], None]
+) -> Plan:
+    """The tries differ only in their parameters. Sets the `components` and the `name` of each."""
+    given, overrides = _split_overrides(overrides)
+    experiment, pairs = Experiment.stored(ledger, overrides), taped_pairs(ledger)
+    warn_of_edits(experiment, warn, followed=["catalogue"])
+    catalogues = _new_catalogues(experiment, given, warn)
+    for one in tries:
+        experiment = one._added_to(experiment, catalogues, ledger.manifest)
+    config, names = tries[0].config, tuple(one.name for one in tries)
+    files = of_a_condition(config, _catalogue_files(experiment, given), experiment.config.root)
+    experiment = replace(experiment, files=FilesRead({condition_key(name): files for name in names}))
+    plan = stored_plan(experiment, ledger, dict.fromkeys(pairs, names))
+    for one in tries:
+        one.components = plan.components
+    if config.replay is Replay.LIVE and not any(plan.components.is_live(pair) for pair in pairs):
+        raise InputError(
+            f"--live: {ledger.layout.name} has no live model to go on with. Run its recordings under a new "
+            "name, with one: models.NAME.then.litellm=MODEL"
+        )
+    warn_of_replay(plan.components, warn)
+    return replace(plan, tried={one.name: one._subject for one in tries})
+
+
 def _has_todays_catalogues(manifest: Manifest, condition: str) -> bool:
     return all(catalogue.is_todays for catalogue in manifest.catalogues_of(condition).values())
 
 
-def settings_of(**given: str | Path | None) -> dict[str, str | None]:
+def settings_of(params: Mapping[str, Any] | None = None, **given: str | Path | None) -> dict[str, Any]:
     """The arguments of a `try`, as a condition's settings."""
-    return {key: None if value is None else str(value) for key, value in given.items()}
+    texts = {key: None if value is None else str(value) for key, value in given.items()}
+    return {**texts, "params": params or {}}
 
 
 def _subjects(manifest: Manifest, condition: str) -> set[str]:
     """A condition of the experiment's own config may have another policy on each benchmark."""
+    if manifest.setting(condition, "point_of"):
+        return {manifest.tried.get(condition, condition)}
     policies: list[str | None] = [stored.id for stored in manifest.policies[condition].values()]
     return {_subject(policy, manifest.config["conditions"][condition]) for policy in policies or [None]}
 
