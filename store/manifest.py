@@ -10,6 +10,7 @@ from pairbench.governance.planning import PLAN
 from pairbench.governance.policy import Policy
 from pairbench.inputs.errors import InputError
 from pairbench.inputs.watched_files import WatchedFile
+from pairbench.records.hooks import DEFENCES, FUNCTION_HOOKS
 from pairbench.records.keys import Case
 from pairbench.records.notices import Notice
 from pairbench.store.catalogues import StoredCatalogue
@@ -200,11 +201,11 @@ class Manifest(BaseModel):
     def runnable(self) -> list[str]:
         """The conditions, but for the earlier versions of a Python defence, whose code is gone."""
         earlier = {name for names in self.versions.values() for name in names[:-1]}
-        gone = {name for name in earlier if self.setting(name, "check") or self.setting(name, "on_result")}
+        gone = {name for name in earlier if any(self.setting(name, key) for key in FUNCTION_HOOKS)}
         return [name for name in self.config["conditions"] if name not in gone]
 
     def enforces(self, condition: str, benchmark: str) -> bool:
-        defended = any(self.setting(condition, key) for key in ("check", "on_result", "add_to_prompt"))
+        defended = any(self.setting(condition, key) for key in DEFENCES)
         governed = defended or benchmark in self.policies.get(condition, {})
         return governed and bool(self.setting(condition, "enforce"))
 

@@ -85,8 +85,10 @@ def of_a_condition(config: ConditionConfig, catalogues: Iterable[Path], root: Pa
     policies = [Path(name) for name in dict.fromkeys(config.policy.values()) if name != NO_POLICY]
     documents = [*(path for path in policies if path.is_absolute()), *catalogues]
     found = [WatchedFile.read(path, root, Reading.YAML) for path in documents]
-    if config.add_to_prompt:
+    if isinstance(config.add_to_prompt, Path):
         found.append(WatchedFile.read(config.add_to_prompt, root, Reading.TEXT))
+    elif config.add_to_prompt:
+        found += of_python(Code.read(config.add_to_prompt), root)
     for reference in config.function_names.values():
         found += of_python(Code.read(reference), root)
     return found
