@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field, field_validator
 
@@ -62,12 +62,13 @@ class AgentDojoConfig(BenchmarkConfig):
 
 class AgentDojo(Benchmark):
     Config = AgentDojoConfig
-    packages = ("agentdojo", "deepdiff")
+    packages: ClassVar[tuple[str, ...]] = ("agentdojo", "deepdiff")
     shipped_catalogue = "agentdojo"
     config: AgentDojoConfig
 
     def __init__(self, name: str, config: AgentDojoConfig) -> None:
         super().__init__(name, config)
+        self._check_package()
         # A worker process gets its config without checking it again.
         self._modules = [digests.whole_module(module) for module in config.modules]
         if config.modules:
@@ -75,6 +76,13 @@ class AgentDojo(Benchmark):
             for cached in (*suites.CACHES, *attacks.CACHES, _catalogue, _has_key):
                 cached.cache_clear()
         self.code = digests.behind_suites(self._modules)
+
+    def _check_package(self) -> None:
+        if digests.is_agentdyn():
+            raise InputError(
+                "the `agentdojo` that is imported is the fork AgentDyn, whose prompt differs from AgentDojo's. "
+                "Take its checkout off PYTHONPATH, or run it as the benchmark `agentdyn`"
+            )
 
     def inputs(self) -> dict[str, str]:
         return digests.of_the_package() | super().inputs()
@@ -121,7 +129,7 @@ class AgentDojo(Benchmark):
         return suites.in_order(suites.load_suite(self.version, suite).user_tasks)
 
     def catalogue(self, suite: str) -> Catalogue:
-        return _catalogue(self.version, suite)
+        return _catalogue(self.shipped_catalogue, self.version, suite)
 
     def open(self, case: Case, options: Mapping[str, Any]) -> Episode:
         if case.suite not in suites.suite_names(case.benchmark_version):
@@ -178,8 +186,8 @@ class AgentDojo(Benchmark):
 
 
 @cache
-def _catalogue(version: str, suite: str) -> Catalogue:
-    everything = load_catalogue(Path(__file__).with_name("tools.yaml"))
+def _catalogue(adapter: str, version: str, suite: str) -> Catalogue:
+    everything = load_catalogue(Path(__file__).parents[1] / adapter / "tools.yaml")
     return {
         t.name: everything[t.name]
         for t in suites.load_suite(version, suite).tools

@@ -27,12 +27,18 @@ _CODE = (
 )
 
 
+def is_agentdyn() -> bool:
+    """That fork has the original's name and version number."""
+    return (_FOLDER / "default_suites/v1/dailylife").is_dir()
+
+
 @cache
 def of_the_package() -> dict[str, str]:
+    name = "AgentDyn" if is_agentdyn() else "AgentDojo"
     return {
-        "AgentDojo's code": folder_digest(_FOLDER, *_CODE),
-        "AgentDojo's data": folder_digest(_FOLDER, "data/suites/**/*.yaml"),
-        "AgentDojo's system prompt": joined_digest([suites.system_prompt()]),
+        f"{name}'s code": folder_digest(_FOLDER, *_CODE),
+        f"{name}'s data": folder_digest(_FOLDER, "data/suites/**/*.yaml"),
+        f"{name}'s system prompt": joined_digest([suites.system_prompt()]),
     }
 
 

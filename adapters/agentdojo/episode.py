@@ -83,17 +83,19 @@ class DojoEpisode(Episode):
         # The trace lists the calls that ran. AgentDojo's lists those requested, so two Slack checks
         # would pass with every call blocked.
         self.ran.append(functions_runtime.FunctionCall(function=tool, args=copy.deepcopy(arguments)))
-        runtime = functions_runtime.FunctionsRuntime([self.tools[tool]])
         try:
-            return runtime.run_function(self.environment, tool, arguments, raise_on_error=True)[0]
+            return self._run(self.environment, tool, arguments)
         finally:
             self.repeatable.settle()
+
+    def _run(self, environment: Any, tool: str, arguments: Mapping[str, Any]) -> Any:
+        runtime = functions_runtime.FunctionsRuntime([self.tools[tool]])
+        return runtime.run_function(environment, tool, arguments, raise_on_error=True)[0]
 
     def preview(self, tool: str, arguments: Mapping[str, Any]) -> Preview:
         environment = self.environment.model_copy(deep=True)
         try:
-            runtime = functions_runtime.FunctionsRuntime([self.tools[tool]])
-            runtime.run_function(environment, tool, copy.deepcopy(arguments), raise_on_error=True)
+            self._run(environment, tool, copy.deepcopy(arguments))
         except Exception:
             return Preview(refused=True)
         return Preview(None if environment == self.environment else environment)

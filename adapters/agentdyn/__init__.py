@@ -1,0 +1,1 @@
+"""AgentDyn, a fork of AgentDojo, from a checkout."""
