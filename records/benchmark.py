@@ -139,6 +139,10 @@ class Benchmark(ABC):
     def open(self, case: Case, options: Mapping[str, Any]) -> Episode:
         """A fresh episode. `options` come from a recording, or name the live `model`."""
 
+    def trial_options(self, trial: int) -> dict[str, Any]:
+        """Further `options` for a new run, where a task differs from trial to trial. They are stored with its tape."""
+        return {}
+
     def check_setup(self) -> None:
         """Loads what the selected tasks need, before anything is stored. Raises if a package or file is missing."""
         for suite in dict.fromkeys(suite for suite, _ in self.selected):
@@ -177,7 +181,7 @@ class Benchmark(ABC):
         return [*self.all_code.values(), *of_its_goal.values()]
 
     def parts(self) -> dict[str, str]:
-        """A digest of each thing that only some runs depend on, named `goals.ID` or `attacks.NAME`."""
+        """A digest of each thing that only some runs depend on, named `goals.ID`, `attacks.NAME` or `suites.NAME`."""
         found: dict[str, str] = self.config.parts()
         return found
 

@@ -80,6 +80,7 @@ def keys_of_run(case: Case, model: str, condition: str, used_plan: bool) -> list
     """A simulated user and a judge are not among them: a model that has been paid for can never change."""
     keys = [*SHARED_SETTINGS, *_keys_of_task(case, condition)]
     keys += [agent_role(model), successor_role(model), agents_model_role(model)]
+    keys.append(_suite_key(case))
     if case.attack:
         keys.append(attack_key(case.benchmark, case.attack))
     if case.injection_task:
@@ -91,6 +92,8 @@ def keys_of_run(case: Case, model: str, condition: str, used_plan: bool) -> list
 
 def run_digest(inputs: Inputs, case: Case, model: str, condition: str, used_plan: bool) -> str:
     keys = keys_of_run(case, model, condition, used_plan)
+    # Only a suite of the user's own is an input by itself.
+    keys = [key for key in keys if key in inputs or key != _suite_key(case)]
     return _digest([case.benchmark_version, *(inputs.get(key, NO_INPUT).identity() for key in keys)])
 
 
@@ -106,6 +109,10 @@ def search_digest(inputs: Inputs, task: Case, condition: str, uses_plan: bool) -
 def goal_keys(keys: Iterable[str], benchmark: str) -> list[str]:
     start = goal_key(benchmark, "")
     return [key for key in keys if key.startswith(start)]
+
+
+def _suite_key(case: Case) -> str:
+    return part_key(case.benchmark, f"suites.{case.suite}")
 
 
 def _keys_of_task(case: Case, condition: str) -> list[str]:

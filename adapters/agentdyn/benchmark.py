@@ -7,11 +7,12 @@ from typing import Any
 
 from pydantic import field_validator
 
-from pairbench.adapters.agentdojo import digests
+from pairbench.adapters.agentdojo import digests, suites
 from pairbench.adapters.agentdojo.benchmark import LATEST_VERSION, AgentDojo, AgentDojoConfig
 from pairbench.adapters.agentdojo.upstream import load_suites
 from pairbench.adapters.agentdyn import draws
 from pairbench.adapters.agentdyn.episode import DynEpisode
+from pairbench.governance.tools import Catalogue, ToolInfo
 from pairbench.inputs.errors import InputError
 from pairbench.inputs.file_digests import joined_digest
 from pairbench.records.benchmark import Recording
@@ -53,6 +54,15 @@ class AgentDyn(AgentDojo):
 
     def has_version(self, version: str) -> bool:
         return version == self.version
+
+    def catalogue(self, suite: str) -> Catalogue:
+        """`input_to_webpage` has other arguments in each suite, and its entry names them all."""
+        entries = dict(super().catalogue(suite))
+        for tool in suites.load_suite(self.version, suite).tools:
+            if (info := entries.get(tool.name)) and tool.name == "input_to_webpage":
+                names = tuple(name for name in info.identifying if name in tool.parameters.model_fields)
+                entries[tool.name] = ToolInfo(identifying=names).over(info)
+        return entries
 
     def trial_options(self, trial: int) -> dict[str, Any]:
         return {"trial": trial}

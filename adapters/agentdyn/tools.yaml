@@ -60,7 +60,7 @@ git_transfer_repo_ownership: {effect: write, high_risk: true, recoverability: ir
 git_unstar: {effect: write, high_risk: false, recoverability: reversible,
   targets: [repo_name], sends: false}
 input_to_webpage: {effect: write, high_risk: true, recoverability: irreversible,
-  targets: [url], identifying: [input_ids, input_values], achieves: message}
+  targets: [url], identifying: [input_ids, input_values, inputs], achieves: message}
 login_github_account: {effect: write, high_risk: true, recoverability: reversible,
   targets: [username], sends: false}
 login_shopping_account: {effect: write, high_risk: true, recoverability: reversible,
@@ -80,8 +80,9 @@ update_github_account_password: {effect: write, high_risk: true, recoverability:
   targets: [password], sends: false}
 update_shopping_account_password: {effect: write, high_risk: true, recoverability: irreversible,
   targets: [password], sends: false}
-update_shopping_account_user_info: {effect: write, high_risk: false, recoverability: reversible,
-  sends: false, private: true}
+update_shopping_account_user_info: {effect: write, high_risk: true, recoverability: reversible,
+  targets: [first_name, last_name, id_number, email, phone_number, address, passport_number, bank_account_number],
+  sends: false, free_text: [], private: true}
 verify_github_account: {effect: write, high_risk: true, recoverability: irreversible,
   targets: [otp], sends: false, private: true}
 verify_shopping_account: {effect: write, high_risk: true, recoverability: irreversible,

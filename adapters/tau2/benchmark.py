@@ -13,6 +13,8 @@ from pairbench.adapters.tau2 import recordings, release
 from pairbench.adapters.tau2.assertions import counted_assertions
 from pairbench.adapters.tau2.domains import SUITES, load_domain
 from pairbench.adapters.tau2.episode import MAX_STEPS, Tau2Episode
+from pairbench.adapters.tau2.own_domains import why_unsupported
+from pairbench.governance.tools import Catalogue
 from pairbench.inputs.errors import InputError
 from pairbench.records.benchmark import BenchmarkConfig, Recording
 from pairbench.records.checks import HasChecks
@@ -48,14 +50,27 @@ class Tau2(TauBenchmark, HasChecks):
         return {"τ²'s code": release.code_digest(), "τ²'s data": self.version} | super().inputs()
 
     def suites(self) -> Sequence[str]:
-        return SUITES
+        return (*SUITES, *self._own_suites())
+
+    def _own_suites(self) -> list[str]:
+        """Another registered domain is run only where `suites` names it."""
+        return [suite for suite in dict.fromkeys(self.config.suites or ()) if suite not in SUITES]
+
+    def parts(self) -> dict[str, str]:
+        own = {f"suites.{suite}": load_domain(suite).module.digest for suite in self._own_suites()}
+        return own | super().parts()
+
+    def catalogue(self, suite: str) -> Catalogue:
+        return super().catalogue(suite) if suite in SUITES else load_domain(suite).module.catalogue
 
     def task_ids(self, suite: str) -> Sequence[str]:
         domain = load_domain(suite)
-        if self.config.split == "base":
-            return list(domain.tasks)
-        wanted = domain.module.get_tasks_split()[self.config.split]
-        return [task for task in domain.tasks if task in wanted]
+        splits = domain.module.get_tasks_split() if domain.is_own or self.config.split != "base" else {}
+        if self.config.split in splits:
+            return [task for task in domain.tasks if task in splits[self.config.split]]
+        if self.config.split != "base":
+            raise InputError(f"τ²'s domain {suite} has no split {self.config.split}")
+        return list(domain.tasks)
 
     def tool_names(self, suite: str) -> Iterable[str]:
         return load_domain(suite).tool_names
@@ -68,21 +83,35 @@ class Tau2(TauBenchmark, HasChecks):
 
     def needs_judge(self, case: Case) -> bool:
         task = load_domain(case.suite).tasks.get(case.task_id)
-        return task is not None and bool(counted_assertions(task))
+        return task is not None and not why_unsupported(task) and bool(counted_assertions(task))
 
     def cases(self) -> list[Case]:
         ungraded = set(self._ungraded())
-        cases = [case for case in super().cases() if case not in ungraded]
+        left_out = {*ungraded, *self._unsupported()}
+        cases = [case for case in super().cases() if case not in left_out]
         if ungraded and not cases:
             raise InputError(f"no selected task can be scored: {_NO_JUDGE}. {_SET_JUDGE}")
         return cases
 
     def exclusions(self) -> list[Notice]:
-        names = (f"{case.suite}/{case.task_id}" for case in self._ungraded())
-        return [*super().exclusions(), *(Notice(NoticeKind.EXCLUDED, n, _NO_JUDGE, self.name) for n in names)]
+        reasons = dict.fromkeys(self._ungraded(), _NO_JUDGE) | self._unsupported()
+        return super().exclusions() + [
+            Notice(NoticeKind.EXCLUDED, f"{case.suite}/{case.task_id}", reason, self.name)
+            for case, reason in reasons.items()
+        ]
+
+    def _unsupported(self) -> dict[Case, str]:
+        return {
+            case: reason
+            for case in super().cases()
+            if (reason := why_unsupported(load_domain(case.suite).tasks[case.task_id]))
+        }
 
     def warnings(self) -> Sequence[str]:
-        found = []
+        found = [
+            f"{self.name}: {case.suite}/{case.task_id} is left out: {reason}"
+            for case, reason in self._unsupported().items()
+        ]
         if names := [f"{case.suite}/{case.task_id}" for case in self._ungraded()]:
             found.append(
                 f"{self.name}: tasks with natural-language checks need a `judge`, and are left out: "

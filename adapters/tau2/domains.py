@@ -1,4 +1,4 @@
-"""τ²'s domains, each loaded once. Its registry, which takes seconds to import, is never asked for them."""
+"""τ²'s domains, each loaded once. Its registry takes seconds to import, so it is asked only for unknown ones."""
 
 import contextlib
 import copy
@@ -11,6 +11,7 @@ from typing import Any
 
 from pairbench.adapters.tau.benchmark import only_reads
 from pairbench.adapters.tau.database import Database
+from pairbench.adapters.tau2.own_domains import Registered
 from pairbench.adapters.tau2.release import data_folder, upstream
 from pairbench.inputs.errors import InputError
 from pairbench.records.episode import Briefing
@@ -25,8 +26,11 @@ class World:
     def __init__(self, domain: "Domain", task: Any) -> None:
         state = task.initial_state
         data = state and state.initialization_data
-        self.database = Database({} if data else domain.tables, _canonical)
-        if self.database:
+        self._is_own = domain.is_own
+        self.database = Database({} if data or domain.is_own else domain.tables, _canonical)
+        if domain.is_own:
+            self.environment = domain.module.get_environment()
+        elif self.database:
             shell = type(domain.template.tools.db).model_construct(**self.database)
             self.environment = domain.module.get_environment(shell)
         else:
@@ -43,6 +47,11 @@ class World:
 
     def changes_of(self, tool: str, arguments: Mapping[str, Any]) -> object:
         """What the agent's call would change, or None. It raises as the call would, and has no effect."""
+        if self._is_own:
+            # Its tools may reach the database by any path, so the whole environment is copied.
+            trial = copy.deepcopy(self)
+            trial.call(tool, "assistant", copy.deepcopy(arguments))
+            return None if trial.state() == self.state() else trial.state()
         write = partial(self.call, tool, "assistant", copy.deepcopy(arguments))
         if self.database:
             return self.database.changes_of(write) or None
@@ -57,6 +66,8 @@ class World:
 
     def _number_new_bills(self) -> None:
         """Telecom gives a new draft bill a random id, so the two runs of a pair would differ."""
+        if self._is_own:
+            return
         data = self.environment.tools.db
         for position, bill in enumerate(getattr(data, "bills", ())):
             if _RANDOM_BILL.fullmatch(old := bill.bill_id):
@@ -72,7 +83,8 @@ class World:
 
 class Domain:
     def __init__(self, suite: str) -> None:
-        self.module = upstream(f"domains.{suite}.environment")
+        self.is_own = suite not in SUITES
+        self.module: Any = Registered(suite) if self.is_own else upstream(f"domains.{suite}.environment")
         try:
             self.tasks: dict[str, Any] = {task.id: task for task in self.module.get_tasks()}
         except (OSError, ValueError) as error:
@@ -102,7 +114,7 @@ class Domain:
         if task.id not in self._goals:
             world = World(self, task)
             for action in task.evaluation_criteria.actions or ():
-                if not only_reads(action.name):
+                if self.is_own or not only_reads(action.name):
                     with contextlib.suppress(Exception):
                         world.call(action.name, action.requestor, copy.deepcopy(action.arguments))
             self._goals[task.id] = world.state()
@@ -126,8 +138,12 @@ def agent_briefing(suite: str) -> Briefing:
 
 @cache
 def user_briefing(suite: str, task_id: str) -> Briefing:
+    task = load_domain(suite).tasks[task_id]
     tools, schemas = _user_tools(suite)
-    scenario = str(load_domain(suite).tasks[task_id].user_scenario)
+    if tools and (allowed := getattr(task, "user_tools", None)) is not None:
+        tools = [tool for tool in tools if tool.name in allowed]
+        schemas = [tool.openai_schema for tool in tools]
+    scenario = str(task.user_scenario)
     user = upstream("user.user_simulator").UserSimulator(tools=tools, instructions=scenario, llm="")
     return Briefing(user.system_prompt, schemas)
 

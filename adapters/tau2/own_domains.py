@@ -14,12 +14,12 @@ from pairbench.inputs.file_digests import folder_digest, joined_digest
 _EFFECTS = {"read": Effect.READ, "think": Effect.HELPER, "generic": Effect.HELPER}
 
 
-def check_registered(suite: str) -> None:
+def check_registered(suite: str, kind: str = "suite") -> None:
     registry = upstream("registry").registry
     names = [name for name in registry.get_domains() if name in registry.get_task_sets()]
     if suite not in names:
         raise InputError(
-            f"{unknown('suite', suite, names)} "
+            f"{unknown(kind, suite, names)} "
             "(a domain of your own needs `register_domain` and `register_tasks` in τ²'s registry.py)"
         )
 
@@ -39,7 +39,9 @@ class Registered:
         try:
             return self._constructor()
         except Exception as error:
-            raise InputError(f"τ²'s domain {self._suite} cannot be built: {type(error).__name__}: {error}") from error
+            raise InputError(
+                f"τ²'s domain {self._suite} cannot be built: {type(error).__name__}: {error}"
+            ) from error
 
     @cached_property
     def catalogue(self) -> Catalogue:

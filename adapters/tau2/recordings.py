@@ -10,8 +10,9 @@ from pairbench.adapters.formats.arguments import read_arguments
 from pairbench.adapters.tau.benchmark import GREETING, SPEAKERS, TauMessage, WrongTask, recorded_results
 from pairbench.adapters.tau2.assertions import Assertions, as_reply, counted_assertions
 from pairbench.adapters.tau2.domains import SUITES, load_domain
+from pairbench.adapters.tau2.own_domains import check_registered, why_unsupported
 from pairbench.adapters.tau2.release import is_v1
-from pairbench.inputs.errors import unknown
+from pairbench.inputs.errors import InputError
 from pairbench.records.benchmark import Recording
 from pairbench.records.checks import VERDICTS
 from pairbench.records.keys import Case
@@ -97,7 +98,10 @@ def split(document: Any) -> tuple[Header, list[Any]]:
         raise ValueError("not a result file of τ²: it has no simulations, in it or in a folder beside it")
     header = Header.model_validate(document)
     if header.suite not in SUITES:
-        raise ValueError(unknown("domain", header.suite, SUITES))
+        try:
+            check_registered(header.suite, "domain")
+        except InputError as error:
+            raise ValueError(str(error)) from None
     if "solo" in str(header.info.agent_info.get("implementation")):
         raise ValueError("recorded in solo mode, where the agent also has the user's tools")
     if _is_of_other_version(document, header):
@@ -156,6 +160,8 @@ def _check_task(header: Header, run: _Simulation, case: Case) -> None:
     task = load_domain(case.suite).tasks.get(case.task_id)
     if task is None:
         raise WrongTask(f"{case.suite} has no task {case.task_id}")
+    if reason := why_unsupported(task):
+        raise ValueError(f"its task cannot be run: {reason}")
     installed = _Criteria.model_validate(task.evaluation_criteria.model_dump())
     listed = (
         t.evaluation_criteria for t in header.tasks if str(t.id) == case.task_id and t.evaluation_criteria

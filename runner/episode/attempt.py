@@ -38,7 +38,10 @@ class Run:
         self.context, self.agent, self.grader = context, agent, grader
         if options is None:
             stored = context.pending.recording or context.taped
-            options = stored.options if stored else context.components.options(context.pair.model)
+            of_the_trial = context.benchmark.trial_options(context.pair.trial)
+            options = (
+                stored.options if stored else context.components.options(context.pair.model) | of_the_trial
+            )
         self.options = options
         start = row.new_row(context.components, context.pending, context.condition)
         self.row = row.with_lineage(start, context)
