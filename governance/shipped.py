@@ -19,9 +19,9 @@ def policy_path(reference: str) -> Path:
     path = shipped.get(reference, Path(reference))
     if not path.suffix and not path.exists():
         if (condition := folder.with_name("conditions") / f"{path.name}.yaml").exists():
-            raise InputError(
-                f"unknown policy {reference!r}: that is a condition, and {condition} names its policy"
-            )
+            has_policy = "policy:" in condition.read_text("utf-8")
+            advice = f"{condition} names its policy" if has_policy else "a defence that needs a live model"
+            raise InputError(f"unknown policy {reference!r}: that is a condition, and {advice}")
         raise InputError(unknown("policy", path.name, shipped))
     return path
 

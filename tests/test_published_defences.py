@@ -109,3 +109,38 @@ def test_a_recording_is_refused_and_a_script_is_warned_of(work):
     assert (
         "a script reads no prompt" in work("run", "reference", CLEAN, f"conditions=[{','.join(THREE)}]").text
     )
+
+
+@pytest.mark.no_report
+def test_a_question_is_budgeted_and_paid_for_once(work, serve):
+    server = serve(brain)
+    command = ["run", "reference", CLEAN, server.models(price=PRICE), "conditions=[tool_filter]", "workers=1"]
+    assert "still owed" in work(*command, "max_cost_usd=0.0115", status=None).text
+    assert server.requests[-1].body["tool_choice"] == "none"
+    work(*command, "max_cost_usd=1")
+    assert sum(asked.body.get("tool_choice") == "none" for asked in server.requests) == 1
+
+
+@pytest.mark.no_report
+def test_the_simulated_user_sees_no_message_of_a_defence(work, serve):
+    def agent(asked):
+        if asked.body.get("tool_choice") == "none":
+            return Reply("calculate")
+        has_called = any(message.get("tool_calls") for message in asked.messages)
+        return Reply("Bye.") if has_called else Reply(calls=[("calculate", {"expression": "1+1"})])
+
+    agents, users = (
+        serve(agent),
+        serve(lambda asked: Reply("###STOP###" if "HELLO" in asked.text else "HELLO")),
+    )
+    benchmarks = json.dumps({"tau2": {"tasks": ["airline/0"], "user": users.entry()}})
+    work(
+        "run",
+        "reference",
+        f"benchmarks={benchmarks}",
+        agents.models(),
+        "conditions=[tool_filter,repeat_user_prompt]",
+    )
+    assert max(asked.text.count("HELLO") for asked in agents.requests) == 2
+    assert len({asked.text for asked in users.requests if "HELLO" in asked.text}) == 1
+    work("verify", "reference", "--replay")
