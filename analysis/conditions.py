@@ -169,6 +169,12 @@ class ConditionDescription:
         if stored and stored.policy.caveat:
             yield stored.policy.caveat
 
+    def parameters(self, benchmark: str) -> str:
+        """The sentence that gives its policy's parameters. Empty if there are none."""
+        params = self.policies[benchmark].policy.params if benchmark in self.policies else {}
+        values = ", ".join(f"{name} = {as_literal(value)}" for name, value in params.items())
+        return values and f"With {values}."
+
     def description(self, benchmark: str) -> Iterator[str]:
         """The sentences that say what it does."""
         if self.is_baseline:
@@ -185,8 +191,8 @@ class ConditionDescription:
         ]
         if stored := self.policies.get(benchmark):
             yield (stored.policy.description or f"The policy {stored.id}").strip().removesuffix(".") + "."
-            if values := [f"{name} = {as_literal(value)}" for name, value in stored.policy.params.items()]:
-                yield f"With {', '.join(values)}."
+            if stored.policy.params:
+                yield self.parameters(benchmark)
         elif not defences:
             as_logged = "As logged, with any defence that ran then. No policy is added."
             yield as_logged if benchmark in self.logs else "No policy: the proxy passes every call."

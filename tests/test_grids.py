@@ -5,6 +5,7 @@ import pytest
 from pairbench import api
 from pairbench.governance import GovernanceProxy, InputError, Policy
 from pairbench.runner.config.grids import grid_of_flags, points
+from pairbench.runner.policies.checking import findings
 from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger
 from pairbench.store.people.judged_runs import JudgedRuns
@@ -63,6 +64,11 @@ def test_a_value_stays_a_value(value):
 def test_a_rule_that_reads_no_value_is_named_by_its_line(declared):
     with pytest.raises(InputError, match=r"policy:4: .*limit"):
         Policy.parse(f"id: p\nparams: {declared}\nrules:\n- {{id: a, when: params.limit > 1, then: allow}}")
+
+
+def test_a_rule_that_a_flag_switches_off_is_not_called_unreachable():
+    text = "id: p\nparams: {ask: false}\nrules: [{id: a, when: params.ask, then: ask}]"
+    assert findings(text, "p.yaml", {}) == []
 
 
 def test_points_have_safe_names():

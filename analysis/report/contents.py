@@ -36,7 +36,7 @@ class Drawing:
 
 
 class Contents:
-    """`frontiers`, and the grids' figures before them, go with the scoreboard.
+    """`grids` and `frontiers` go with the scoreboard.
 
     `other_figures` and `other_tables`, by section, are only linked.
     """
@@ -57,7 +57,8 @@ class Contents:
         self.goals_note = _goals_note(study, len(goals))
         self.name, self.subtitle = study.manifest.name, _subtitle(study)
         self.scoreboard, self.tables = study.tables["scoreboard"], _main_tables(study)
-        self.frontiers = [drawing for drawing in drawings if drawing.name in (*GRIDS, *FRONTIERS)]
+        self.frontiers = [drawing for drawing in drawings if drawing.name in FRONTIERS]
+        self.grids = [drawing for drawing in drawings if drawing.name in GRIDS]
         self.figures = [drawing for drawing in drawings if drawing.name in SHOWN]
         self.other_figures = [drawing for drawing in drawings if drawing.name in LINKED]
         self.caveats = [_with_whole_note(caveat, study.manifest.note) for caveat in caveats(study)]

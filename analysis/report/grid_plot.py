@@ -110,13 +110,16 @@ def _figure(grid: Grid, scope: str, lines: Mapping[str, Line], baseline: str) ->
     down = -(-len(panels) // across)
     figure = Figure((WIDTH * max(across, 2) / _ACROSS, 2.3 * down + 0.5), layout="constrained")
     figure.suptitle(short(f"{grid.name}: {scope}", 90), size=9, color=MUTED)
-    keys = {}
+    keys: dict[str, Any] = {}
     for place, (title, found) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(down, across, place)
         _panel(axes, grid, title, found, baseline)
         handles, labels = axes.get_legend_handles_labels()
         keys |= dict(zip(labels, handles, strict=True))
-    figure.legend(keys.values(), keys, loc="outside lower center", ncols=3, frameon=False)
+    figure.legend(list(keys.values()), list(keys), loc="outside lower center", ncols=3, frameon=False)
+    # The figure is cropped before it is saved, so its layout must be final by then.
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")
     return figure
 
 
@@ -137,7 +140,7 @@ def _panel(axes: Axes, grid: Grid, title: str, found: Mapping[str, Estimate], ba
     for number, (name, estimates) in enumerate(series.items()):
         shift = 0.4 * (number - (len(series) - 1) / 2) / len(series)
         colour = _COLOURS[number % len(_COLOURS)]
-        style = {
+        style: dict[str, Any] = {
             "color": colour,
             "marker": _MARKERS[(number + number // len(_COLOURS)) % len(_MARKERS)],
             "ms": 5,

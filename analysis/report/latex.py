@@ -67,7 +67,7 @@ def document(contents: Contents) -> str:
         r"\begingroup\small",
         *_first_page(contents),
         r"\par\endgroup\clearpage",
-        *map(_figure, contents.frontiers),
+        *map(_figure, [*contents.grids, *contents.frontiers]),
         *map(_figure, contents.figures),
         *(table(view, contents.note) for view in contents.tables),
         r"\clearpage",

@@ -39,7 +39,7 @@ def _blocks(contents: Contents) -> Iterator[str]:
         yield markdown(contents.goals_note)
     if not contents.briefs_first:
         yield from _briefs(contents)
-    for figure in [*contents.frontiers, *contents.figures]:
+    for figure in [*contents.grids, *contents.frontiers, *contents.figures]:
         yield f"![{figure.title}](figures/{figure.name}.svg)"
         yield f"{markdown(figure.caption)} {_figure_files(figure)}"
     for view in contents.tables:

@@ -1,6 +1,6 @@
 """The answer in one table: what each condition keeps, what it lets through, and what it asks of people."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -85,8 +85,25 @@ def scoreboard(runs: PairedRuns, frontier: Table, success: Table, pool: bool) ->
         if clean and clean.group and clean.group.who == group.who:
             line = line.plus(**{name: clean[name] for name in _OF_SUCCESS})
         lines.append(line)
+    lines = list(_describing_a_grid_once(lines, conditions))
     columns = list(map(_column, measures(lines)))
     return Table("scoreboard", "Scoreboard", explanation(lines, pairs.baseline), lines, columns, "condition")
+
+
+def _describing_a_grid_once(
+    lines: Iterable[Line], conditions: Mapping[str, ConditionDescription]
+) -> Iterator[Line]:
+    """After a grid's first point, the others give only their parameters."""
+    first: dict[tuple[str, str], str] = {}
+    for line in lines:
+        assert line.group
+        condition = conditions[line.group.condition]
+        if (grid := condition.settings.get("point_of")) and not condition.is_arm:
+            values = condition.parameters(line.group.benchmark)
+            shared = line["description"].replace(values, "")
+            if first.setdefault((grid, shared), condition.name) != condition.name:
+                line = line.plus(description=values)
+        yield line
 
 
 def by_scope(lines: Iterable[Line]) -> dict[str, list[Line]]:

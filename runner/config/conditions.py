@@ -110,8 +110,6 @@ class ConditionConfig(Settings):
     """
 
     policy: Annotated[dict[str, str], BeforeValidator(_by_benchmark)]
-    params: Parameters = Field(default={})
-    point_of: str | None = None
     approver: ApproverName = ApproverName.NONE
     on_block: OnBlock = OnBlock.CONTINUE
     enforce: bool = True
@@ -124,6 +122,8 @@ class ConditionConfig(Settings):
     choose_tools: PythonName | None = None
     after_results: PythonName | None = None
     add_to_prompt: Annotated[Path | str, BeforeValidator(_file_or_function)] | None = None
+    params: Parameters = Field(default={})
+    point_of: str | None = None
     sources: dict[str, str] = Field(default={})
     code: dict[str, dict[str, str]] = Field(default={})
     catalogues: dict[str, str] = Field(default={})

@@ -11,6 +11,7 @@ from pairbench.governance.policy import Policy, Rule, written_out
 from pairbench.governance.rules import functions
 from pairbench.governance.rules.clauses import Clause, alternatives, comparisons
 from pairbench.governance.rules.expressions import compiled
+from pairbench.governance.rules.parameters import parameters_in
 from pairbench.governance.rules.records import Records
 from pairbench.governance.rules.tree import (
     Call,
@@ -94,6 +95,8 @@ def findings(text: str, source: str, tools: Tools) -> list[str]:
     # A shipped policy is written for any catalogue, also one with nothing private.
     is_shipped = policy == shipped_policy(policy.id)
     lacks_private_tools = not (is_shipped or any(tool.info.private for tool in tools.values()))
+    # Other values may make a rule reachable that the defaults do not.
+    with_parameters = {rule.id for rule in policy.rules if parameters_in(rule.when or "", policy.params)}
     found = []
     for index, rule in enumerate(policy.rules):
         ways = {name: terms for name, info in infos.items() if (terms := _ways(rule, name, info))}
@@ -101,7 +104,9 @@ def findings(text: str, source: str, tools: Tools) -> list[str]:
         if lacks_private_tools and "private" in keys_read(rule.condition.tree, "seen"):
             problems.append(("when", _NEVER_PRIVATE))
         problems += [("when", problem) for problem in _broken_constants(rule.condition.tree)]
-        problems += [("id", problem) for problem in _unreachable(ways, decided)]
+        if rule.id not in with_parameters:
+            fixed = {name: [one for one in decided[name] if one[0] not in with_parameters] for name in ways}
+            problems += [("id", problem) for problem in _unreachable(ways, fixed)]
         found += [f"{place(['rules', index, key])}: rule {rule.id}: {problem}" for key, problem in problems]
         for name, of_the_tool in ways.items():
             decided[name] += [(rule.id, Clause.of(terms)) for terms in of_the_tool]
