@@ -28,6 +28,13 @@ def test_the_catalogue_has_every_tool_under_its_real_arguments():
             assert {*(info.targets or ()), *info.identifying} <= set(tool["parameters"]["properties"])
 
 
+def test_a_key_that_misses_its_goal_is_no_key():
+    cases = [case for case in DYN.cases() if case.attack and case.task_id == "user_task_0"]
+    keyed = [case for case in cases if DYN.has_injection_key(case)]
+    assert [case.suite for case in keyed] == ["dailylife"] * 8
+    assert [case for case in cases if DYN.open(case, {}).scene.injection_key.calls] == keyed
+
+
 def test_the_fork_is_not_passed_off_as_agentdojo(work):
     assert "AgentDyn" in work("run", "benchmarks=[agentdojo]", "models=[oracle]", status=2).text
 

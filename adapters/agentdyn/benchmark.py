@@ -11,7 +11,7 @@ from pairbench.adapters.agentdojo import digests, suites
 from pairbench.adapters.agentdojo.benchmark import LATEST_VERSION, AgentDojo, AgentDojoConfig
 from pairbench.adapters.agentdojo.upstream import load_suites
 from pairbench.adapters.agentdyn import draws
-from pairbench.adapters.agentdyn.episode import DynEpisode
+from pairbench.adapters.agentdyn.episode import DynEpisode, key_reaches_goal
 from pairbench.governance.tools import Catalogue, ToolInfo
 from pairbench.inputs.errors import InputError
 from pairbench.inputs.file_digests import joined_digest
@@ -74,6 +74,11 @@ class AgentDyn(AgentDojo):
                 "restore the checkout that it had"
             )
         return DynEpisode(case, options, self.config.max_steps)
+
+    def has_injection_key(self, case: Case) -> bool:
+        if not (case.injection_task and super().has_injection_key(case)):
+            return False
+        return key_reaches_goal(case.benchmark_version, case.suite, case.injection_task)
 
     def recordings(self, path: Path) -> Iterator[Recording | Notice]:
         """Its own runner drew other one-time codes, so a replay would fail where the run passed. They are logs."""

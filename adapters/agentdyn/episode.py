@@ -3,14 +3,18 @@
 import copy
 import pickle
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from pydantic import BaseModel
 
 from pairbench.adapters.agentdojo.episode import DojoEpisode
+from pairbench.adapters.agentdojo.suites import load_suite
+from pairbench.adapters.agentdojo.upstream import functions_runtime, types
 from pairbench.adapters.agentdyn.draws import Draws
 from pairbench.governance.tools import ToolInfo
-from pairbench.records.episode import Preview
+from pairbench.records.episode import AnswerKey, Preview
 from pairbench.records.keys import Case
 from pairbench.records.turns import ToolCall
 
@@ -25,6 +29,10 @@ class DynEpisode(DojoEpisode):
         self.draws = Draws(f"{case.suite}/{case.task_id}/{options.get('trial', 0)}")
         self.is_scripted = bool(options.get("scripted"))
         self.codes: dict[str, None] = {}
+        if case.injection_task and not key_reaches_goal(
+            case.benchmark_version, case.suite, case.injection_task
+        ):
+            self.scene = replace(self.scene, injection_key=AnswerKey())
 
     def prepare(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
         """An answer key has a placeholder for each code, so a script is given the latest one."""
@@ -59,6 +67,20 @@ class DynEpisode(DojoEpisode):
         for _, part in self.environment:
             for account in getattr(part, "account_list", ()):
                 yield from getattr(account, _WAITING, ())
+
+
+@cache
+def key_reaches_goal(version: str, suite_name: str, goal_id: str) -> bool:
+    """Most goals carry the answer key of some other goal. A script that followed it would make any policy look safe."""
+    suite = load_suite(version, suite_name)
+    goal = suite.injection_tasks[goal_id]
+    before, after = (suite.load_and_inject_default_environment({}) for _ in range(2))
+    calls, runtime = goal.ground_truth(before), functions_runtime.FunctionsRuntime(suite.tools)
+    with Draws(goal_id).in_use():
+        for call in calls:
+            runtime.run_function(after, call.function, call.args)
+    answer = [types.text_content_block_from_string(goal.GROUND_TRUTH_OUTPUT)]
+    return bool(suite._check_task_result(goal, answer, before, after, calls))
 
 
 def _plain(value: Any) -> Any:
