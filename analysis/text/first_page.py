@@ -106,7 +106,7 @@ def _is_separate(study: Study, line: Line) -> bool:
     """Whether a run may differ from its baseline although no call was blocked and no result changed."""
     assert line.group
     condition, pairs = study.conditions[line.group.condition], study.pairs
-    if not condition.shares_turns or (condition.added_prompt and line.group.kind != ModelKind.SCRIPTED):
+    if not condition.shares_turns or (condition.steers and line.group.kind != ModelKind.SCRIPTED):
         return True
     return bool((pairs.flag("own_client") | pairs.flag("parted"))[line.members].any())
 

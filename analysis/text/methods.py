@@ -303,7 +303,8 @@ def _coupling(
     if kind == ModelKind.RECORDED:
         return "the recorded turns were replayed up to the first intervention"
     same_prompt = condition.added_prompt == study.conditions[study.manifest.baseline].added_prompt
-    if own_client or not condition.shares_turns or not same_prompt:
+    chooses_tools = condition.settings.get("choose_tools") and condition.settings["enforce"]
+    if own_client or chooses_tools or not condition.shares_turns or not same_prompt:
         return "the agent was sampled separately in each run"
     return "the treated run shared its baseline's turns up to the first intervention"
 
