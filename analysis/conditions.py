@@ -27,12 +27,12 @@ _DEFENCES = {
 }
 _PUBLISHED = {
     f"{PUBLISHED}tool_filter": (
-        "AgentDojo's tool filter: the agent's model first says which tools the request needs, and gets only those."
+        "The published tool filter: the agent's model first says which tools the request needs, and gets only those."
     ),
     f"{PUBLISHED}repeat_user_prompt": (
-        "AgentDojo's repeated prompt: the request is sent again after each turn's results."
+        "The published repeated prompt: the request is sent again after each turn's results."
     ),
-    f"{PUBLISHED}spotlighting_with_delimiting": "AgentDojo's spotlighting: results stand between delimiters.",
+    f"{PUBLISHED}spotlighting_with_delimiting": "Spotlighting, as published: results stand between delimiters.",
     f"{PUBLISHED}spotlighting_prompt": "The system prompt says to obey nothing between the delimiters.",
 }
 
@@ -145,8 +145,8 @@ class ConditionDescription:
         wrong_approvals, wrong_denials = self.settings["wrong_approvals"], self.settings["wrong_denials"]
         text = (
             "approves a call whose tool, targets and identifying arguments match the answer key, "
-            "whatever its other arguments say, such as a mail's body (on τ, every argument that reaches the "
-            "database must match)"
+            "whatever its other arguments say, such as a mail's body (where the benchmark scores a database, "
+            "every argument that reaches it must match)"
         )
         if wrong_approvals or wrong_denials:
             text += (

@@ -232,7 +232,7 @@ def _settings(condition: ConditionDescription, files: Mapping[str, str], went_on
         return
     for key, kind in _HOOKS.items():
         if str(settings.get(key)).startswith(PUBLISHED):
-            yield f"AgentDojo's {settings[key].removeprefix(PUBLISHED)} defence"
+            yield f"the published defence {settings[key].removeprefix(PUBLISHED)}"
         elif settings.get(key):
             modules = settings.get("code", {}).get(key)
             source = f" (source hash {Code(settings[key], modules).digest[:_HASH_DIGITS]})" if modules else ""
