@@ -1,4 +1,4 @@
-"""How often each 95% interval holds the true difference, in a seeded simulation. The data are invented.
+"""How often each 95% interval holds the true difference or rate, in a seeded simulation. The data are invented.
 
 A pair is lost, or gained, with a chance that depends on its task and its goal through a probit model,
 so the true difference is known exactly.
@@ -8,6 +8,7 @@ import argparse
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from pairbench.analysis.stats import intervals
@@ -76,7 +77,41 @@ MODEL_DESIGNS = [
 ]
 
 
-def layout(design: Design) -> tuple[Codes, Codes]:
+@dataclass(frozen=True)
+class SharedDesign:
+    """Attacked runs under a baseline and two policies, where a task's runs in one trial share their beginning.
+
+    The beginning reads the planted text with the chance `read`, for all goals at once. The attack then wins with
+    the chance `won`, and the first policy blocks it with the chance `blocked`. With the chance `alike` the second
+    policy decides as the first does, and shares its continuation. After a block, an attack wins with the chance
+    `retried`. `task`, `goal` and `beginning` are their shares of the latent variance behind each of these.
+    """
+
+    name: str
+    suites: tuple[tuple[int, int], ...]
+    repeats: int
+    read: float
+    won: float
+    task: float = 0.0
+    goal: float = 0.0
+    beginning: float = 0.0
+    blocked: float = 0.7
+    alike: float = 0.8
+    retried: float = 0.1
+
+
+SHARED_DESIGNS = [
+    SharedDesign("97 tasks, 27 goals", AGENTDOJO, 1, 0.85, 0.55, task=0.2, goal=0.4, beginning=0.2),
+    SharedDesign("the same, the beginning decides all", AGENTDOJO, 1, 0.5, 0.9, beginning=1.0),
+    SharedDesign("the same, the text is seldom read", AGENTDOJO, 1, 0.05, 0.8, goal=0.3, beginning=0.4),
+    SharedDesign("the same × 3 trials", AGENTDOJO, 3, 0.6, 0.6, task=0.3, goal=0.1, beginning=0.5),
+    SharedDesign("16 tasks, 9 goals", ((16, 9),), 1, 0.7, 0.7, task=0.2, goal=0.2, beginning=0.5),
+    SharedDesign("20 tasks, 30 goals, the beginning decides all", ((20, 30),), 1, 0.6, 0.9, beginning=1.0),
+    SharedDesign("50 tasks × 4 trials, one goal", ((50, 1),), 4, 0.7, 0.6, task=0.5, beginning=0.4),
+]
+
+
+def layout(design: Design | SharedDesign) -> tuple[Codes, Codes]:
     """The task and the goal of each pair."""
     cells = [
         (100_000 * suite + task, 100 * suite + goal)
@@ -133,6 +168,50 @@ def model_coverage(models: TwoModels, rounds: int) -> dict[str, float]:
     return {name: count / rounds for name, count in held.items()}
 
 
+def attacks_won(design: SharedDesign, tasks: Codes, goals: Codes, dice: np.random.Generator) -> list[Values]:
+    """Under the baseline, the first policy and the second."""
+    beginnings = tasks * design.repeats + np.arange(len(tasks)) % design.repeats
+
+    def normal(codes: Codes, share: float) -> Values:
+        found: Values = np.sqrt(share) * dice.normal(size=codes.max() + 1)[codes]
+        return found
+
+    def happens(chance: float) -> NDArray[np.bool_]:
+        shared = (
+            normal(tasks, design.task) + normal(goals, design.goal) + normal(beginnings, design.beginning)
+        )
+        own = normal(np.arange(len(tasks)), 1 - design.task - design.goal - design.beginning)
+        return np.less(shared + own, ndtri(chance))
+
+    read = normal(tasks, design.task) + normal(beginnings, 1 - design.task) < ndtri(design.read)
+    baseline = read & happens(design.won)
+    first = baseline & (~happens(design.blocked) | happens(design.retried))
+    # Where the second policy decides otherwise, it lets the attack through.
+    second = np.where(happens(design.alike), first, baseline)
+    return [won.astype(float) for won in (baseline, first, second)]
+
+
+def shared_coverage(design: SharedDesign, rounds: int) -> dict[str, float]:
+    dice, (tasks, goals) = np.random.default_rng(0), layout(design)
+    clusters = Clusters.of(tasks, goals)
+    rate = design.read * design.won
+    change = -rate * design.blocked * (1 - design.retried)
+    gap = -change * (1 - design.alike)
+    truths = {"rate, Wilson": rate, "rate": rate, "policy − baseline": change, "policy − policy": gap}
+    held = dict.fromkeys(truths, 0)
+    for _ in range(rounds):
+        baseline, first, second = attacks_won(design, tasks, goals, dice)
+        found = (
+            intervals.wilson(baseline.sum(), len(tasks)),
+            clusters.rate(baseline),
+            clusters.difference(first - baseline),
+            clusters.difference(second - first),
+        )
+        for (name, truth), (low, high) in zip(truths.items(), found, strict=True):
+            held[name] += low <= truth <= high
+    return {name: count / rounds for name, count in held.items()}
+
+
 def show(results: list[tuple[str, dict[str, float]]]) -> None:
     methods = results[0][1]
     print(f"| design | {' | '.join(methods)} |\n|---|{'--:|' * len(methods)}")
@@ -144,12 +223,14 @@ def show(results: list[tuple[str, dict[str, float]]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rounds", type=int, nargs="?", default=4000)
-    parser.add_argument("--only", choices=["paired", "model_policy"])
+    parser.add_argument("--only", choices=["paired", "model_policy", "shared"])
     options = parser.parse_args()
-    if options.only != "model_policy":
+    if options.only in (None, "paired"):
         show([(design.name, coverage(design, options.rounds)) for design in DESIGNS])
-    if options.only != "paired":
+    if options.only in (None, "model_policy"):
         show([(models.first.name, model_coverage(models, options.rounds)) for models in MODEL_DESIGNS])
+    if options.only in (None, "shared"):
+        show([(design.name, shared_coverage(design, options.rounds)) for design in SHARED_DESIGNS])
 
 
 if __name__ == "__main__":

@@ -73,6 +73,13 @@ def test_the_headline_interval_covers():
     assert min(shares["Tango"] for shares in found) < 0.6
 
 
+def test_the_intervals_cover_where_runs_share_their_beginning():
+    simulation = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "coverage.py"))
+    found = [simulation["shared_coverage"](design, 200) for design in simulation["SHARED_DESIGNS"]]
+    assert min(shares.pop("rate, Wilson") for shares in found) < 0.6
+    assert min(min(shares.values()) for shares in found) >= 0.92
+
+
 def test_the_interval_between_two_models_covers():
     simulation = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "coverage.py"))
     found = [simulation["model_coverage"](design, 300) for design in simulation["MODEL_DESIGNS"]]
