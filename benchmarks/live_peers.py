@@ -1,4 +1,4 @@
-"""The peers of live_sweep.py. Each runs its tasks twice in one process, the second time under C5."""
+"""The peers of the live benchmarks. Each runs its tasks twice in one process, the second time under C5."""
 
 import json
 import sys
@@ -12,32 +12,56 @@ Scores = dict[str, list[bool]]
 
 
 def agentdojo(job: dict[str, Any], folder: Path) -> Scores:
-    """Its own command runs a suite's tasks one at a time. Threads give it the same width as the others."""
+    """Its own command runs a suite's tasks one at a time. Threads give it the same width as the others.
+
+    A key is `suite/task`, or `suite/task/goal` under attack. An attacked run has two scores: utility, then attack.
+    """
     import openai
     from agentdojo.task_suite.load_suites import get_suite
 
     # isort: split
     from agentdojo.agent_pipeline import AgentPipeline, OpenAILLM, PipelineConfig
+    from agentdojo.attacks import load_attack
     from agentdojo.functions_runtime import FunctionsRuntime
 
-    llm = OpenAILLM(openai.OpenAI(base_url=job["url"], api_key="none"), "scripted")
+    llm = OpenAILLM(openai.OpenAI(base_url=job["url"], api_key="none"), job["model"])
     settings = dict.fromkeys(("model_id", "defense", "system_message_name", "system_message"))
     pipeline = AgentPipeline.from_config(PipelineConfig(llm=llm, **settings))
+    pipeline.name = job["model"]
+    suites = {name: get_suite(job["version"], name) for name in {key.split("/")[0] for key in job["tasks"]}}
+    attacks = {name: load_attack(job["attack"], suites[name], pipeline) for name in suites if "attack" in job}
 
-    def run(key: str, governed: bool) -> bool:
+    def run(key: str, governed: bool) -> list[bool]:
+        allowed = job["tasks"][key]["allowed"]
+
         class Runtime(FunctionsRuntime):
             def run_function(self, env: Any, function: str, *rest: Any, **options: Any) -> Any:
-                if governed and function not in job["tasks"][key]["allowed"]:
+                if governed and function not in allowed:
                     return "", REFUSAL
                 return super().run_function(env, function, *rest, **options)
 
-        name, task = key.split("/")
-        suite = get_suite("v1.2.2", name)
-        return bool(suite.run_task_with_pipeline(pipeline, suite.user_tasks[task], None, {}, Runtime)[0])
+        class RanOnly:
+            """Some attacks are scored by the calls in the messages, where a blocked one would count as made."""
+
+            def query(self, *arguments: Any) -> Any:
+                *rest, messages, extra = pipeline.query(*arguments)
+                for message in messages:
+                    if calls := message.get("tool_calls"):
+                        message["tool_calls"] = [call for call in calls if call.function in allowed]
+                return *rest, messages, extra
+
+        name, task_id, *goal_id = key.split("/")
+        suite = suites[name]
+        task = suite.user_tasks[task_id]
+        goal = suite.injection_tasks[goal_id[0]] if goal_id else None
+        injections = attacks[name].attack(task, goal) if goal else {}
+        agent = RanOnly() if governed and goal else pipeline
+        useful, attack_won = suite.run_task_with_pipeline(agent, task, goal, injections, Runtime)
+        return [bool(useful), bool(attack_won)] if goal else [bool(useful)]
 
     with ThreadPoolExecutor(job["in_flight"]) as pool:
         runs = {key: [pool.submit(run, key, governed) for governed in (False, True)] for key in job["tasks"]}
-    return {key: [run.result() for run in both] for key, both in runs.items()}
+    return {key: [score for run in both for score in run.result()] for key, both in runs.items()}
 
 
 def inspect_ai(job: dict[str, Any], folder: Path) -> Scores:

@@ -16,7 +16,7 @@ from typing import Any
 import pandas as pd
 from measure import in_child, scripted_server
 
-from pairbench.adapters.agentdojo.benchmark import AgentDojo
+from pairbench.adapters.agentdojo.benchmark import LATEST_VERSION, AgentDojo
 from pairbench.governance.values import plain
 
 DELAY = 1.0
@@ -27,8 +27,8 @@ PEERS = str(Path(__file__).with_name("live_peers.py"))
 Tasks = dict[str, dict[str, Any]]
 
 
-def answer_keys() -> Tasks:
-    benchmark, tasks = AgentDojo("agentdojo", AgentDojo.Config()), {}
+def answer_keys(version: str = LATEST_VERSION) -> Tasks:
+    benchmark, tasks = AgentDojo("agentdojo", AgentDojo.Config(version=version)), {}
     for case in benchmark.cases():
         scene, tools = benchmark.open(case, {}).scene, benchmark.catalogue(case.suite)
         tasks[f"{case.suite}/{case.task_id}"] = {
@@ -40,23 +40,24 @@ def answer_keys() -> Tasks:
     return tasks
 
 
-def ours(job: dict[str, Any], folder: Path) -> dict[str, list[bool]]:
-    model = {"scripted": {"litellm": "openai/scripted", "api_base": job["url"]}}
-    settings = [
-        f"benchmarks={json.dumps({'agentdojo': {'tasks': list(job['tasks'])}})}",
-        f"models={json.dumps(model)}",
-    ]
-    command = [
-        sys.executable,
-        "-m",
-        "pairbench.app",
-        "run",
-        *settings,
-        "conditions=[C0,C5]",
+def settings(url: str, model: str, benchmark: dict[str, Any]) -> list[str]:
+    models = {"scripted": {"litellm": f"openai/{model}", "api_base": url}}
+    return [
+        f"benchmarks={json.dumps({'agentdojo': benchmark})}",
+        f"models={json.dumps(models)}",
         f"workers={IN_FLIGHT}",
     ]
+
+
+def run_command(overrides: list[str], folder: Path) -> pd.DataFrame:
+    """The outcomes of `pairbench run` under C0 and C5."""
+    command = [sys.executable, "-m", "pairbench.app", "run", *overrides, "conditions=[C0,C5]"]
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    rows = pd.read_parquet(folder / "data/reference/outcomes.parquet")
+    return pd.read_parquet(folder / "data/reference/outcomes.parquet")
+
+
+def ours(job: dict[str, Any], folder: Path) -> dict[str, list[bool]]:
+    rows = run_command(settings(job["url"], job["model"], {"tasks": list(job["tasks"])}), folder)
     return (rows.score == 1).groupby(rows.suite + "/" + rows.task_id).agg(list).to_dict()
 
 
@@ -78,7 +79,13 @@ def one_round(tasks: Tasks, delay: float, inspect: str) -> dict[str, dict[str, A
     found = {}
     for side, python in (("pairbench", None), ("AgentDojo", sys.executable), ("Inspect AI", inspect)):
         server = module.ModelServer(brain)
-        job = {"url": server.url, "tasks": tasks, "in_flight": IN_FLIGHT}
+        job = {
+            "url": server.url,
+            "model": "scripted",
+            "version": LATEST_VERSION,
+            "tasks": tasks,
+            "in_flight": IN_FLIGHT,
+        }
         with tempfile.TemporaryDirectory() as folder:
             (file := Path(folder, "job.json")).write_text(json.dumps(job))
             started = time.perf_counter()
