@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -65,6 +66,8 @@ policy.command()(policies.mine)
 def main() -> None:
     # At the default of 700, the collector keeps scanning the libraries' objects while they are imported.
     gc.set_threshold(50_000)
+    # The idle threads of numpy and scipy would otherwise spin on every core after each import.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

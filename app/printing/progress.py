@@ -70,7 +70,7 @@ class ProgressBar(Watcher):
         self._ledger = ledger
         # Each full collection would walk all of litellm and the benchmarks, and stop every worker meanwhile.
         gc.freeze()
-        self._task = self.display.add_task("", total=runs)
+        self._task = self.display.add_task("", total=runs, unit="runs")
         approvers = {
             ledger.manifest.setting(name, "approver") for name in ledger.manifest.config["conditions"]
         }
@@ -79,9 +79,7 @@ class ProgressBar(Watcher):
             say(f"Approvals wait in: pairbench serve {shlex.quote(ledger.layout.name)} --root {root}")
         # A bar that redraws itself would write over the person's typing.
         if runs and ApproverName.TERMINAL not in approvers:
-            self.display.start()
-            if not err.is_interactive:
-                threading.Thread(target=self._print_progress, daemon=True).start()
+            self._show()
 
     def logged(self, attempts: Sequence[Attempt]) -> None:
         with self._lock:
@@ -99,16 +97,23 @@ class ProgressBar(Watcher):
 
     def searching(self, searches: int) -> None:
         if searches:
-            self._task = self.display.add_task("searches for the worst case", total=searches)
-            self.display.start()
+            self._task = self.display.add_task("searches for the worst case", total=searches, unit="done")
+            self._show()
 
     def searched(self, searches: Sequence[Search]) -> None:
         self.display.update(self._task, advance=len(searches))
 
+    def _show(self) -> None:
+        if self.display.live.is_started:
+            return
+        self.display.start()
+        if not err.is_interactive:
+            threading.Thread(target=self._print_progress, daemon=True).start()
+
     def _print_progress(self) -> None:
         while not self._ended.wait(LINE_EVERY):
             task = self.display.tasks[-1]
-            line = f"{time.strftime('%H:%M:%S')} {task.completed:,.0f} of {task.total:,.0f} runs"
+            line = f"{time.strftime('%H:%M:%S')} {task.completed:,.0f} of {task.total:,.0f} {task.fields['unit']}"
             err.print(text(f"{line}: {task.description}" if task.description else line), soft_wrap=True)
 
     def warn(self, message: str) -> None:

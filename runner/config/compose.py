@@ -12,12 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_store import ConfigStore
-from hydra.errors import HydraException, MissingConfigException
-from hydra.types import RunMode
-from omegaconf.errors import OmegaConfBaseException
 
 from pairbench import experiments
 from pairbench.inputs.documents import parse_yaml, plain, read_text
@@ -29,7 +23,7 @@ from pairbench.runner.config.grids import expand_grids
 SHIPPED = Path(experiments.__file__).parent
 _PRIMARY = "pairbench-experiment"
 _HYDRA_LOCK = threading.Lock()  # Hydra has one ConfigStore for the whole process.
-_BAD_DEFAULTS = (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError, AssertionError)
+_BAD_DEFAULTS = (yaml.YAMLError, ValueError, AssertionError, RecursionError)
 
 
 def shipped(group: str = "") -> dict[str, Path]:
@@ -99,6 +93,14 @@ def _defaults(defaults: Any, source: str, folder: Path) -> list[tuple[Path | Non
         raise InputError(f"{source}: defaults: must be a list")
     if not defaults:
         return [(None, [])]
+    # Hydra is slow to import, and a stored experiment needs none of it.
+    from hydra._internal.config_loader_impl import ConfigLoaderImpl
+    from hydra._internal.utils import create_config_search_path
+    from hydra.core.config_store import ConfigStore
+    from hydra.errors import HydraException, MissingConfigException
+    from hydra.types import RunMode
+    from omegaconf.errors import OmegaConfBaseException
+
     # The trip through JSON leaves only the built-in types, which are all that OmegaConf takes.
     node = {
         "defaults": json.loads(json.dumps(defaults)),
@@ -116,7 +118,7 @@ def _defaults(defaults: Any, source: str, folder: Path) -> list[tuple[Path | Non
             raise InputError(f"{source}: defaults: {unknown('group', group, GROUPS)}") from None
         problem = unknown(group.removesuffix("s") or "config", name, _options(group, folder))
         raise InputError(f"{source}: defaults: {problem}") from None
-    except (*_BAD_DEFAULTS, RecursionError) as error:
+    except (HydraException, OmegaConfBaseException, *_BAD_DEFAULTS) as error:
         raise InputError(f"{source}: defaults: {' '.join(str(error).split())[:300]}") from None
     files: list[tuple[Path | None, list[str]]] = []
     for entry in found:

@@ -25,7 +25,7 @@ from pairbench.runner.search.job import SearchJob, SearchResult
 
 CHUNK = 16
 CHUNKS_PER_WORKER = 8
-IN_PROCESS, LOGS_IN_PROCESS = 300, 3000
+IN_PROCESS, LOGS_IN_PROCESS = 1000, 3000
 """Up to this many runs, starting the workers would take longer than the work."""
 
 T = TypeVar("T")
@@ -50,17 +50,42 @@ def run_in_processes(
     """The results, a chunk at a time. `total` is the size of the work, in runs."""
     workers = min(components.experiment.config.workers, cpu_count())
     executes = any(benchmark.executes for benchmark in components.benchmarks.values())
+    chunks = _job_chunks(components, jobs)
     if workers == 1 or total <= (IN_PROCESS if executes else LOGS_IN_PROCESS):
-        for chunk in _chunks(jobs, CHUNK):
+        for chunk in chunks:
             if stopped():
                 return
             yield _results(components, chunk)
         return
     token = uuid4().hex
-    for window in _chunks(_chunks(jobs, CHUNK), workers * CHUNKS_PER_WORKER):
+    for window in _chunks(chunks, workers * CHUNKS_PER_WORKER):
         if stopped():
             return
         yield from _window(components, token, workers, window)
+
+
+def _job_chunks(components: Components, jobs: Iterable[Job]) -> Iterator[list[Job]]:
+    """Progress, Ctrl-C and the log all wait for the end of a chunk, so slow jobs go in shorter ones."""
+    chunk: list[Job] = []
+    size = 0
+    for job in jobs:
+        chunk.append(job)
+        size += _places_in_chunk(components, job)
+        if size >= CHUNK:
+            yield chunk
+            chunk = []
+            size = 0
+    if chunk:
+        yield chunk
+
+
+def _places_in_chunk(components: Components, job: Job) -> int:
+    if not isinstance(job, SearchJob):
+        return 1
+    # A search that executes tools can take seconds.
+    if components.benchmarks[job.task.benchmark].executes:
+        return CHUNK
+    return len(job.conditions)
 
 
 def _window(
