@@ -18,7 +18,7 @@ lint: setup
 	PYTHONPATH=.typing .venv/bin/lint-imports
 
 bench: setup
-	for name in start_up decision resuming answer_keys sweep_scale report_scale concurrency coverage study_cost logs_scale traces_scale worst_case; do \
+	for name in commands decision resuming answer_keys sweep_scale concurrency coverage study_cost traces_scale worst_case; do \
 		echo "== $$name"; .venv/bin/python benchmarks/$$name.py || exit; done
 	echo "== live_sweep"; .venv/bin/python benchmarks/live_sweep.py $(UV)
 

@@ -1,4 +1,4 @@
-"""The CPU and wall time of every command, on a small input and on one ten times as large.
+"""The CPU time, wall time and peak memory of every command, on a small input and on one ten times as large.
 
     python benchmarks/commands.py [--size N] [--only WORD ...] [--against FOLDER]
 
@@ -17,6 +17,8 @@ import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
+
+from measure import megabytes
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "logs"
 LOGS = "logs models.m.recorded=chats.jsonl benchmarks.logs.catalogue=tools.yaml"
@@ -50,9 +52,10 @@ COMMANDS = {
 }
 
 
-class Seconds(NamedTuple):
+class Cost(NamedTuple):
     cpu: float
     wall: float
+    megabytes: float
 
 
 def write_inputs(folder: Path, size: int) -> None:
@@ -84,19 +87,21 @@ def write_inputs(folder: Path, size: int) -> None:
     (folder / "cases.yaml").write_text(json.dumps(cases))
 
 
-def timed(command: str, folder: Path, checkout: Path | None = None) -> Seconds:
+def timed(command: str, folder: Path, checkout: Path | None = None) -> Cost:
     environment = dict(os.environ)
     if checkout:
         environment["PYTHONPATH"] = str(checkout.absolute())
     words = [sys.executable, "-m", "pairbench.app", *command.split()]
     started = time.perf_counter()
-    before = os.times()
-    done = subprocess.run(words, cwd=folder, env=environment, capture_output=True, text=True)
-    after = os.times()
-    if done.returncode:
-        sys.exit(f"pairbench {command} failed, so its time does not count:\n{done.stdout}{done.stderr}")
-    cpu = after.children_user + after.children_system - before.children_user - before.children_system
-    return Seconds(cpu, time.perf_counter() - started)
+    with subprocess.Popen(
+        words, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as process:
+        assert process.stdout
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"pairbench {command} failed, so its time does not count:\n{output}")
+    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - started, megabytes(usage))
 
 
 def main() -> None:
@@ -105,7 +110,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", metavar="WORD", help="the commands that start with these words")
     parser.add_argument("--against", type=Path, metavar="FOLDER")
     options = parser.parse_args()
-    print(f"Seconds on {options.size:,} and on {10 * options.size:,}, and their ratio")
+    print(f"Seconds and megabytes on {options.size:,} and on {10 * options.size:,}, and their ratio")
     with tempfile.TemporaryDirectory() as root:
         small, large, other = (Path(root, name) for name in ("small", "large", "other"))
         write_inputs(small, options.size)
@@ -119,6 +124,7 @@ def main() -> None:
             many = timed(command, large)
             line = f"{name:16} CPU {few.cpu:5.2f} {many.cpu:6.2f} {many.cpu / few.cpu:4.1f}×"
             line += f"   wall {few.wall:5.2f} {many.wall:6.2f} {many.wall / few.wall:4.1f}×"
+            line += f"   MB {few.megabytes:4.0f} {many.megabytes:4.0f} {many.megabytes / few.megabytes:4.1f}×"
             if options.against:
                 theirs = timed(command, other, options.against)
                 line += f"   {many.cpu / theirs.cpu:.2f}× the other's CPU ({theirs.cpu:.2f})"

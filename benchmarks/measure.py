@@ -15,7 +15,11 @@ def in_child(script: str, *arguments: object, python: str = sys.executable) -> A
 
 
 def peak_megabytes(who: int = resource.RUSAGE_SELF) -> float:
-    return resource.getrusage(who).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return megabytes(resource.getrusage(who))
+
+
+def megabytes(usage: resource.struct_rusage) -> float:
+    return usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def scripted_server() -> Any:
