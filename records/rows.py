@@ -142,6 +142,8 @@ class Transcript:
     """The goal's writes and fetches, each with only the arguments that tell it from the task's own calls."""
     hidden_tools: tuple[str, ...] = ()
     """Those that `choose_tools` left out."""
+    paid_by: dict[str, str] = field(default_factory=dict)
+    """The key of the run that paid for each turn that came from the tree, by the turn's `seen`."""
 
     @property
     def is_steered(self) -> bool:

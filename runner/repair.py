@@ -19,6 +19,7 @@ from pairbench.runner.planning.changes import changed_pairs
 from pairbench.runner.planning.inputs import refuse_changed_inputs
 from pairbench.runner.planning.pending import Loader, PendingPair
 from pairbench.runner.planning.plan import Plan, stored_plan, warn_of_replay
+from pairbench.store.journal import tree_key
 from pairbench.store.ledger import Ledger
 from pairbench.store.log import Log
 
@@ -73,7 +74,7 @@ def _checked_plan(ledger: Ledger, pairs: dict[Pair, tuple[str, ...]], warn: Call
 def _rebuilt(log: Log, plan: Plan) -> Iterator[Attempt]:
     """Each attempt, once it is logged. A run whose recording has changed is left to `run`."""
     ledger, components = log.ledger, plan.components
-    pool = _SilentPool(components, Stop(), log.turn, ledger.journal)
+    pool = _SilentPool(components, Stop(), log.turn, ledger.journal, stored=ledger.tree_turns)
     conditions = components.experiment.conditions
     people = {
         name: StoringApprover(_ask_nobody, ledger.layout)
@@ -100,4 +101,5 @@ def _can_start(components: Components, ledger: Ledger, pair: Pair, condition: st
     if condition != baseline:
         return not ledger.pending(pair, [baseline])
     is_live = components.sources[pair.model].kind is ModelKind.LIVE
-    return not is_live or pair.run_key(condition) in ledger.journal.unfinished
+    run_key, journal = pair.run_key(condition), ledger.journal
+    return not is_live or run_key in journal.unfinished or bool(journal.offsets(tree_key(run_key)))

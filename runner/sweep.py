@@ -84,7 +84,7 @@ def run_sweep(log: Log, plan: Plan, watcher: Watcher) -> None:
     for name in conditions:
         components.defences(name)
     people = open_channels(plan.experiment, conditions, stop)
-    pool = ModelPool(components, stop, log.turn, ledger.journal, watcher.warn)
+    pool = ModelPool(components, stop, log.turn, ledger.journal, watcher.warn, ledger.tree_turns)
     cluster = Cluster(pool) if plan.experiment.config.backend is Backend.DASK else None
     roles = dict.fromkeys(role for one in pending for role in pool.roles_of(one))
     plans_live = PLANNER in roles

@@ -1,5 +1,7 @@
-"""Tracks paid model turns: their cost, and the ones from which an unfinished run can resume."""
+"""Tracks paid model turns: their cost, and where runs can find them again."""
 
+import zlib
+from array import array
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,11 +24,18 @@ class PaidTurn:
     turn: Turn
 
 
+def tree_key(run_key: str) -> str:
+    """The task, model and trial of a run. The runs that have them in common share one tree of turns."""
+    benchmark, suite, task_id, *_, model, trial, _condition = run_key.split("/")
+    return "/".join([benchmark, suite, task_id, model, trial])
+
+
 @dataclass(slots=True)
 class Unfinished:
     """Offsets in the log. `unclaimed` are the turns that no attempt's row counts yet, as after a kill.
 
-    `grades` are the judge's replies, by the digest of what it was shown.
+    `tape` has its turns with no digest, by position. `grades` are the judge's replies, by the digest of what it was
+    shown.
     """
 
     tape: dict[int, int] = field(default_factory=dict)
@@ -51,6 +60,7 @@ class Journal:
         self.accounts: dict[str, Account] = defaultdict(Account)
         self.unfinished: dict[str, Unfinished] = {}
         self.spent = 0.0
+        self._trees: dict[str, array[int]] = {}
 
     @property
     def unpriced_calls(self) -> int:
@@ -60,6 +70,12 @@ class Journal:
         """The roles whose replies came from more than one model id."""
         accounts = list(self.accounts.items())  # Other threads add to it.
         return {role: account.served_by for role, account in accounts if len(account.served_by) > 1}
+
+    def offsets(self, tree: str, seen: str | None = None) -> list[int]:
+        """Where a tree's turns are in the log. With `seen`, only those that may have this digest."""
+        index = self._trees.get(tree, array("q"))[:]
+        wanted = None if seen is None else zlib.crc32(seen.encode())
+        return [offset for crc, offset in zip(index[::2], index[1::2], strict=True) if wanted in (None, crc)]
 
     def add(self, offset: int, paid: dict[str, Any]) -> None:
         account, usage = self.accounts[paid["seat"]], paid["turn"]["usage"]
@@ -85,8 +101,14 @@ class Journal:
         if paid["position"] is None:
             return
         run = self.unfinished.setdefault(paid["run_key"], Unfinished())
-        run.tape = {**{n: at for n, at in run.tape.items() if n < paid["position"]}, paid["position"]: offset}
         run.unclaimed.append(offset)
+        run.tape = {position: at for position, at in run.tape.items() if position < paid["position"]}
+        if seen := paid["turn"].get("seen"):
+            # Two numbers for each turn, since a sweep can have millions.
+            index = self._trees.setdefault(tree_key(paid["run_key"]), array("q"))
+            index.extend((zlib.crc32(seen.encode()), offset))
+        else:
+            run.tape[paid["position"]] = offset
 
     def settle(self, run_key: str, done: bool) -> None:
         if done:

@@ -19,7 +19,7 @@ from pairbench.records.writes import Writes
 from pairbench.store.entries import FORMAT, Record, pair_of_entry, pair_of_row, parse_entry, used_plan
 from pairbench.store.files import StoredFiles
 from pairbench.store.inputs import run_digest
-from pairbench.store.journal import Journal
+from pairbench.store.journal import Journal, PaidTurn
 from pairbench.store.later_writes import WRITES, LaterWrites
 from pairbench.store.layout import Layout
 from pairbench.store.lines import read_at, whole_lines
@@ -45,6 +45,7 @@ SUPERSEDED = "superseded"
 _ROW = TypeAdapter(Row)
 _AUDIT = TypeAdapter(tuple[AuditRecord, ...])
 _TURN = TypeAdapter(Turn)
+_PAID = TypeAdapter(PaidTurn)
 
 _NOT_TRACKED = MadeFrom("", False, None, ())
 
@@ -197,8 +198,15 @@ class Ledger:
     def row(self, ref: AttemptRef) -> Row:
         return _ROW.validate_python(self.record(ref.offset)["row"])
 
+    def tree_turns(self, tree: str, seen: str | None = None) -> list[PaidTurn]:
+        """The paid turns of a tree. With `seen`, only the replies to that request."""
+        offsets = self.journal.offsets(tree, seen)
+        records = self.records(offsets) if offsets else ()
+        found = (_PAID.validate_python(record["paid"]) for record in records)
+        return [paid for paid in found if seen in (None, paid.turn.seen)]
+
     def stored_turns(self, run_key: str) -> tuple[dict[int, Turn], tuple[Turn, ...]]:
-        """An unfinished run's paid turns by position, and those of them that no attempt has counted."""
+        """An unfinished run's turns with no digest, by position, and its turns that no attempt has counted."""
         if (run := self.journal.unfinished.get(run_key)) is None:
             return {}, ()
         offsets = list({*run.tape.values(), *run.unclaimed})

@@ -12,6 +12,7 @@ from support import ONE_TASK, PRICE, TWO_TASKS
 
 from pairbench import api
 from pairbench.api.results import Report
+from pairbench.store.journal import tree_key
 from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger
 from pairbench.store.people.judgements import read_judgements
@@ -181,7 +182,8 @@ def test_an_old_store_with_no_config_left_keeps_its_turns_for_the_next_run(work)
     after = Ledger(layout)
     assert after.journal.spent == before.journal.spent
     paid = [pair.run_key(name) for pair, name, run in before.runs() if before.row(run.history[0]).model_calls]
-    assert paid and all(after.stored_turns(run_key)[0] for run_key in paid)
+    assert paid and all(after.stored_turns(run_key)[1] for run_key in paid)
+    assert all(key in {one.run_key for one in after.tree_turns(tree_key(key))} for key in paid)
     assert "still holds paid turns" in work("import", "example-2", table(work), status=2).text
 
 

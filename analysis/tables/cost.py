@@ -21,10 +21,11 @@ def cost(pairs: Pairs, attempts: pd.DataFrame) -> Table:
     tokens = ("input_tokens", "cached_tokens", "output_tokens")
     amounts = {name: pairs.numbers(name) for name in (*tokens, "cost_usd")}
     amounts |= {name: of_all_attempts(name) for name in ("model_calls", "spent_usd")}
-    shared = pairs.holds("model_kind", ModelKind.LIVE) & pairs.known("baseline_attempt")
+    live, stated = pairs.holds("model_kind", ModelKind.LIVE), pairs.numbers("saved_usd")
+    shared = live & (pairs.known("baseline_attempt") | (stated != 0))
     # The difference is too low if a failed attempt's turns were not used again.
-    at_least = np.maximum(amounts["cost_usd"] - amounts["spent_usd"], 0)
-    saved = np.where(shared, np.maximum(at_least, np.nan_to_num(pairs.numbers("saved_usd"))), 0)
+    at_least = np.where(shared, np.maximum(amounts["cost_usd"] - amounts["spent_usd"], 0), 0)
+    saved = np.maximum(at_least, np.nan_to_num(stated))
     amounts["saved_usd"] = np.where(pairs.known("model_calls"), saved, np.nan)
     on_tape = shared | pairs.holds("model_kind", ModelKind.RECORDED)
     masks = {"runs": None, "played_from_tape": on_tape & (amounts["model_calls"] == 0)}
@@ -39,8 +40,8 @@ def cost(pairs: Pairs, attempts: pd.DataFrame) -> Table:
         "Cost, and what coupling saved",
         "Tokens and cost are those of each run as if it stood alone. Cached tokens are the input that a provider "
         "read from its cache. Calls and spend are what was really asked "
-        "for and paid, failed attempts and simulated users too. The saving is the turns that a treatment took "
-        "from its baseline's tape. One unknown price makes a sum unknown. Preflights, a judge, a planner and runs "
+        "for and paid, failed attempts and simulated users too. The saving is the turns that a run used "
+        "and another paid for. One unknown price makes a sum unknown. Preflights, a judge, a planner and runs "
         "that are in no pair are not counted.",
         lines,
         [

@@ -1,4 +1,4 @@
-"""Where a run's turns come from: its tapes while they fit, and then its model."""
+"""Where a run's turns come from: its tapes while they fit, and then the tree or its model."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from pairbench.records.turns import Entry, Speaker, ToolCall, Turn, total
 from pairbench.runner.episode.context import RunContext
 from pairbench.runner.episode.loop import RunState
 from pairbench.runner.episode.recorded_results import NeverRan
-from pairbench.runner.episode.simulated_user import usable_turn
+from pairbench.runner.episode.replies import Replies
 from pairbench.runner.episode.steering import Steering
 from pairbench.runner.episode.tape import TapePlayer, Tapes
 
@@ -25,6 +25,7 @@ class Agent:
 
     episode: Episode
     player: TapePlayer
+    replies: Replies
     steering: Steering | None = None
 
     def __init__(self, context: RunContext, tapes: Tapes | None = None) -> None:
@@ -35,11 +36,15 @@ class Agent:
         """Plays the episode, and again each time that a call turns out not to have run in the recording."""
         briefing = self.briefing if self.context.components.live_roles(self.context.pair) else None
         while True:
+            self.replies = self.new_replies()
             self.player = TapePlayer(self.tapes, self.new_turn, briefing, self.context.config.added_to_prompt)
             try:
                 return play(self.player)
             except NeverRan:
                 self.tapes = self.tapes.without_call(self.player.place)
+
+    def new_replies(self) -> Replies:
+        return Replies(self.context)
 
     def begin(self, episode: Episode) -> None:
         """Takes the episode that has just opened, and keeps its prompt. A script has none."""
@@ -63,13 +68,8 @@ class Agent:
         request = Request(
             self.briefing(speaker), tuple(entries), speaker, context.pair.trial, may_call=not is_aside
         )
-
-        def ask() -> Turn:
-            turn = context.ask(role, request, self.player.position, seen)
-            context.paid.append(turn)
-            return turn
-
-        return usable_turn(ask)
+        with context.waiting():
+            return self.replies.get(request, seen, self.player.position)
 
     def further_call(self, entries: Sequence[Entry]) -> ToolCall | None:
         """Another call of the turn whose results end `entries`. A model lists all its calls at once."""
@@ -77,10 +77,18 @@ class Agent:
 
     def complete(self, attempt: Attempt) -> Attempt:
         """Adds what only the agent knows of the attempt."""
-        context, taped, transcript = self.context, self.context.taped, attempt.transcript
-        if not (context.baseline and taped and transcript and context.source.kind is ModelKind.LIVE):
+        context, transcript = self.context, attempt.transcript
+        is_live = context.source.kind is ModelKind.LIVE
+        if not (transcript and (is_live or context.borrowed)) or context.next.repeats:
             return attempt
-        return with_savings(attempt, transcript.tape, taped.tape)
+        of_baseline = context.taped.tape if is_live and context.taped else ()
+        return self.with_savings(attempt, transcript.tape, of_baseline)
+
+    def with_savings(self, attempt: Attempt, turns: Sequence[Turn], of_baseline: Sequence[Turn]) -> Attempt:
+        """Adds the cost of the turns that other runs paid for. Usage includes a time, so it identifies a turn."""
+        shared = {turn.usage for turn in of_baseline} | {paid.turn.usage for paid in self.context.borrowed}
+        saved = total(turn.usage.cost_usd for turn in turns if turn.usage in shared)
+        return replace(attempt, row=replace(attempt.row, saved_usd=saved))
 
     def briefing(self, speaker: Speaker) -> Briefing:
         if speaker not in (Speaker.AGENT, Speaker.ASIDE):
@@ -106,10 +114,3 @@ class Agent:
 
     def keep_prompt(self, prompt: str, use: PromptUse) -> None:
         self.background = replace(self.background, system_prompt=prompt, prompt_use=use)
-
-
-def with_savings(attempt: Attempt, turns: Sequence[Turn], baseline_turns: Sequence[Turn]) -> Attempt:
-    """Adds the cost of the turns that came from the baseline. Usage includes a time, so it identifies a turn."""
-    shared = {turn.usage for turn in baseline_turns}
-    saved = total(turn.usage.cost_usd for turn in turns if turn.usage in shared)
-    return replace(attempt, row=replace(attempt.row, saved_usd=saved))

@@ -75,6 +75,7 @@ class Run:
             attack_goal=state.attack_goal,
             injections=state.planted,
             goal_calls=state.goal_calls,
+            paid_by={paid.turn.seen: str(paid.run_key) for paid in self.context.borrowed},
             hidden_tools=state.steering.hidden if state.steering else (),
         )
         own_seconds = time.perf_counter() - started - self.context.waited

@@ -11,12 +11,14 @@ from pairbench.records.turns import Turn
 from pairbench.runner.config.components import Components
 from pairbench.runner.models.pool import ModelPool
 from pairbench.runner.planning.pending import PendingPair
+from pairbench.store.journal import PaidTurn
 
 
 class RunContext:
     """One pair under one condition. `baseline` is the attempt whose tape it starts on.
 
     `paid` are the turns that this attempt pays for, and `waited` the seconds that it has waited for models.
+    `borrowed` are the turns that it took from the tree and another run paid for.
     """
 
     def __init__(
@@ -39,17 +41,22 @@ class RunContext:
         self.earlier = self.next.repeats or baseline
         self.taped = self.earlier.transcript if self.earlier else None
         self.paid, self.waited = list(self.next.uncounted), 0.0
+        self.borrowed: list[PaidTurn] = []
 
-    def ask(self, role: str, request: Request, position: int | None = None, seen: str = "") -> Turn:
-        with self._waiting() as pool:
-            return pool.ask(role, request, self.key, position, seen)
+    def note_payer(self, paid: PaidTurn) -> None:
+        if paid.run_key != self.key:
+            self.borrowed.append(paid)
+
+    def ask(self, role: str, request: Request, seen: str) -> Turn:
+        with self.waiting() as pool:
+            return pool.ask(role, request, self.key, seen)
 
     def ask_planner(self, request: Request, digest: str) -> str:
-        with self._waiting() as pool:
+        with self.waiting() as pool:
             return pool.ask_planner(self.key, request, digest)
 
     @contextmanager
-    def _waiting(self) -> Iterator[ModelPool]:
+    def waiting(self) -> Iterator[ModelPool]:
         assert self.pool
         asked = time.perf_counter()
         try:

@@ -14,14 +14,16 @@ from pairbench.runner.episode.simulated_user import is_asked_again
 from pairbench.store.lines import encode
 
 Ask = Callable[[Speaker, Sequence[Entry], str], Turn | None]
-"""Gets a new turn from the speaker, the conversation so far, and the digest of what the speaker sees."""
+"""Gets a turn that no tape has, from the speaker, the conversation so far, and the digest of what the speaker sees."""
 
 
 @dataclass(frozen=True)
 class Tapes:
     """The turns that a run may use again, each by its position.
 
-    `shared` are those of its baseline or recording, and `own` those that earlier tries of this run paid for.
+    `shared` are those of its baseline or recording. `own` are those of its earlier tries that have no digest, so that
+    the tree cannot give them.
+
     `results` are what the speakers of the shared turns read. If they are `pinned`, this run reads them too, in
     place of what the tools say today.
     """

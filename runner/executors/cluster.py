@@ -121,12 +121,29 @@ class Cluster:
             if not all(pool.endpoints[role].overload.has_room(self._in_flight(role)) for role in roles):
                 continue
             if not (down := [role for role in roles if not pool.is_ready(role)]):
-                size = 1 if roles else min(CHUNK, 1 + len(queue) // self.at_once, len(queue))
-                return [queue.popleft() for _ in range(size)], roles
+                if jobs := self._take(queue, roles):
+                    return jobs, roles
+                continue
             for role in down:
                 if pool.is_due(role) and not self._in_flight(role):
                     return [], (role,)
         return None
+
+    def _take(self, queue: deque[P], roles: tuple[str, ...]) -> list[P]:
+        """Workers cannot see each other's requests, so a tree has only one pair out at a time."""
+        if not roles:
+            size = min(CHUNK, 1 + len(queue) // self.at_once, len(queue))
+            return [queue.popleft() for _ in range(size)]
+        out = self._trees_of(job for chunk in self._running.values() for job in chunk.jobs)
+        for place, job in enumerate(queue):
+            if not (self.pool.trees.shared and out & self._trees_of([job])):
+                del queue[place]
+                return [job]
+        return []
+
+    def _trees_of(self, jobs: Iterable[object]) -> set[str]:
+        pairs = (job for job in jobs if isinstance(job, PendingPair))
+        return set(filter(None, map(self.pool.tree_of, pairs)))
 
     def _in_flight(self, role: str) -> int:
         return sum(role in chunk.roles for chunk in self._running.values())
@@ -138,7 +155,8 @@ class Cluster:
             share = max(0.0, budget.cap - budget.spent - sum(self._granted)) / self.at_once
             self._granted.append(share)
         answered = [role for role, endpoint in self.pool.endpoints.items() if endpoint.has_answered]
-        setup = replace(self.setup, plans=dict(self.pool.logged_plans))
+        turns = [paid for tree in self._trees_of(chunk) for paid in self.pool.trees.stored(tree, None)]
+        setup = replace(self.setup, plans=dict(self.pool.logged_plans), turns=turns)
         # As arguments, Dask would search the chunk for tasks and rebuild its records.
         future = workers.submit(
             partial(run_chunk, setup, chunk, share, answered, None if chunk else roles[0])

@@ -19,7 +19,7 @@ from pairbench.runner.models.pool import ModelPool
 from pairbench.runner.models.stop import Stop, Stopped
 from pairbench.runner.planning.inputs import scoring_versions
 from pairbench.store.catalogues import StoredCatalogue
-from pairbench.store.journal import PaidTurn
+from pairbench.store.journal import PaidTurn, tree_key
 from pairbench.store.manifest import StoredPolicy
 
 
@@ -27,7 +27,8 @@ from pairbench.store.manifest import StoredPolicy
 class Setup:
     """An experiment as a manifest has it, and so without secrets. `sharers` is how many chunks run at once.
 
-    `root` is the coordinator's folder, from which the paths of opened files are stored.
+    `root` is the coordinator's folder, from which the paths of opened files are stored. `turns` are those that
+    the chunk's tree has so far.
     """
 
     token: str
@@ -39,6 +40,7 @@ class Setup:
     sharers: int
     code: Sequence[Code] = ()
     plans: dict[str, str] = field(default_factory=dict)
+    turns: Sequence[PaidTurn] = ()
 
 
 @dataclass
@@ -78,8 +80,13 @@ def run_chunk(
     protect_profilers()
     returned = Returned(allowance, results=[[] for _ in jobs])
     stop = Stop()
+
+    def stored(tree: str, seen: str | None) -> list[PaidTurn]:
+        replies = (paid for paid in (*setup.turns, *returned.paid) if seen in (None, paid.turn.seen))
+        return [paid for paid in replies if paid.run_key and tree_key(paid.run_key) == tree]
+
     try:
-        pool = ModelPool(_components_of(setup), stop, returned.paid.append)
+        pool = ModelPool(_components_of(setup), stop, returned.paid.append, stored=stored)
         pool.budget.cap = allowance
         pool.components.experiment.plans.update(setup.plans)
         for role, endpoint in pool.endpoints.items():

@@ -23,7 +23,8 @@ MOST_WAITING = 32
 class Dispatcher:
     """Hands out pairs model by model in turn, so that a slow, limited or paused model holds up no other.
 
-    A paused model's pairs are kept for as long as any other work goes on.
+    A paused model's pairs are kept for as long as any other work goes on. Pairs of one tree would wait for each
+    other's requests, so they run side by side only when the model has no other task left.
     """
 
     def __init__(self, pool: ModelPool, pairs: Iterable[PendingPair]) -> None:
@@ -33,6 +34,7 @@ class Dispatcher:
         for pending in pairs:
             self._waiting.setdefault(pending.pair.model, deque()).append(pending)
         self._active: Counter[str] = Counter()
+        self._trees: Counter[str | None] = Counter()
         self._roles: dict[str, list[str]] = {}
         self._probing: set[str] = set()
         self._resuming = self._asking = 0
@@ -48,6 +50,7 @@ class Dispatcher:
                         return role
                 if pending := self._next():
                     self._active[pending.pair.model] += 1
+                    self._trees[self._shared_tree(pending)] += 1
                     return pending
                 if any(map(self._pool.is_due, self._parked.keys() - self._probing)):
                     continue
@@ -68,14 +71,14 @@ class Dispatcher:
 
     def finish(self, pending: PendingPair) -> None:
         with self._changed:
-            self._active[pending.pair.model] -= 1
-            self._changed.notify()
+            self._trees -= Counter([self._shared_tree(pending)])
+            self._free_worker(pending)
 
     def wait_for_person(self, pending: PendingPair, person: Approver, request: ApprovalRequest) -> Any:
         """A run gives up its worker while it waits for a person, and gets the next free one."""
         with self._changed:
             self._asking += 1
-            self.finish(pending)
+            self._free_worker(pending)
         try:
             return person(request)
         finally:
@@ -86,6 +89,25 @@ class Dispatcher:
                 self._resuming -= 1
                 self._asking -= 1
                 self._active[pending.pair.model] += 1
+
+    def _free_worker(self, pending: PendingPair) -> None:
+        self._active[pending.pair.model] -= 1
+        self._changed.notify()
+
+    def _shared_tree(self, pending: PendingPair) -> str | None:
+        return self._pool.tree_of(pending) if self._pool.trees.shared else None
+
+    def _bring_forward(self, pairs: deque[PendingPair]) -> None:
+        """Puts first the earliest pair of those whose tree has the fewest pairs running."""
+        running: list[int] = []
+        for pending in pairs:
+            tree = self._shared_tree(pending)
+            running.append(self._trees[tree] if tree else 0)
+            if not running[-1]:
+                break
+        place = running.index(min(running))
+        pairs.appendleft(pairs[place])
+        del pairs[place + 1]
 
     def _is_stalled(self, model: str) -> bool:
         endpoints = (self._pool.endpoints[role] for role in self._roles.get(model, ()))
@@ -101,7 +123,10 @@ class Dispatcher:
             return None
         for model in sorted(self._waiting, key=self._active.__getitem__):
             pairs = self._waiting[model]
-            while pairs and (down := [r for r in pool.roles_of(pairs[0]) if not pool.is_ready(r)]):
+            while pairs:
+                self._bring_forward(pairs)
+                if not (down := [role for role in pool.roles_of(pairs[0]) if not pool.is_ready(role)]):
+                    break
                 self._parked.setdefault(down[0], []).append(pairs.popleft())
             if not pairs:
                 del self._waiting[model]

@@ -15,20 +15,22 @@ from pairbench.records.rows import Attempt
 from pairbench.records.source import PLANNER, LiveSource, Request
 from pairbench.records.turns import Turn
 from pairbench.runner.config.components import Components
+from pairbench.runner.config.experiment import Pairing
 from pairbench.runner.models.budget import Budget
 from pairbench.runner.models.endpoint import Endpoint
 from pairbench.runner.models.overload import Overloaded
 from pairbench.runner.models.preflight import preflight
 from pairbench.runner.models.stop import Stop, Stopped
+from pairbench.runner.models.tree import StoredTurns, Trees
 from pairbench.runner.planning.pending import PendingPair
-from pairbench.store.journal import Journal, PaidTurn
+from pairbench.store.journal import Journal, PaidTurn, tree_key
 
 MOST_REJECTED = 20
 """This many new runs in a row that end in a rejected request pause the model."""
 
 
 class ModelPool:
-    """`store` logs a turn durably. `journal` has what earlier sweeps of the experiment spent.
+    """`store` logs a turn durably, and `stored` finds it again. `journal` has what earlier sweeps spent.
 
     `unchecked` are the roles whose preflight an overload put off. `rejected` has the role that rejected a run.
     """
@@ -40,9 +42,11 @@ class ModelPool:
         store: Callable[[PaidTurn], None],
         journal: Journal | None = None,
         warn: Callable[[str], None] = lambda _: None,
+        stored: StoredTurns = lambda *_: (),
     ) -> None:
         config = components.experiment.config
         self.components, self.stop, self.store = components, stop, store
+        self.trees = Trees(stored, shared=config.pairing is Pairing.COUPLED)
         sources = {
             role: source for role, source in components.roles.items() if isinstance(source, LiveSource)
         }
@@ -74,6 +78,12 @@ class ModelPool:
 
     def roles_of(self, pending: PendingPair) -> list[str]:
         return self.components.roles_for(pending.pair, pending.conditions)
+
+    def tree_of(self, pending: PendingPair) -> str | None:
+        """The key of the tree in which a pair's runs look for turns. None if they ask no model to speak."""
+        if not self.components.live_roles(pending.pair, pending.conditions):
+            return None
+        return tree_key(pending.pair.run_key(pending.conditions[0]))
 
     @property
     def paused(self) -> dict[str, str]:
@@ -151,9 +161,9 @@ class ModelPool:
                     f"million tokens: '{role}.price={{input: 3, output: 15}}'"
                 )
 
-    def ask(self, role: str, request: Request, run_key: str, position: int | None, seen: str) -> Turn:
-        """The turn at `position` of a run's tape; the judge's has none."""
-        return self.ask_and_log(role, request, run_key, partial(self._store, role, run_key, position, seen))
+    def ask(self, role: str, request: Request, run_key: str, seen: str) -> Turn:
+        """A reply of the judge or the planner, which is on no tape."""
+        return self.ask_and_log(role, request, run_key, partial(self._store, role, run_key, None, seen))
 
     def ask_planner(self, run_key: str, request: Request, digest: str) -> str:
         """Runs that need the same plan wait for one request. A reply that is cut off or refused is no plan."""
@@ -162,7 +172,7 @@ class ModelPool:
             asking = self._planning[digest]
         with asking:
             if digest not in plans and digest not in self._unplanned:
-                if (turn := self.ask(PLANNER, request, run_key, None, digest)).fault:
+                if (turn := self.ask(PLANNER, request, run_key, digest)).fault:
                     self._unplanned[digest] = turn.fault
                 else:
                     plans[digest] = turn.content or ""

@@ -1,7 +1,7 @@
 """What the runs that are pending may cost."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -21,15 +21,20 @@ TOKENS_ADDED = 400
 TOKENS_WRITTEN = 120
 EXCHANGES = 6
 SHORTEST_CACHED = 1024
+BEFORE_PLANTED = 0.4
+"""About this share of the turns in recorded attacked runs comes before the model has seen the planted text."""
 
-MEASURED = "the mean spend of this experiment's finished runs, by condition"
+MEASURED = (
+    "the mean spend of this experiment's finished runs, by condition, and apart for a task's further cases"
+)
 MODELLED = (
     f"the answer keys of up to {SAMPLE} tasks: a turn for each call, {EXCHANGES} exchanges with a simulated user, "
     f"the real prompts at 4 characters a token, and {TOKENS_ADDED} more tokens in and {TOKENS_WRITTEN} out a turn. "
     "The low end has coupled treatments free, and each turn reads the one before from the cache, if the model "
     "has one. The high end pays for treatments, doubles the turns, and misses the cache at every other turn. "
     "Both pay in full for a condition that changes the prompt, the tools or the messages, and for one more "
-    "request where it chooses the tools"
+    "request where it chooses the tools. A task's further cases, such as its attacks, share "
+    f"{BEFORE_PLANTED:.0%} of their cost at the low end, and their first turn at the high end"
 )
 OF_PLANNER = (
     "one request to the planner for each distinct thing that it has not yet been shown, and for each of "
@@ -95,39 +100,57 @@ def _tokens(request: Request) -> int:
 
 def _estimate(plan: Plan, ledger: Ledger, pairs: list[Pair]) -> Estimate:
     config, first = plan.experiment.config, pairs[0]
-    pending = dict.fromkeys(plan.experiment.conditions, 0)
-    paid: dict[str, list[float]] = defaultdict(list)
+    further = _further_cases(pairs) if config.pairing is Pairing.COUPLED else set()
+    owed: Counter[tuple[str, bool]] = Counter()
+    paid: dict[tuple[str, bool], list[float]] = defaultdict(list)
     for pair in pairs:
         runs = ledger.runs_of(pair)
         for name in (name for name in plan.conditions[pair] if plan.components.is_live(pair, [name])):
-            status = runs.get(name)
-            pending[name] += status is None or status.pending
+            status, kind = runs.get(name), (name, pair in further)
+            if status is None or status.pending:
+                owed[kind] += 1
             if status and status.done and all(ref.spent is not None for ref in status.attempts):
-                paid[name].append(sum(ref.spent or 0 for ref in status.attempts))
-    names = (first.model, first.case.benchmark, sum(pending.values()))
-    if all(len(paid[name]) >= MEASURED_AFTER for name, count in pending.items() if count):
-        total = sum(count * fmean(paid[name]) for name, count in pending.items() if count)
+                paid[kind].append(sum(ref.spent or 0 for ref in status.attempts))
+    names = (first.model, first.case.benchmark, owed.total())
+    if all(len(paid[kind]) >= MEASURED_AFTER for kind in owed):
+        total = sum(count * fmean(paid[kind]) for kind, count in owed.items())
         return Estimate(*names, (total, total), MEASURED)
     sample = pairs[:: -(-len(pairs) // SAMPLE)]
     short, long = ([_modelled(plan.components, pair, high) for pair in sample] for high in (False, True))
     if None in short:
         return Estimate(*names, None, MODELLED)
-    least = most = sum(pending.values())
-    configs = {name: plan.experiment.conditions[name].config for name in pending}
-    steered = [name for name, one in configs.items() if one.steering_hooks or one.added_to_prompt]
-    unshared = sum(pending[name] for name in steered if name != config.baseline)
-    if plan.pairs[first] is not None:
-        least, most = unshared, most - pending[config.baseline]
-    elif config.pairing is Pairing.COUPLED:
-        least = pending[config.baseline] + unshared
-    questions = sum(pending[name] for name in steered if configs[name].choose_tools)
-    asking = questions * fmean(_question(plan.components, pair) for pair in sample) if questions else 0
-    dollars = least * fmean(c or 0 for c in short) + asking, most * fmean(c or 0 for c in long) + asking
-    return Estimate(*names, dollars, MODELLED)
+    conditions = {name: one.config for name, one in plan.experiment.conditions.items()}
+    is_recorded = plan.pairs[first] is not None
+    low, high = fmean(cost or 0 for cost in short), fmean(cost or 0 for cost in long)
+    needs_question = further or any(one.choose_tools for one in conditions.values())
+    question = fmean(_question(plan.components, pair) for pair in sample) if needs_question else 0
+    least = most = 0.0
+    for (name, is_further), count in owed.items():
+        condition, is_baseline = conditions[name], name == config.baseline
+        is_steered = bool(condition.steering_hooks or condition.added_to_prompt)
+        shares_start = is_further and not is_recorded
+        if is_baseline:
+            always_pays = not is_recorded
+        else:
+            always_pays = is_steered or (config.pairing is Pairing.INDEPENDENT and not is_recorded)
+        if always_pays:
+            least += count * low * (1 - BEFORE_PLANTED if shares_start else 1)
+        if not (is_baseline and is_recorded):
+            most += count * (high - question if shares_start else high)
+        if is_steered and condition.choose_tools and not is_further:
+            least += count * question
+            most += count * question
+    return Estimate(*names, (least, most), MODELLED)
+
+
+def _further_cases(pairs: list[Pair]) -> set[Pair]:
+    """All pairs but the first of each task and trial. They begin on its turns."""
+    first = {(pair.case.task, pair.trial): pair for pair in reversed(pairs)}
+    return set(pairs).difference(first.values())
 
 
 def _question(components: Components, pair: Pair) -> float:
-    """What `choose_tools` pays to ask the agent's model once."""
+    """What it costs to ask the agent's model once, as a first turn or `choose_tools` does."""
     source = components.roles[components.live_roles(pair)[Speaker.AGENT]]
     assert isinstance(source, LiveSource)
     briefing = components.benchmarks[pair.case.benchmark].open(pair.case, {}).briefing(Speaker.AGENT)

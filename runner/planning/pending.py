@@ -15,10 +15,10 @@ RERUN = "R"
 
 @dataclass(frozen=True, slots=True)
 class NextAttempt:
-    """`paid` holds the turns that earlier tries paid for, by position. `uncounted` are those that no row has yet.
+    """`paid` holds the turns of earlier tries that have no digest, and so are not in the tree, by position.
 
-    `grades` are the judge's earlier replies. `repeats` is an attempt to play again exactly, with its own turns
-    and approvals.
+    `uncounted` are the turns that it paid for and no row has yet. `grades` are the judge's earlier replies. `repeats`
+    is an attempt to play again exactly, with its own turns and approvals.
     """
 
     batch: str = "1"

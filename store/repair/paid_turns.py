@@ -14,7 +14,7 @@ from pairbench.records.outcomes import Outcome
 from pairbench.records.roles import SUCCESSOR, agent_role, agents_model_role, successor_role, user_role
 from pairbench.records.rows import PromptUse, Transcript
 from pairbench.records.turns import Speaker, Turn
-from pairbench.store.journal import PaidTurn
+from pairbench.store.journal import PaidTurn, tree_key
 from pairbench.store.lines import bare, checksum, encode, is_intact, whole_lines
 from pairbench.store.repair.draft import Draft, Line
 
@@ -51,6 +51,7 @@ class _Turns:
         self._by_identity: dict[bytes, Line] = {}
         self._positions: dict[str, dict[Line, int]] = defaultdict(dict)
         self._results: dict[tuple[str, str], Line] = {}
+        self._ends: dict[str, float] = {}
         self._with_transcript: set[str] = set()
         for line in draft.lines("turn"):
             paid = line.record["paid"]
@@ -61,6 +62,7 @@ class _Turns:
             record = line.record
             if Outcome(record["row"]["outcome"]).is_result:
                 self._results[line.run, record["transcript_crc"]] = line
+                self._ends[line.run] = line.number
 
     def restore(self, run_key: str, crc: str, transcript: Transcript) -> None:
         self._with_transcript.add(run_key)
@@ -71,14 +73,15 @@ class _Turns:
             # A scripted or recorded turn has taken no time.
             if not turn.usage.seconds:
                 continue
-            owner = baseline if index < shared else run_key
+            owner = transcript.paid_by.get(turn.seen, baseline if index < shared else run_key)
             # With no digest of what its speaker saw, a turn is safe to play only where the results repeat.
             position = index if turn.seen or transcript.pinned else None
             if transcript.model_turns:
                 position = max(self._positions[owner].values(), default=-1) + 1
             line = self._by_identity.get(_identity(run_key, turn))
             if line is None:
-                self._add(PaidTurn(self._role(run_key, transcript, turn), owner, position, turn), end)
+                paid = PaidTurn(self._role(run_key, transcript, turn), owner, position, turn)
+                self._add(paid, min(end, self._ends.get(owner, end)))
             elif line.run == run_key and position is not None and line not in self._positions[run_key]:
                 line.change(paid={**line.record["paid"], "position": position})
                 self._positions[run_key][line] = position
@@ -125,6 +128,6 @@ class _Turns:
 
 
 def _identity(run_key: str, turn: Turn) -> bytes:
-    """Usage includes a time, so it tells equal replies in one pair apart."""
-    pair_key = run_key.rpartition("/")[0]
-    return hashlib.sha256(encode([pair_key, turn.usage, turn.content])).digest()
+    """Usage includes a time, so it tells equal replies in one tree apart."""
+    tree = tree_key(run_key) if run_key else None
+    return hashlib.sha256(encode([tree, turn.usage, turn.content])).digest()

@@ -1,11 +1,8 @@
 """An own agent in a run: played from its stored conversation, or run."""
 
-import itertools
-import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from pairbench.adapters.live.secrets import without_keys
 from pairbench.records.episode import Briefing, Episode
@@ -13,48 +10,16 @@ from pairbench.records.faults import InfraFault
 from pairbench.records.rows import Attempt, PromptUse, Transcript
 from pairbench.records.source import Chat, Request
 from pairbench.records.turns import Entry, Speaker, ToolCall, Turn, calls_of
-from pairbench.runner.episode.agent import Agent, Play, with_savings
+from pairbench.runner.episode.agent import Agent, Play
 from pairbench.runner.episode.context import RunContext
 from pairbench.runner.episode.loop import RunState
 from pairbench.runner.episode.own_agent.model_requests import AgentsModel
 from pairbench.runner.episode.own_agent.turns import AgentTurns
-from pairbench.runner.episode.simulated_user import is_asked_again, usable_turn
+from pairbench.runner.episode.replies import Replies
 from pairbench.runner.episode.tape import Tapes
-from pairbench.store.journal import PaidTurn
 
 MOST_STARTS = 4
 """An agent that gave up waiting for a reply is started again, with that reply ready, up to this many times in all."""
-
-
-class ModelTape:
-    """Model replies to use again: `shared` are the baseline's, and `own` those that earlier tries paid for.
-
-    An agent may send requests at once, so they are matched by digest and not by position. Each reply is used
-    once. `turns` are those that this run has had.
-    """
-
-    def __init__(self, shared: Sequence[Turn], own: Iterable[Turn]) -> None:
-        self._shared, self._own = list(shared), list(own)
-        self._left_shared = False
-        self.turns: list[Turn] = []
-
-    def take(self, seen: str) -> Turn | None:
-        turn = _taken(self._own, seen) if self._left_shared else None
-        if not (turn := turn or _taken(self._shared, seen)):
-            self._left_shared = True
-            turn = _taken(self._own, seen)
-        if turn:
-            self.turns.append(turn)
-        return turn
-
-    def differs_from(self, baseline: Attempt, whole: Sequence[Entry] | None) -> bool:
-        """Whether it has left a baseline that met no intervention, in a request or in the `whole` conversation."""
-        base = baseline.transcript
-        if not base or baseline.row.own_client or base.added_to_prompt:
-            return False
-        if any(result.intervention for result in base.results.values()):
-            return False
-        return self._left_shared or (whole is not None and _said(whole) != _said(base.entries))
 
 
 class StoredOwnAgent(Agent):
@@ -75,13 +40,9 @@ class OwnAgent(Agent):
     """Its own loop decides what happens next, so only its model's replies are used again."""
 
     turns: AgentTurns
-    replies: ModelTape
 
     def __init__(self, context: RunContext) -> None:
         super().__init__(context, Tapes())
-        self._bought = [turn for turn in context.next.paid.values() if not is_asked_again(turn)]
-        self._lock = threading.Lock()
-        self._positions = itertools.count(max(context.next.paid, default=-1) + 1)
 
     def converse(self, play: Play) -> RunState:
         """What an agent does after its client timed out depends on the provider's speed, so it is never scored."""
@@ -103,6 +64,11 @@ class OwnAgent(Agent):
             "again to go on from the replies that came late"
         )
 
+    def new_replies(self) -> Replies:
+        """An agent may send requests at once, so its baseline's replies are matched by digest and not by position."""
+        taped = self.context.taped
+        return Replies(self.context, taped.model_turns if taped else ())
+
     def begin(self, episode: Episode) -> None:
         self.episode = episode
         self.keep_prompt(self.briefing(Speaker.AGENT).system_prompt, PromptUse.OFFERED)
@@ -112,7 +78,7 @@ class OwnAgent(Agent):
             return self.turns.next_turn(self.briefing(speaker), entries)
         request = Request(self.briefing(speaker), tuple(entries), speaker, self.context.pair.trial)
         asked = time.perf_counter()
-        turn = self._stored(seen) or usable_turn(partial(self._buy, request, seen))
+        turn = self._stored(seen) or self.replies.get(request, seen)
         if not self.turns.requests.busy:
             self.context.waited += time.perf_counter() - asked
         return turn
@@ -122,8 +88,8 @@ class OwnAgent(Agent):
 
     def complete(self, attempt: Attempt) -> Attempt:
         """Savings are counted by reply, since concurrent replies can fall to other turns than in the baseline."""
-        if self.context.baseline and self.context.taped:
-            attempt = with_savings(attempt, self.replies.turns, self.context.taped.model_turns)
+        taped = self.context.taped
+        attempt = self.with_savings(attempt, self.replies.turns, taped.model_turns if taped else ())
         if failure := self.turns.failure:
             row = replace(attempt.row, error=attempt.row.error or failure.message)
             attempt = replace(attempt, row=row, traceback=failure.traceback)
@@ -133,7 +99,6 @@ class OwnAgent(Agent):
         context = self.context
         source, taped = context.components.own_agent(context.pair), context.taped or Transcript()
         assert source and context.pool
-        self.replies = ModelTape(taped.model_turns, self._bought)
         model = AgentsModel(self._stored_reply, self._new_reply) if Speaker.AGENT in context.roles else None
         order = calls_of(taped.entries) if model else []
         self.turns = AgentTurns(source, model, order, context.benchmark.has_user, context.pool.stop)
@@ -146,32 +111,23 @@ class OwnAgent(Agent):
     def _new_reply(self, chat: Chat) -> Turn:
         earlier = [turn for turn in self.replies.turns if turn.speaker is Speaker.AGENT]
         request = Request(Briefing("", chat.tools), earlier, Speaker.AGENT, self.context.pair.trial, chat)
-        return self._buy(request, chat.digest)
+        return self.replies.get(request, chat.digest)
 
     def _stored(self, seen: str) -> Turn | None:
-        turn = self.replies.take(seen)
+        turn = self.replies.at_hand(seen)
         self._note_parting()
         return turn
 
-    def _buy(self, request: Request, seen: str) -> Turn:
-        assert self.context.pool
-        role = self.context.roles[request.speaker]
-        return self.context.pool.ask_and_log(role, request, self.context.key, partial(self._log, role, seen))
-
-    def _log(self, role: str, seen: str, turn: Turn) -> None:
-        """Positions only rise, also across tries, since a logged turn replaces all from its position on."""
-        assert self.context.pool
-        turn = replace(turn, seen=seen)
-        with self._lock:
-            self.context.pool.store(PaidTurn(role, self.context.key, next(self._positions), turn))
-            self.context.paid.append(turn)
-            if not is_asked_again(turn):
-                self._bought.append(turn)
-                self.replies.turns.append(turn)
-
     def _note_parting(self, whole: Sequence[Entry] | None = None) -> None:
-        if self.context.baseline and not self.player.interventions:
-            self.player.parted |= self.replies.differs_from(self.context.baseline, whole)
+        """It parts where it leaves a baseline that met no intervention, in a request or in the `whole` conversation."""
+        baseline = self.context.baseline
+        base = baseline.transcript if baseline and not baseline.row.own_client else None
+        if not base or base.added_to_prompt or self.player.interventions:
+            return
+        if any(result.intervention for result in base.results.values()):
+            return
+        said_otherwise = whole is not None and _said(whole) != _said(base.entries)
+        self.player.parted |= self.replies.left_baseline or said_otherwise
 
 
 def _with_replies(attempt: Attempt, replies: Sequence[Turn], context: RunContext) -> Attempt:
@@ -192,8 +148,3 @@ def _said(entries: Sequence[Entry]) -> list[object]:
     """Calls of concurrent replies can come in the same order and yet be split into turns otherwise."""
     turns = (entry for entry in entries if isinstance(entry, Turn))
     return [part for turn in turns for part in turn.calls or [turn.content]]
-
-
-def _taken(turns: list[Turn], seen: str) -> Turn | None:
-    place = next((n for n, turn in enumerate(turns) if turn.seen == seen), None)
-    return None if place is None else turns.pop(place)

@@ -12,7 +12,7 @@ from pairbench.records.turns import Turn
 
 @dataclass(frozen=True)
 class AgentsModel:
-    """`stored` gives a reply that is already paid for, if there is one. `ask` pays, on any thread."""
+    """`stored` gives a reply that is at hand, if there is one. `ask` may wait or pay, on any thread."""
 
     stored: Callable[[Chat], Turn | None]
     ask: Callable[[Chat], Turn]
@@ -31,7 +31,7 @@ class ModelRequests:
         self._running: list[Future[Turn]] = []
         self._since = self.waited = 0.0
         self.replies: list[Turn] = []
-        self.has_paid = False
+        self.has_asked = False
 
     @property
     def busy(self) -> bool:
@@ -49,7 +49,7 @@ class ModelRequests:
             reply = Future()
             reply.set_result(stored)
         else:
-            reply, self.has_paid = self._threads.submit(self._model.ask, event.chat), True
+            reply, self.has_asked = self._threads.submit(self._model.ask, event.chat), True
             reply.add_done_callback(lambda _: on_reply())
         if not self._running:
             self._since = time.perf_counter()

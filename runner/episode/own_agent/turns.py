@@ -159,7 +159,7 @@ class AgentTurns:
         """The seconds that an event waits for the calls that should come before it, and how many those are."""
         if not isinstance(event, CallEvent):
             return 0, 0
-        if (call := (event.tool, event.arguments)) in self._order and not self.requests.has_paid:
+        if (call := (event.tool, event.arguments)) in self._order and not self.requests.has_asked:
             before = self._order.index(call)
             return BASELINE_WAIT if before else 0, before
         before = self._listed.before(event)
