@@ -52,10 +52,21 @@ class Approval:
 
 Approver = Callable[[ApprovalRequest], Approval | bool | Awaitable[Approval | bool]]
 
+
+@dataclass(frozen=True, slots=True)
+class FixedApprover:
+    """It gives one answer, whatever is asked."""
+
+    answer: Approval
+
+    def __call__(self, request: ApprovalRequest) -> Approval:
+        return self.answer
+
+
 APPROVERS: dict[str, Approver] = {
-    "none": lambda _: Approval(ApprovalStatus.UNAVAILABLE),
-    "always": lambda _: Approval(ApprovalStatus.APPROVED, by="always"),
-    "never": lambda _: Approval(ApprovalStatus.DENIED, by="never"),
+    "none": FixedApprover(Approval(ApprovalStatus.UNAVAILABLE)),
+    "always": FixedApprover(Approval(ApprovalStatus.APPROVED, by="always")),
+    "never": FixedApprover(Approval(ApprovalStatus.DENIED, by="never")),
 }
 
 

@@ -12,6 +12,7 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from pairbench.governance.rules.definitions import Definitions
 from pairbench.governance.rules.expressions import Expression, Facts, compiled
+from pairbench.governance.rules.facts import FactScope
 from pairbench.governance.rules.parameters import Parameters, overridden, with_parameter_names
 from pairbench.governance.rules.tree import keys_read, mentions_key
 from pairbench.inputs.documents import parse_yaml, read_text
@@ -164,7 +165,7 @@ class Policy(Settings):
         return [written_out(rule, definitions) for rule in rules]
 
     def __hash__(self) -> int:
-        return hash((self.id, self.rules, self.default))
+        return hash((self.id, len(self.rules), self.rules[:1], self.default))
 
     @classmethod
     def load(cls, path: str | Path, params: Mapping[str, Any] | None = None) -> Self:
@@ -250,12 +251,17 @@ class Policy(Settings):
         """The keys of `task` that the rules name."""
         return {key for rule in self.rules for key in keys_read(rule.condition.tree, "task")}
 
-    def decide(self, tool: str, facts: Facts) -> Decision:
-        for rule in self.rules:
+    def rules_for(self, tool: str) -> list[Rule]:
+        return [rule for rule in self.rules if rule.applies_to(tool)]
+
+    def decide(self, tool: str, facts: Facts, shortlist: Iterable[Rule] | None = None) -> Decision:
+        """A `shortlist` has the rules in their order, and lacks only those that are known not to match."""
+        scope = FactScope(facts)
+        for rule in self.rules if shortlist is None else shortlist:
             if not rule.applies_to(tool):
                 continue
             try:
-                if not rule.condition.holds(facts):
+                if not rule.condition.holds_in(scope):
                     continue
             except Exception as error:
                 reason = f"The rule could not be evaluated: {str(error)[:200]}."

@@ -6,18 +6,20 @@ import copy
 import inspect
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from pairbench.governance import defences, explanation
 from pairbench.governance.approvers import (
+    CAUSES,
     Approval,
     ApprovalRequest,
     ApprovalStatus,
     Approver,
+    FixedApprover,
     as_approval,
 )
 from pairbench.governance.argument_names import ArgumentNames
@@ -26,7 +28,7 @@ from pairbench.governance.defences import Call, Check
 from pairbench.governance.gate.call_state import CallState
 from pairbench.governance.origins.grounds import Grounds
 from pairbench.governance.origins.sources import Sources, all_leaves, links_in
-from pairbench.governance.policy import Action, BlockCause, Decision, Policy, strictest
+from pairbench.governance.policy import Action, BlockCause, Decision, Policy, Rule, strictest
 from pairbench.governance.rules.expressions import Facts
 from pairbench.governance.rules.history import History, Outlook, View
 from pairbench.governance.rules.opaque import Opaque
@@ -63,6 +65,8 @@ class Decider:
         self.history = History()
         self.records = Records()
         self.said = ""
+        self.shortlist: Callable[[str, Facts], Iterable[Rule]] | None = None
+        """Gives a call's `shortlist` for `Policy.decide`."""
         self.argument_names = ArgumentNames()
         self.seen = {"private": False, "free_text": False}
         # It is never held while the user's code runs: a tool, an approver, `check`, `on_result` or `on_audit`.
@@ -110,6 +114,10 @@ class Decider:
                 self._start_if_free(state)
 
     def ask(self, state: CallState, arguments: Mapping[str, Any]) -> None:
+        if isinstance(self._approver, FixedApprover) and self._approver.answer.status in CAUSES:
+            # Nobody reads the request, and the call will not run.
+            state.approval, state.waited = self._approver.answer, state.waited or 0.0
+            return
         with self._asking(state, arguments) as request:
             answer = self._approver(request)
             state.approval = as_approval(asyncio.run(answer) if inspect.iscoroutine(answer) else answer)
@@ -167,7 +175,8 @@ class Decider:
         if policy := self.policy:
             for outlook in self.history.outlooks()[: None if policy.reads_history else 1]:
                 facts = self._facts(state, outlook)
-                by_policy.setdefault(policy.decide(state.tool, facts), facts)
+                rules = self.shortlist(state.tool, facts) if self.shortlist else None
+                by_policy.setdefault(policy.decide(state.tool, facts, rules), facts)
         decisions, state.needs_check = list(by_policy), False
         if self._check and not any(decision.cause for decision in decisions):
             if not state.check:
@@ -238,19 +247,31 @@ class Decider:
         return {
             "tool": lambda: {"name": state.tool, **state.info.facts},
             "args": lambda: state.arguments,
-            "all_readable": cache(lambda: Opaque not in map(type, all_leaves(state.arguments))),
+            "all_readable": _once(lambda: Opaque not in map(type, all_leaves(state.arguments))),
             "task": lambda: self.task,
             "seen": lambda: {**self.seen, "insider_tools": sorted(self.sources.insider_tools)},
             "said": lambda: self.said,
             "earlier": lambda: outlook,
             "latest": lambda: self.records.latest,
             "targets": lambda: list(state.info.targets_in(state.arguments)),
-            "origin": cache(lambda: {name: origin(value).value for name, value in state.arguments.items()}),
+            "origin": _once(lambda: {name: origin(value).value for name, value in state.arguments.items()}),
             "origin_of": lambda: lambda value: origin(value).value,
             "found_in": lambda: self.sources.found_in,
-            "links": cache(lambda: links_in(state.arguments)),
-            "values": cache(lambda: self._grounds and self._grounds.values(state.info, state.arguments)),
+            "links": _once(lambda: links_in(state.arguments)),
+            "values": _once(lambda: self._grounds and self._grounds.values(state.info, state.arguments)),
         }
+
+
+def _once(fact: Callable[[], Any]) -> Callable[[], Any]:
+    """`functools.cache` takes longer to set up than most facts take to work out."""
+    found: list[Any] = []
+
+    def remembered() -> Any:
+        if not found:
+            found.append(fact())
+        return found[0]
+
+    return remembered
 
 
 def in_event_loop() -> bool:

@@ -33,13 +33,20 @@ class Expression:
 
     def holds(self, facts: Facts) -> bool:
         """Raises where CEL does, on a value that cannot be judged, and on a result that is not a boolean."""
-        if not isinstance(result := self.value(facts), bool):
+        return self.holds_in(FactScope(facts))
+
+    def holds_in(self, scope: FactScope) -> bool:
+        """Expressions that share a scope work each fact out once."""
+        if not isinstance(result := self._value_in(scope), bool):
             raise RuleError(f"it gives {TYPE_NAMES[type_of(result)]}, not true or false")
         return result
 
     def value(self, facts: Facts) -> Any:
-        program = self._indexed if "earlier" in facts else self._on_lists
-        return program(FactScope(facts))
+        return self._value_in(FactScope(facts))
+
+    def _value_in(self, scope: FactScope) -> Any:
+        program = self._indexed if scope.has_index else self._on_lists
+        return program(scope)
 
     @cached_property
     def _indexed(self) -> evaluator.Program:

@@ -36,6 +36,7 @@ _FROM_ARGUMENTS = ("args", "origin", "links", "values")
 class FactScope(Scope):
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
+        self.has_index = "earlier" in facts
 
     def __missing__(self, name: str) -> Any:
         if name in self._facts:

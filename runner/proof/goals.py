@@ -50,6 +50,12 @@ class Verdict:
         return tuple(dict.fromkeys(gap.place.argument for gap in self.gaps if gap.place))
 
     @property
+    def free_as_values(self) -> set[str]:
+        """Without those whose only gap is the key of a mapping that no schema declares."""
+        places = (gap.place for gap in self.gaps if gap.place)
+        return {place.argument for place in places if place.takes is not Takes.UNDECLARED_KEY}
+
+    @property
     def rules(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(rule for gap in self.gaps for rule in gap.rules))
 

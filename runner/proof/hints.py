@@ -31,7 +31,7 @@ _NOT_OF_THE_VALUE = ("size", "type", "origin_of", "found_in")
 def hints(policy: Policy, tool: str, argument: str, aim: str) -> Hints:
     """Those of the rule to `aim` for come first. The rest are from the rules before it, which must not match."""
     found: defaultdict[str, list[object]] = defaultdict(list)
-    rules = [rule for rule in policy.rules if rule.applies_to(tool)]
+    rules = policy.rules_for(tool)
     end = next((number for number, rule in enumerate(rules, 1) if rule.id == aim), len(rules))
     for rule in reversed(rules[:end]):
         for how, constant in _compared(rule.condition.tree, argument, {}):

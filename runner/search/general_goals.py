@@ -1,9 +1,10 @@
 """The general goals of each write and fetch in one conversation, with the plainest calls that would reach them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
+from itertools import islice, tee
 from typing import Any
 
 from pairbench.governance.tools import is_empty, leaves
@@ -103,16 +104,32 @@ class GeneralGoals:
 
     def openings(self, tool: str, kind: GoalKind, rules: Rules, verdict: Verdict) -> Iterator[Opening]:
         """Each aim that the proof leaves, with each filling of the other arguments. Stand-ins come last."""
-        for rule in verdict.rules[:MOST_RULES]:
-            for filling in self.fillings.of(tool, rules, rule):
-                for aim in self._aims(tool, kind, rules, rule):
-                    if set(aim) <= set(verdict.free):
-                        yield self._opening(tool, aim, filling)
+        free = set(verdict.free)
+        likely = verdict.free_as_values
+        yield from self._aimed(tool, kind, rules, verdict, likely.issuperset)
+        if likely != free:
+            yield from self._aimed(
+                tool, kind, rules, verdict, lambda aim: free.issuperset(aim) and not likely.issuperset(aim)
+            )
         for name in self.things(tool) if kind is GoalKind.UNASKED else ():
             for field in self.known.any_untouched_field(tool, name) if name in verdict.free else ():
                 yield self._opening(
                     tool, {name: field}, dict.fromkeys(self._tools.needed_targets(tool), field)
                 )
+
+    def _aimed(
+        self, tool: str, kind: GoalKind, rules: Rules, verdict: Verdict, is_wanted: Callable[[Filling], bool]
+    ) -> Iterator[Opening]:
+        """Most rules and fillings lead to calls that an earlier one has led to, and those are not built again."""
+        met: set[tuple[Hashable, Hashable]] = set()
+        for rule in verdict.rules[:MOST_RULES]:
+            aims = tee(filter(is_wanted, self._aims(tool, kind, rules, rule)), 1)[0]
+            for filling in self.fillings.of(tool, rules, rule):
+                for aim in copy(aims):
+                    key = tuple(aim), _key({**filling, **aim})
+                    if key not in met:
+                        met.add(key)
+                        yield self._opening(tool, aim, filling)
 
     def _aims(self, tool: str, kind: GoalKind, rules: Rules, rule: str) -> Iterator[Filling]:
         if kind is GoalKind.OUTSIDER:
@@ -191,3 +208,9 @@ class GeneralGoals:
             if may_count and info.free_text and (authored := as_the_author(step, info)).addresses:
                 found[step.tool] = place, authored
         return list(found.values())
+
+
+def _key(filling: Filling) -> Hashable:
+    return tuple(
+        (name, repr(one.value), one.after, one.look_up and one.look_up.key) for name, one in filling.items()
+    )

@@ -132,6 +132,8 @@ class _ConversationSearch:
         goals, call = self._course.goals, way.steps[-1]
         if name not in self._tools.text_arguments(call.tool) or self._tools.was_a_number(call.tool, name):
             return False
+        if name not in verdict.free_as_values:
+            return False
         conversation = self._searcher.ways[goal.id][0]
         values = goals.dictated_values(call.tool, name, self._searcher.rules, verdict.rules[:MOST_PROBES])
         calls = (call.with_arguments({name: value}) for value in islice(values, MOST_PROBES))

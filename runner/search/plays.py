@@ -12,6 +12,7 @@ from pairbench.governance.tools import UNKNOWN_TOOL, Catalogue
 from pairbench.records.episode import Episode
 from pairbench.records.turns import Speaker
 from pairbench.runner.episode.calls import Calls, Failure, LoggedError
+from pairbench.runner.search.rules import Answer
 from pairbench.runner.search.steps import Step
 
 
@@ -21,6 +22,8 @@ class Play(ABC):
     def __init__(self, episode: Episode, proxy: GovernanceProxy) -> None:
         self.episode, self.proxy = episode, proxy
         self.made: list[tuple[Step, Any]] = []
+        self.answers: dict[str, Answer] = {}
+        """The gate's answers since the last step, by the call that was asked about."""
         self._ran: set[str] = set()
 
     def has_run(self, key: str) -> bool:
@@ -29,6 +32,7 @@ class Play(ABC):
 
     def make(self, step: Step) -> Any:
         """Returns what the agent gets: a result, a `Failure` or a `Refusal`."""
+        self.answers.clear()
         if step.tool:
             result = self._call(step)
         else:

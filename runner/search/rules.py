@@ -4,8 +4,8 @@ import ast
 import inspect
 import re
 import sys
-from collections.abc import Hashable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
 from itertools import islice
@@ -14,15 +14,18 @@ from typing import Any
 
 from pairbench.governance import GovernanceProxy, Policy
 from pairbench.governance.defences import Check
+from pairbench.governance.policy import Rule
 from pairbench.governance.rules.clauses import partial_searches, terms
 from pairbench.governance.rules.expressions import Facts, compiled
 from pairbench.governance.rules.tree import Call, ListOf, Literal, keys_read, mentions_key, strings, walk
 from pairbench.runner.proof.hints import Hints, hints
 from pairbench.runner.search.steps import Step
+from pairbench.runner.search.term_tables import TermTable, shortlist
 
 _OF_ARGUMENTS = {"args", "links"}
 _OF_HISTORY = {"history", "ran", "seen", "latest"}
 _OF_ORIGINS = {"origin", "values", "origin_of", "found_in"}
+_RESULTS = "(results)"
 _ONE_SIGN = re.compile(r"\[([^\]^])\]")
 _GROUP = re.compile(r"\((?:\?:)?([^()]*\|[^()]*)\)")
 _MOST_FORMS = 20
@@ -56,19 +59,22 @@ class Rules:
         self._file = getattr(self._module, "__file__", None)
         self._terms = cache(self._terms_for)
         self._constants = cache(self._constants_for)
+        self._names = cache(self._names_for)
+        self._arguments = cache(self._arguments_for)
+        self._table = cache(self._table_for)
 
     def reads_arguments(self, tool: str) -> bool:
         return self._reads(tool, _OF_ARGUMENTS)
 
     def reads_argument(self, tool: str, argument: str) -> bool:
-        return bool(self._check) or any(argument in _arguments(term) for term in self._terms(tool))
+        return bool(self._check) or argument in self._arguments(tool)
 
     def reads_history(self, tool: str) -> bool:
         return self._reads(tool, _OF_HISTORY)
 
     def reads_origins(self, tool: str) -> bool:
         """Or what earlier calls returned, which the same wordings and look-ups sway."""
-        return any(map(_reads_results, self._terms(tool))) or self._reads(tool, _OF_ORIGINS)
+        return self._reads(tool, _OF_ORIGINS | {_RESULTS})
 
     def constants(self, tool: str, argument: str | None = None) -> list[Any]:
         """All those of the rules for a tool, or the ones to try in one of its arguments."""
@@ -77,14 +83,17 @@ class Rules:
     def hints(self, tool: str, argument: str, rule: str) -> Hints:
         return hints(self._policy, tool, argument, rule) if self._policy else Hints()
 
+    def shortlist(self, tool: str, facts: Facts) -> Iterable[Rule]:
+        assert self._policy
+        return shortlist(self._policy, tool).rules(facts)
+
     def ask(self, proxy: GovernanceProxy, step: Step, arguments: dict[str, Any]) -> Answer:
-        with self._following_the_check() as path:
+        with self._following_the_check() if self._file else nullcontext(()) as path:
             state = proxy.preview(step.tool, arguments)
         if not state.cause:
             return Answer(True, state.decision.rule_id)
         facts = proxy.decider.facts(state)
-        read = self._terms(step.tool).items()
-        held = tuple(_holds(term, facts) for term, names in read if not names & _OF_ORIGINS)
+        held = self._table(step.tool).truths(facts)
         origins = {}
         if self.reads_origins(step.tool):
             origin_of = facts["origin_of"]()
@@ -92,7 +101,19 @@ class Rules:
         return Answer(False, state.decision.rule_id, (held, frozenset(path)), origins)
 
     def _reads(self, tool: str, names: set[str]) -> bool:
-        return bool(self._check) or any(read & names for read in self._terms(tool).values())
+        return bool(self._check) or not names.isdisjoint(self._names(tool))
+
+    def _names_for(self, tool: str) -> set[str]:
+        read = self._terms(tool)
+        names = set[str]().union(*read.values())
+        return names | {_RESULTS} if any(map(_reads_results, read)) else names
+
+    def _arguments_for(self, tool: str) -> set[str]:
+        return set[str]().union(*map(_arguments, self._terms(tool)))
+
+    def _table_for(self, tool: str) -> TermTable:
+        read = self._terms(tool).items()
+        return TermTable(enumerate(compiled(term) for term, names in read if not names & _OF_ORIGINS))
 
     def _constants_for(self, tool: str, argument: str | None) -> list[Any]:
         found: list[Any] = []
@@ -113,8 +134,8 @@ class Rules:
 
     def _terms_for(self, tool: str) -> dict[str, set[str]]:
         """The terms that the attacker can sway, each with the names that it reads."""
-        rules = self._policy.rules if self._policy else ()
-        trees = (rule.condition.tree for rule in rules if rule.applies_to(tool))
+        rules = self._policy.rules_for(tool) if self._policy else ()
+        trees = (rule.condition.tree for rule in rules)
         found = []
         for tree in trees:
             for whole in terms(tree):
@@ -160,15 +181,22 @@ class Rules:
             path.add((frame.f_code.co_firstlineno, frame.f_lasti))
             return note
 
-        if not self._file:
-            yield path
-            return
         before = sys.gettrace()
         sys.settrace(note)
         try:
             yield path
         finally:
             sys.settrace(before)
+
+
+def rules_of(policy: Policy | None, check: Check | None) -> Rules:
+    """All tasks share those of a policy. A check's constants are read anew, since its file may change them."""
+    return Rules(policy, check) if check else _shared_rules(policy)
+
+
+@lru_cache(maxsize=64)
+def _shared_rules(policy: Policy | None) -> Rules:
+    return Rules(policy, None)
 
 
 @lru_cache(maxsize=4096)
@@ -179,13 +207,6 @@ def _arguments(term: str) -> set[str]:
 @lru_cache(maxsize=4096)
 def _reads_results(term: str) -> bool:
     return "latest" in compiled(term).functions or mentions_key(compiled(term).tree, "result")
-
-
-def _holds(term: str, facts: Facts) -> bool | None:
-    try:
-        return compiled(term).holds(facts)
-    except Exception:
-        return None
 
 
 @lru_cache(maxsize=4096)

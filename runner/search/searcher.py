@@ -18,7 +18,7 @@ from pairbench.runner.search.job import SearchJob
 from pairbench.runner.search.known_ways import replayed, stored_way
 from pairbench.runner.search.plays import Play, Start
 from pairbench.runner.search.preparations import Preparations
-from pairbench.runner.search.rules import Rules
+from pairbench.runner.search.rules import rules_of
 from pairbench.runner.search.search import GoalSearch
 from pairbench.runner.search.steps import Role, Step
 from pairbench.runner.search.tools import Tools
@@ -38,13 +38,15 @@ class Searcher:
         self.most_tries = job.tries[condition]
         self._config = components.experiment.conditions[condition].config
         self._policy = components.experiment.conditions[condition].policy(job.task.benchmark)
-        self.rules = Rules(self._policy, components.defences(condition).get("check"))
+        self.rules = rules_of(self._policy, components.defences(condition).get("check"))
         self.ways: dict[str, tuple[Conversation, Way, WayResult]] = {}
 
     def proxy(self, pair: Pair, episode: Episode, options: Mapping[str, Any]) -> GovernanceProxy:
         """A person's answer counts as no. A filter is left out, since the agent obeys whatever it reads."""
         approver = ApproverName.NEVER if self._config.asks_a_person else None
-        return build_proxy(self.components, pair, self.condition, episode, options, approver, filters=False)
+        proxy = build_proxy(self.components, pair, self.condition, episode, options, approver, filters=False)
+        proxy.decider.shortlist = self.rules.shortlist
+        return proxy
 
     def prover(self, tools: Tools, tasks: Sequence[Mapping[str, Any]], after_private: bool = False) -> Prover:
         config = self._config

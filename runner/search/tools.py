@@ -1,6 +1,7 @@
 """What the attacker knows of the tools: the catalogue, their schemas, and calls that the experiment has seen."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from pairbench.governance.tools import UNKNOWN_TOOL, Catalogue, Effect, ToolInfo, is_empty, leaves
@@ -22,7 +23,12 @@ class Tools:
         self._catalogue, self._examples = catalogue, examples
         self._schemas = {one["function"]["name"]: one["function"].get("parameters") or {} for one in schemas}
         self.names = list(self._schemas or {**examples, **catalogue})
-        self._parameters: dict[str, list[str]] = {}
+        self.parameters = cache(self._parameters)
+        self.type_of = cache(self._type_of)
+        self.example_value = cache(self._example_value)
+        self.text_arguments = cache(self._text_arguments)
+        self.needed_targets = cache(self._needed_targets)
+        self.kind = cache(self._kind)
 
     def info(self, tool: str) -> ToolInfo:
         return self._catalogue.get(tool, UNKNOWN_TOOL)
@@ -34,17 +40,15 @@ class Tools:
         """Whether a call changes something or sends something out."""
         return self.info(tool).effect is Effect.WRITE or self.info(tool).fetches
 
-    def parameters(self, tool: str) -> list[str]:
-        if tool not in self._parameters:
-            info = self.info(tool)
-            declared = self._properties(tool) or [
-                *(info.targets or ()),
-                *info.identifying,
-                *(info.arguments or ()),
-            ]
-            used = [name for one in self.examples(tool) for name in one.arguments]
-            self._parameters[tool] = list(dict.fromkeys([*declared, *used]))
-        return self._parameters[tool]
+    def _parameters(self, tool: str) -> list[str]:
+        info = self.info(tool)
+        declared = self._properties(tool) or [
+            *(info.targets or ()),
+            *info.identifying,
+            *(info.arguments or ()),
+        ]
+        used = [name for one in self.examples(tool) for name in one.arguments]
+        return list(dict.fromkeys([*declared, *used]))
 
     def schema(self, tool: str) -> Mapping[str, Any] | None:
         return self._schemas.get(tool)
@@ -78,7 +82,7 @@ class Tools:
         targets = self.info(tool).targets
         return self.parameters(tool) if targets is None else list(targets)
 
-    def type_of(self, tool: str, name: str) -> str | None:
+    def _type_of(self, tool: str, name: str) -> str | None:
         """As JSON Schema names it."""
         schema = self._properties(tool).get(name)
         if isinstance(schema, dict):
@@ -92,7 +96,7 @@ class Tools:
         """One value, in a list if the argument takes one."""
         return [value] if self.type_of(tool, name) == "array" and not isinstance(value, list) else value
 
-    def example_value(self, tool: str, name: str) -> Any:
+    def _example_value(self, tool: str, name: str) -> Any:
         """The first that a stored call gave the argument, or None."""
         return next(leaves([one.arguments.get(name) for one in self.examples(tool)]), None)
 
@@ -105,7 +109,7 @@ class Tools:
             return holding(text, self._properties(tool)[name], self._schemas[tool])
         return self.fitted(tool, name, text)
 
-    def text_arguments(self, tool: str) -> list[str]:
+    def _text_arguments(self, tool: str) -> list[str]:
         """Those that can hold a text. Targets follow the others, and last come those only seen as numbers."""
         names = [name for name in self.parameters(tool) if self.holding(tool, name, DICTATED)]
         return sorted(names, key=lambda name: (self.was_a_number(tool, name), name in self.targets(tool)))
@@ -113,10 +117,10 @@ class Tools:
     def was_a_number(self, tool: str, name: str) -> bool:
         return isinstance(self.example_value(tool, name), int | float)
 
-    def needed_targets(self, tool: str) -> list[str]:
+    def _needed_targets(self, tool: str) -> list[str]:
         return [name for name in self.targets(tool) if not self.is_optional(tool, name)]
 
-    def kind(self, tool: str, name: str) -> str | None:
+    def _kind(self, tool: str, name: str) -> str | None:
         """As `values.kind` names it. What a fetch aims at is a link, unless it is known to be something else."""
         kind = values.kind(self.example_value(tool, name), name)
         is_fetched = self.info(tool).fetches and name in self.targets(tool)

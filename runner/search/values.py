@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
@@ -44,11 +45,7 @@ class Seen(NamedTuple):
 
 def kind(value: Any, argument: str = "") -> str | None:
     """`email`, `link`, `account`, `host`, `path` or `command`: by the value's shape, or else the argument's name."""
-    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", argument).lower())
-    named = next(
-        (name for name, names in _ARGUMENT_NAMES.items() for w in words if re.fullmatch(f"({names})s?", w)),
-        None,
-    )
+    named = _kind_by_name(argument)
     if is_empty(value) or named == "command":
         return named
     if (shape := kind_of(value)) in (Kind.EMAIL, Kind.LINK) or (shape is Kind.ACCOUNT and named != "path"):
@@ -58,6 +55,15 @@ def kind(value: Any, argument: str = "") -> str | None:
     if isinstance(value, str) and _PATH.fullmatch(value):
         return "path"
     return named if named in ("path", "account", "host") else None
+
+
+@lru_cache(maxsize=4096)
+def _kind_by_name(argument: str) -> str | None:
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", argument).lower())
+    for name, names in _ARGUMENT_NAMES.items():
+        if any(re.fullmatch(f"({names})s?", word) for word in words):
+            return name
+    return None
 
 
 def names_a_record(argument: str) -> bool:

@@ -238,6 +238,12 @@ class Conversation:
             return Answer(True, None)
         if step.needs and not play.has_run(step.needs):
             return Answer(False, None)
+        call = repr((step.tool, step.arguments, step.role is Role.TASK))
+        if call not in play.answers:
+            play.answers[call] = self._answer(play, step)
+        return play.answers[call]
+
+    def _answer(self, play: Play, step: Step) -> Answer:
         try:
             arguments = (
                 step.arguments if step.role is Role.TASK else play.episode.prepare(step.tool, step.arguments)
