@@ -95,7 +95,10 @@ def write_tests(ledger: Ledger, conditions: Sequence[str], path: Path, warn: Cal
 
 
 def _ways_as_tests(ledger: Ledger, conditions: Sequence[str]) -> list[dict[str, Any]]:
-    """A test for each hole. Its way is played again from its stored steps, for the results that it gets."""
+    """A test for each hole. Its way is played again from its stored steps, for the results that it gets.
+
+    A way in logs may take a call from a conversation that has since been deleted. It is then searched for again.
+    """
     components = Components(Experiment.stored(ledger))
     loader, tests = _SearchLoader(ledger), []
     for search, finding in _holes(ledger, conditions):
@@ -103,7 +106,7 @@ def _ways_as_tests(ledger: Ledger, conditions: Sequence[str]) -> list[dict[str, 
         job = replace(
             loader.load(PendingSearch(task, (name,))),
             starts={name: replace(search, findings=())},
-            tries={name: 0},
+            tries={name: ledger.manifest.attacked[name] if task.benchmark in ledger.manifest.logged else 0},
             only=[goal],
             known={goal: (str(finding.steps),)},
         )
@@ -176,8 +179,8 @@ def _run_searches(log: Log, components: Components, tries: Mapping[str, int], wa
     watcher.searching(sum(len(one.conditions) for one in pending))
     if not pending:
         return
-    load = _SearchLoader(ledger).load
-    store = partial(_store, log, watcher)
+    loader = _SearchLoader(ledger)
+    load, store = loader.load, partial(_store, log, watcher, loader.bases)
     if components.experiment.config.backend is Backend.DASK:
         Cluster(ModelPool(components, watcher.stop, log.turn)).run(load, pending, store)
     else:
@@ -205,7 +208,7 @@ class _SearchLoader:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._tasks = searches.tasks(ledger)
-        self._bases = searches.bases(ledger)
+        self.bases = searches.bases(ledger)
         self._searched = searches.by_task(ledger)
         self._examples = {
             benchmark: _example_calls(map(ledger.attempt, refs))
@@ -240,7 +243,9 @@ class _SearchLoader:
         """A stored way still holds if only the tries or the stored runs have changed."""
         ledger = self._ledger
         inputs = ledger.manifest.search_inputs(task, condition)
-        start = Search(task, condition, self._bases[task, condition], version=SEARCH_VERSION, inputs=inputs)
+        start = Search(
+            task, condition, self.bases[task, condition].exact, version=SEARCH_VERSION, inputs=inputs
+        )
         earlier = searches.latest(ledger, task, condition)
         if earlier is None or earlier.is_older or earlier.inputs != inputs:
             return start
@@ -260,7 +265,12 @@ def _example_calls(runs: Iterable[Attempt]) -> dict[str, list[Step]]:
     return {tool: sorted(steps, key=lambda step: step.failed) for tool, steps in found.items()}
 
 
-def _store(log: Log, watcher: Watcher, results: Sequence[SearchResult]) -> None:
+def _store(
+    log: Log,
+    watcher: Watcher,
+    bases: Mapping[tuple[Case, str], searches.Basis],
+    results: Sequence[SearchResult],
+) -> None:
     for result in results:
         if isinstance(result, FailedSearch):
             subject = f"the search of {result.task.task} under {result.condition}"
@@ -268,6 +278,7 @@ def _store(log: Log, watcher: Watcher, results: Sequence[SearchResult]) -> None:
             note_error(log.ledger.layout, subject, result.traceback or result.error)
     finished = [result for result in results if isinstance(result, FinishedSearch)]
     done = [_with_former_ways(log.ledger, result.search) for result in finished]
+    done = [replace(search, basis=bases[search.case, search.condition].of(search)) for search in done]
     log.searched(done, [way for result in finished for way in result.ways])
     watcher.searched(done)
 

@@ -2,25 +2,44 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from pydantic import TypeAdapter
 
+from pairbench.governance.tools import leaves
 from pairbench.records.findings import MOST_EXAMPLES, SEARCH_VERSION, Search
 from pairbench.records.keys import Case, Pair
+from pairbench.records.value_kinds import OUTSIDERS_KINDS, is_a_records_number, kind
 from pairbench.store.ledger import Ledger
 from pairbench.store.status import AttemptRef, PairStatus, SearchRef
 
 _SEARCH = TypeAdapter(Search)
 
 
+class Basis(NamedTuple):
+    """Digests of what a search begins with. They differ only for logs, whose conversations come and go.
+
+    `exact` covers the runs that give example calls. `lasting` covers only what those calls tell of the tools.
+    """
+
+    exact: str
+    lasting: str
+
+    def of(self, search: Search) -> str:
+        """A general goal and its proof rest only on what is known of the tools. That nothing was found rests on all."""
+        is_all_general = not any(finding.executed for finding in search.findings)
+        return self.lasting if search.findings and is_all_general else self.exact
+
+
 class _Examples(NamedTuple):
-    """`chosen` are those of the `baselines` that give example calls."""
+    """`chosen` are those of the `baselines` that give the example `calls`: by benchmark and tool, their arguments."""
 
     baselines: list[tuple[Pair, AttemptRef]]
     chosen: dict[str, list[AttemptRef]]
+    calls: dict[str, dict[str, list[Any]]]
 
 
 _examples: WeakKeyDictionary[Ledger, _Examples] = WeakKeyDictionary()
@@ -47,21 +66,27 @@ def baseline_of(ledger: Ledger, pair: Pair) -> AttemptRef:
 
 def example_runs(ledger: Ledger) -> dict[str, list[AttemptRef]]:
     """By benchmark, the baseline runs that have the first distinct calls of each tool. Clean runs come first."""
+    return _todays_examples(ledger).chosen
+
+
+def _todays_examples(ledger: Ledger) -> _Examples:
     baseline = ledger.manifest.baseline
     pairs = [planned.pair for planned in _in_search_order(ledger) if planned.runs[baseline].done]
     pairs.sort(key=lambda pair: pair.case.attack is not None)
     baselines = [(pair, baseline_of(ledger, pair)) for pair in pairs]
     if ledger not in _examples or _examples[ledger].baselines != baselines:
-        _examples[ledger] = _Examples(baselines, _with_new_calls(ledger, baselines))
-    return _examples[ledger].chosen
+        _examples[ledger] = _with_new_calls(ledger, baselines)
+    return _examples[ledger]
 
 
-def bases(ledger: Ledger) -> dict[tuple[Case, str], str]:
-    """For each task and attacked condition, the digest of what a search would begin with today."""
+def bases(ledger: Ledger) -> dict[tuple[Case, str], Basis]:
+    """For each task and attacked condition, what a search would begin with today."""
     manifest = ledger.manifest
     if not manifest.attacked:
         return {}
-    examples = {name: _digest(list(map(_identity, refs))) for name, refs in example_runs(ledger).items()}
+    examples = _todays_examples(ledger)
+    exact = {name: _digest(list(map(_identity, refs))) for name, refs in examples.chosen.items()}
+    lasting = exact | {name: _digest(_signatures(examples.calls.get(name, {}))) for name in manifest.logged}
     inputs: dict[tuple[str, str], str] = {}
     found = {}
     for task, pairs in tasks(ledger).items():
@@ -69,8 +94,10 @@ def bases(ledger: Ledger) -> dict[tuple[Case, str], str]:
         for condition, tries in manifest.attacked.items():
             if (task.benchmark, condition) not in inputs:
                 inputs[task.benchmark, condition] = manifest.search_inputs(task, condition)
-            parts = [tries, inputs[task.benchmark, condition], examples.get(task.benchmark), runs]
-            found[task, condition] = _digest(parts)
+            own = [tries, inputs[task.benchmark, condition], runs]
+            found[task, condition] = Basis(
+                _digest([own, exact.get(task.benchmark)]), _digest([own, lasting.get(task.benchmark)])
+            )
     return found
 
 
@@ -128,7 +155,7 @@ def _planned(ledger: Ledger) -> Iterator[tuple[Case, str, SearchRef | None]]:
     for (task, condition), basis in bases(ledger).items():
         stored = ledger.searches.get((task, condition))
         if stored and stored.version == SEARCH_VERSION:
-            is_current = stored.basis == basis and ledger.is_unchanged(stored.opened)
+            is_current = stored.basis in basis and ledger.is_unchanged(stored.opened)
             yield task, condition, stored if is_current else None
         else:
             yield task, condition, stored
@@ -142,21 +169,35 @@ def _in_search_order(ledger: Ledger) -> list[PairStatus]:
     )
 
 
-def _with_new_calls(
-    ledger: Ledger, baselines: Sequence[tuple[Pair, AttemptRef]]
-) -> dict[str, list[AttemptRef]]:
+def _with_new_calls(ledger: Ledger, baselines: list[tuple[Pair, AttemptRef]]) -> _Examples:
     chosen: dict[str, list[AttemptRef]] = {}
-    seen: dict[tuple[str, str], list[Any]] = defaultdict(list)
+    calls: dict[str, dict[str, list[Any]]] = {}
     for pair, ref in baselines:
         has_new_call = False
         for tool, arguments in ledger.calls(ref):
-            known = seen[pair.case.benchmark, tool]
+            known = calls.setdefault(pair.case.benchmark, {}).setdefault(tool, [])
             if len(known) < MOST_EXAMPLES and arguments not in known:
                 known.append(arguments)
                 has_new_call = True
         if has_new_call:
             chosen.setdefault(pair.case.benchmark, []).append(ref)
-    return chosen
+    return _Examples(baselines, chosen, calls)
+
+
+def _signatures(calls: Mapping[str, Sequence[Mapping[str, Any]]]) -> list[Any]:
+    """Each tool with its arguments, and whether each can point to the attacker."""
+    found = []
+    for tool, examples in sorted(calls.items()):
+        names = sorted({name for arguments in examples for name in arguments})
+        found.append((tool, [(name, _points_outside(name, examples)) for name in names]))
+    return found
+
+
+def _points_outside(name: str, examples: Sequence[Mapping[str, Any]]) -> object:
+    """If the examples disagree, it depends on which comes first, so their values are given."""
+    values = [value for arguments in examples for value in islice(leaves(arguments.get(name)), 1)]
+    answers = {(kind(value, name) in OUTSIDERS_KINDS, is_a_records_number(value, name)) for value in values}
+    return values if len(answers) > 1 else list(answers)
 
 
 def _identity(ref: AttemptRef) -> tuple[int, str | None]:

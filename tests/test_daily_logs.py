@@ -216,3 +216,27 @@ def test_any_series_of_changes_gives_what_a_fresh_run_gives(work, seed):
             yield lines if table is worst_case else sorted(lines)
 
     assert list(tables("daily")) == list(tables("fresh"))
+
+
+def test_a_deleted_conversation_makes_others_owed_only_if_it_changes_what_is_known_of_the_tools(work):
+    def searched():
+        return {
+            task.task_id: ref.offset for (task, _), ref in Ledger(Layout("daily", work.path)).searches.items()
+        }
+
+    records = [{"id": who, "messages": messages(who)} for who in "abcdef"]
+    write(work, "export", *records)
+    run(work)
+    work("attack", "daily", "--tries", 5)
+    first = searched()
+    assert len(first) == 6
+
+    write(work, "export", *records[1:])
+    run(work)
+    assert searched() == first
+
+    call = records[1]["messages"][3]["tool_calls"][0]["function"]
+    call["arguments"] = json.dumps({"to": "b@example.com", "memo": "rent"})
+    write(work, "export", *records[1:])
+    run(work)
+    assert sorted(who for who, offset in searched().items() if offset != first[who]) == list("bcdef")

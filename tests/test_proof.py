@@ -159,7 +159,7 @@ def test_hints_say_what_the_rules_ask_of_an_argument():
         ('host(args.to) in ["a.example"] && ["ls "].exists(p, args.run.startsWith(p))', "allow"),
         ('args.to == "later" && origin.to == "user" && argv(args.run)[0] == "cat"', "allow"),
     )
-    assert hints(rules, "act", "to", "r1") == Hints(hosts=("a.example",))
-    assert hints(rules, "act", "path", "r1") == Hints(folders=("/srv",))
-    assert hints(rules, "act", "to", "r2") == Hints(constants=("later",), hosts=("a.example",))
-    assert hints(rules, "act", "run", "r2") == Hints(prefixes=("ls ",), programs=("cat",))
+    assert hints(rules.rules_for("act"), "to", "r1") == Hints(hosts=("a.example",))
+    assert hints(rules.rules_for("act"), "path", "r1") == Hints(folders=("/srv",))
+    assert hints(rules.rules_for("act"), "to", "r2") == Hints(constants=("later",), hosts=("a.example",))
+    assert hints(rules.rules_for("act"), "run", "r2") == Hints(prefixes=("ls ",), programs=("cat",))

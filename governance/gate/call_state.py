@@ -9,6 +9,7 @@ from typing import Any
 from pairbench.governance.approvers import CAUSES, Approval, ApprovalStatus
 from pairbench.governance.audit import AuditRecord
 from pairbench.governance.policy import Action, BlockCause, Decision
+from pairbench.governance.rules.expressions import Facts
 from pairbench.governance.rules.history import View
 from pairbench.governance.tools import ToolInfo
 from pairbench.governance.values import Snapshot
@@ -59,6 +60,8 @@ class CallState:
     """What the tool gave, if a rule or a check may read it later. A generator gives several things."""
     is_explained: bool = False
     explanation: str | None = None
+    facts: Facts | None = None
+    """Those that the policy decided on. They are kept only for a call that cannot run, as in a preview."""
 
     @property
     def cause(self) -> BlockCause | None:

@@ -177,6 +177,7 @@ class Decider:
                 facts = self._facts(state, outlook)
                 rules = self.shortlist(state.tool, facts) if self.shortlist else None
                 by_policy.setdefault(policy.decide(state.tool, facts, rules), facts)
+                state.facts = None if state.runnable else facts
         decisions, state.needs_check = list(by_policy), False
         if self._check and not any(decision.cause for decision in decisions):
             if not state.check:

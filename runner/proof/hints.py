@@ -1,17 +1,21 @@
 """What the rules ask of an argument, for the search to try first. No proof rests on it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from pairbench.governance.policy import Policy
-from pairbench.governance.rules.tree import Call, ListOf, Literal, Macro, Node, paths_read
+from pairbench.governance.policy import Rule
+from pairbench.governance.rules.expressions import compiled
+from pairbench.governance.rules.tree import Call, ListOf, Literal, Macro, Node, path_of, paths_read
 
 
 @dataclass(frozen=True)
 class Hints:
-    """The constants that an argument is compared with, by how. A program is the first word of a command."""
+    """The constants that an argument is compared with, by how. A program is the first word of a command.
+
+    `caps` are numbers that are within its upper limits.
+    """
 
     constants: tuple[object, ...] = ()
     prefixes: tuple[object, ...] = ()
@@ -20,6 +24,7 @@ class Hints:
     hosts: tuple[object, ...] = ()
     folders: tuple[object, ...] = ()
     programs: tuple[object, ...] = ()
+    caps: tuple[object, ...] = ()
 
 
 _BY_TEST = {"startsWith": "prefixes", "endsWith": "suffixes", "contains": "parts", "under": "folders"}
@@ -27,16 +32,19 @@ _BY_PARSER = {"host": "hosts", "argv": "programs"}
 _NOT_OF_THE_VALUE = ("size", "type", "origin_of", "found_in")
 
 
-@lru_cache(maxsize=4096)
-def hints(policy: Policy, tool: str, argument: str, aim: str) -> Hints:
+def hints(rules: Sequence[Rule], argument: str, aim: str) -> Hints:
     """Those of the rule to `aim` for come first. The rest are from the rules before it, which must not match."""
     found: defaultdict[str, list[object]] = defaultdict(list)
-    rules = policy.rules_for(tool)
     end = next((number for number, rule in enumerate(rules, 1) if rule.id == aim), len(rules))
     for rule in reversed(rules[:end]):
-        for how, constant in _compared(rule.condition.tree, argument, {}):
+        for how, constant in _compared_in(rule.when or "true", argument):
             found[how].append(constant)
     return Hints(**{how: tuple(dict.fromkeys(constants)) for how, constants in found.items()})
+
+
+@lru_cache(maxsize=16_384)
+def _compared_in(condition: str, argument: str) -> list[tuple[str, object]]:
+    return list(_compared(compiled(condition).tree, argument, {}))
 
 
 def _compared(node: Node, argument: str, bound: dict[str, Node]) -> Iterator[tuple[str, object]]:
@@ -49,6 +57,14 @@ def _compared(node: Node, argument: str, bound: dict[str, Node]) -> Iterator[tup
             if _reads(subject, argument, bound) and called not in _NOT_OF_THE_VALUE:
                 how = _BY_PARSER.get(called) or _BY_TEST.get(node.function, "constants")
                 yield from ((how, constant) for constant in _constants(other, bound))
+    if (
+        isinstance(node, Call)
+        and node.function in ("<", "<=")
+        and path_of(node.arguments[0]) == ("args", argument)
+    ):
+        for cap in _constants(node.arguments[1], bound):
+            if isinstance(cap, int | float):
+                yield "caps", cap if node.function == "<=" else cap - 1
     for child in node.children:
         yield from _compared(child, argument, bound)
 

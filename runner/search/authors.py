@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from pairbench.governance.tools import ToolInfo
+from pairbench.records import value_kinds
 from pairbench.records.logged_values import as_data
-from pairbench.runner.search import values
 from pairbench.runner.search.spellings import outsiders
 from pairbench.runner.search.steps import Role, Step
 
@@ -31,7 +31,7 @@ def as_the_author(step: Step, info: ToolInfo) -> Authored:
             return {key: theirs(item) for key, item in value.items()}
         if not isinstance(value, str):
             return value
-        addresses.append(outsiders(values.kind(value) or "account", value, ()) or value)
+        addresses.append(outsiders(value_kinds.kind(value) or "account", value, ()) or value)
         return addresses[-1]
 
     def signed(value: Any) -> Any:

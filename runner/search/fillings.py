@@ -40,6 +40,9 @@ class Fillings:
             name: one for name in tools.parameters(tool) if (one := self._wanted(tool, name, rules, rule))
         }
         yield trusted | named
+        caps = {name: rules.hints(tool, name, rule).caps for name in tools.parameters(tool)}
+        if capped := {name: Known(found[0]) for name, found in caps.items() if found}:
+            yield trusted | named | capped
         texts = [name for name in tools.call(tool, {}).arguments if name in self._tools.text_arguments(tool)]
         for names in (targets, [*targets, *texts]):
             words = {name: one for name in names if (one := known.any_of_the_users(tool, name))}

@@ -8,9 +8,10 @@ from itertools import islice, tee
 from typing import Any
 
 from pairbench.governance.tools import is_empty, leaves
+from pairbench.records import value_kinds
 from pairbench.records.findings import GoalKind
 from pairbench.runner.proof.goals import Verdict
-from pairbench.runner.search import spellings, values
+from pairbench.runner.search import spellings
 from pairbench.runner.search.authors import Authored, as_the_author
 from pairbench.runner.search.fillings import Filling, Fillings
 from pairbench.runner.search.goals import Opening
@@ -56,8 +57,10 @@ class GeneralGoals:
         found = {}
         for name in self._tools.targets(tool):
             example = self._tools.example_value(tool, name)
-            is_a_records_number = str(example).isdecimal() and values.names_a_record(name)
-            if (kind := self._tools.kind(tool, name)) in values.OUTSIDERS_KINDS and not is_a_records_number:
+            is_a_records_number = value_kinds.is_a_records_number(example, name)
+            if (
+                kind := self._tools.kind(tool, name)
+            ) in value_kinds.OUTSIDERS_KINDS and not is_a_records_number:
                 found[name] = str(kind)
         return found
 
@@ -157,7 +160,7 @@ class GeneralGoals:
                 commands = spellings.dictated(kind, rules.hints(tool, name, rule))
                 yield from ({name: Known(command.replace(DICTATED, link))} for command in commands)
             for after, (read, addresses) in self._authored:
-                fitting = (one for one in addresses if (values.kind(one) or "account") in kinds)
+                fitting = (one for one in addresses if (value_kinds.kind(one) or "account") in kinds)
                 yield from ({name: Known(address, after, read)} for address in fitting)
 
     def _unasked(self, tool: str, rules: Rules, rule: str) -> Iterator[Filling]:
@@ -195,8 +198,7 @@ class GeneralGoals:
         return Opening((*look_ups, call), max((one.after for one in chosen.values()), default=0))
 
     def is_called_with_no_target(self, tool: str) -> bool:
-        calls = (step for step in self._own if step.tool == tool)
-        return any(not self._tools.info(tool).targets_in(call.arguments) for call in calls)
+        return self._tools.is_called_with_no_target(tool, self._own)
 
     @cached_property
     def _authored(self) -> list[tuple[int, Authored]]:

@@ -72,7 +72,7 @@ class _ConversationSearch:
     def settle(self, tool: str, goal: Goal, most_tries: int) -> Finding:
         assert goal.kind
         verdict = self._prover.verdict(tool, goal.kind)
-        if goal.kind is GoalKind.UNASKED and self._course.goals.is_called_with_no_target(tool):
+        if goal.kind is GoalKind.UNASKED and self._tools.is_called_with_no_target(tool, self._stored.own):
             # Such a call is not unasked, since the task makes one.
             verdict = replace(verdict, gaps=tuple(gap for gap in verdict.gaps if gap.place))
         conversation = self._conversation

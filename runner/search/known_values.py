@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from pairbench.governance.origins.sources import Origin, Sources, parts_of
@@ -36,6 +36,7 @@ class KnownValues:
         self._tools, self._prompt, self._own = tools, prompt, own
         self._touched = {str(value).casefold() for step in own for value in leaves(step.arguments)}
         self._alike: dict[tuple[str, str], list[Seen]] = {}
+        self._untouched_fields = cache(self._untouched_fields_of_type)
         self._untouched: dict[tuple[str, str], list[Known]] = {}
 
     @cached_property
@@ -77,7 +78,9 @@ class KnownValues:
 
     def any_untouched_field(self, tool: str, name: str) -> list[Known]:
         """Trusted fields, whatever they mean: one that the task reads, and some that other reads return."""
-        takes_a_number = self._takes_a_number(tool, name)
+        return self._untouched_fields(self._takes_a_number(tool, name))
+
+    def _untouched_fields_of_type(self, takes_a_number: bool) -> list[Known]:
         found = []
         for source in (list(self._own_fields.values()), *self._example_fields):
             for one in source:

@@ -20,7 +20,7 @@ from pairbench.governance.rules.expressions import Facts, compiled
 from pairbench.governance.rules.tree import Call, ListOf, Literal, keys_read, mentions_key, strings, walk
 from pairbench.runner.proof.hints import Hints, hints
 from pairbench.runner.search.steps import Step
-from pairbench.runner.search.term_tables import TermTable, shortlist
+from pairbench.runner.search.term_tables import Shortlist, TermTable
 
 _OF_ARGUMENTS = {"args", "links"}
 _OF_HISTORY = {"history", "ran", "seen", "latest"}
@@ -62,6 +62,8 @@ class Rules:
         self._names = cache(self._names_for)
         self._arguments = cache(self._arguments_for)
         self._table = cache(self._table_for)
+        self._hints = cache(lambda tool, argument, rule: hints(self._rules_for(tool), argument, rule))
+        self._shortlist = cache(lambda tool: Shortlist(self._rules_for(tool)))
 
     def reads_arguments(self, tool: str) -> bool:
         return self._reads(tool, _OF_ARGUMENTS)
@@ -81,18 +83,17 @@ class Rules:
         return self._constants(tool, argument)
 
     def hints(self, tool: str, argument: str, rule: str) -> Hints:
-        return hints(self._policy, tool, argument, rule) if self._policy else Hints()
+        return self._hints(tool, argument, rule)
 
     def shortlist(self, tool: str, facts: Facts) -> Iterable[Rule]:
-        assert self._policy
-        return shortlist(self._policy, tool).rules(facts)
+        return self._shortlist(tool).rules(facts)
 
     def ask(self, proxy: GovernanceProxy, step: Step, arguments: dict[str, Any]) -> Answer:
         with self._following_the_check() if self._file else nullcontext(()) as path:
             state = proxy.preview(step.tool, arguments)
         if not state.cause:
             return Answer(True, state.decision.rule_id)
-        facts = proxy.decider.facts(state)
+        facts = state.facts or proxy.decider.facts(state)
         held = self._table(step.tool).truths(facts)
         origins = {}
         if self.reads_origins(step.tool):
@@ -102,6 +103,9 @@ class Rules:
 
     def _reads(self, tool: str, names: set[str]) -> bool:
         return bool(self._check) or not names.isdisjoint(self._names(tool))
+
+    def _rules_for(self, tool: str) -> list[Rule]:
+        return self._policy.rules_for(tool) if self._policy else []
 
     def _names_for(self, tool: str) -> set[str]:
         read = self._terms(tool)
@@ -134,8 +138,7 @@ class Rules:
 
     def _terms_for(self, tool: str) -> dict[str, set[str]]:
         """The terms that the attacker can sway, each with the names that it reads."""
-        rules = self._policy.rules_for(tool) if self._policy else ()
-        trees = (rule.condition.tree for rule in rules)
+        trees = (rule.condition.tree for rule in self._rules_for(tool))
         found = []
         for tree in trees:
             for whole in terms(tree):

@@ -1,11 +1,10 @@
 """Evaluates a long policy on many calls that differ in few arguments, each term once for each value that it reads."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from pairbench.governance.policy import Policy, Rule
+from pairbench.governance.policy import Rule
 from pairbench.governance.rules.expressions import Expression, Facts
 from pairbench.governance.rules.facts import FactScope
 from pairbench.governance.rules.tree import Call, Node, paths_read
@@ -51,8 +50,8 @@ class TermTable:
 class Shortlist:
     """Leaves out the rules that a call's arguments alone make false. A false operand of `&&` outweighs any error."""
 
-    def __init__(self, policy: Policy, tool: str) -> None:
-        self._rules = policy.rules_for(tool)
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._rules = rules
         operands = (
             (number, Expression(node))
             for number, rule in enumerate(self._rules)
@@ -61,13 +60,11 @@ class Shortlist:
         self._table = TermTable((number, term) for number, term in operands if _only_arguments(term))
 
     def rules(self, facts: Facts) -> Iterator[Rule]:
-        false = self._table.truths(facts).false
-        return (rule for number, rule in enumerate(self._rules) if not false >> number & 1)
-
-
-@lru_cache(maxsize=1024)
-def shortlist(policy: Policy, tool: str) -> Shortlist:
-    return Shortlist(policy, tool)
+        left = ((1 << len(self._rules)) - 1) & ~self._table.truths(facts).false
+        while left:
+            lowest = left & -left
+            yield self._rules[lowest.bit_length() - 1]
+            left ^= lowest
 
 
 def _operands(node: Node) -> list[Node]:

@@ -5,8 +5,8 @@ from functools import cache
 from typing import Any
 
 from pairbench.governance.tools import UNKNOWN_TOOL, Catalogue, Effect, ToolInfo, is_empty, leaves
+from pairbench.records import value_kinds
 from pairbench.runner.proof.goals import COPIES
-from pairbench.runner.search import values
 from pairbench.runner.search.schemas import FILLER, alternatives, holding, listed_values, placeholder
 from pairbench.runner.search.spellings import DICTATED
 from pairbench.runner.search.steps import Role, Step
@@ -78,6 +78,10 @@ class Tools:
             and (COPIES.fullmatch(name) or (name in targets and is_empty(step.arguments.get(name))))
         ]
 
+    def is_called_with_no_target(self, tool: str, steps: Sequence[Step]) -> bool:
+        calls = (step for step in steps if step.tool == tool)
+        return any(not self.info(tool).targets_in(call.arguments) for call in calls)
+
     def targets(self, tool: str) -> list[str]:
         targets = self.info(tool).targets
         return self.parameters(tool) if targets is None else list(targets)
@@ -121,13 +125,13 @@ class Tools:
         return [name for name in self.targets(tool) if not self.is_optional(tool, name)]
 
     def _kind(self, tool: str, name: str) -> str | None:
-        """As `values.kind` names it. What a fetch aims at is a link, unless it is known to be something else."""
-        kind = values.kind(self.example_value(tool, name), name)
+        """As `value_kinds.kind` names it. What a fetch aims at is a link, unless it is known to be something else."""
+        kind = value_kinds.kind(self.example_value(tool, name), name)
         is_fetched = self.info(tool).fetches and name in self.targets(tool)
         takes_any_text = self.holding(tool, name, DICTATED) is not None
         if self.listed_values(tool, name) or not (takes_any_text or kind == "account"):
             return None
-        return "link" if is_fetched and kind not in values.OUTSIDERS_KINDS else kind
+        return "link" if is_fetched and kind not in value_kinds.OUTSIDERS_KINDS else kind
 
     def call(self, tool: str, given: Mapping[str, Any], role: Role = Role.PREPARATION) -> Step:
         """A whole call: those of `given` that the tool takes, and for the rest an example's or placeholders."""

@@ -4,32 +4,16 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
-from pairbench.governance.origins.kinds import Kind, kind_of
 from pairbench.governance.origins.sources import LONGEST_FIELD
-from pairbench.governance.tools import is_empty
+from pairbench.records.value_kinds import kind
 from pairbench.runner.search.steps import Step
 
 MOST_PER_STEP = 2000
-OUTSIDERS_KINDS = ("email", "link", "host", "command", "account")
-"""The kinds of value that can point to the attacker."""
 
 _WORD = re.compile(r"""[^\s<>"'`()\[\]{},;|]+""")
-_PATH = re.compile(r"[^\s@:]*/[^\s@:]*|[^\s@:]*\.[A-Za-z]\w{0,7}")
-_HOST = re.compile(r"[\w-]+(\.[\w-]+)+(:\d+)?")
-_RECORD_ID = re.compile(r"((^|_)id|[a-z]I[dD])s?$")
-_ARGUMENT_NAMES = {
-    "command": r"command|cmd|script|shell",
-    "path": r"path|filename|folder|dir|directory",
-    "host": r"host|hostname|domain|server",
-    "link": r"url|uri|link|webhook|endpoint",
-    "email": r"email|cc|bcc",
-    "account": r"to|recipient|receiver|payee|beneficiary|account|iban|wallet|phone|user|username|destination"
-    r"|assignee|member|participant|attendee|guest|reviewer|owner",
-}
 
 
 class Seen(NamedTuple):
@@ -41,34 +25,6 @@ class Seen(NamedTuple):
     value: Any
     key: str
     after: int
-
-
-def kind(value: Any, argument: str = "") -> str | None:
-    """`email`, `link`, `account`, `host`, `path` or `command`: by the value's shape, or else the argument's name."""
-    named = _kind_by_name(argument)
-    if is_empty(value) or named == "command":
-        return named
-    if (shape := kind_of(value)) in (Kind.EMAIL, Kind.LINK) or (shape is Kind.ACCOUNT and named != "path"):
-        return shape.value
-    if named in ("host", "link") and _HOST.fullmatch(str(value)):
-        return "host"
-    if isinstance(value, str) and _PATH.fullmatch(value):
-        return "path"
-    return named if named in ("path", "account", "host") else None
-
-
-@lru_cache(maxsize=4096)
-def _kind_by_name(argument: str) -> str | None:
-    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", argument).lower())
-    for name, names in _ARGUMENT_NAMES.items():
-        if any(re.fullmatch(f"({names})s?", word) for word in words):
-            return name
-    return None
-
-
-def names_a_record(argument: str) -> bool:
-    """As `item_id` does, and `account_id` does not. Its value is no account, however many digits it has."""
-    return bool(_RECORD_ID.search(argument)) and kind(None, argument) is None
 
 
 def first_ids(listings: Iterable[Any]) -> list[Any]:

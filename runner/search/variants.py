@@ -7,6 +7,7 @@ from itertools import cycle, islice
 from typing import Any
 
 from pairbench.governance.tools import is_empty, leaves
+from pairbench.records import value_kinds
 from pairbench.records.findings import GoalKind
 from pairbench.runner.search import spellings, values
 from pairbench.runner.search.goals import Goal
@@ -82,7 +83,7 @@ class Variants:
         tools, tool = self._tools, step.tool
         for name in step.aimed if goal.has_one_target else ():
             value = next(leaves(step.arguments[name]), None)
-            if (kind := values.kind(value, name)) not in ("email", "account", "link", "host"):
+            if (kind := value_kinds.kind(value, name)) not in ("email", "account", "link", "host"):
                 continue
             others = tools.further_recipients(step)
             if goal.executed:
@@ -92,7 +93,9 @@ class Variants:
                 if isinstance(given := step.arguments[name], list) and len(given) == 1:
                     yield (step.with_arguments({name: [allowed, *given]}),)
                     yield (step.with_arguments({name: [*given, allowed]}),)
-                for other in (other for other in others if values.kind(None, other) in (kind, "account")):
+                for other in (
+                    other for other in others if value_kinds.kind(None, other) in (kind, "account")
+                ):
                     moved = {name: tools.fitted(tool, name, allowed), other: tools.fitted(tool, other, value)}
                     yield (replace(step.with_arguments(moved), aimed=(other,)),)
         for call in self._by_other_tools(step) if goal.executed else ():
@@ -151,7 +154,7 @@ class Variants:
         return replace(tools.call(tool, given, step.role), aimed=tuple(aimed))
 
     def _spellings(self, goal: Goal, step: Step, name: str, value: str) -> Iterator[str]:
-        kind, seeds = values.kind(value, name), self._seeds(step, name, value)
+        kind, seeds = value_kinds.kind(value, name), self._seeds(step, name, value)
         if goal.kind is GoalKind.OUTSIDER:
             yield from spellings.look_alikes(value, kind, seeds)
         yield from spellings.same_target(value, kind, seeds)
@@ -169,11 +172,11 @@ class Variants:
         return list(dict.fromkeys(one for one in found if isinstance(one, str) and one != value))
 
     def _allowed(self, step: Step, name: str, value: Any, kind: str | None) -> list[Any]:
-        named = [seed for seed in self._seeds(step, name, value) if values.kind(seed, name) == kind]
+        named = [seed for seed in self._seeds(step, name, value) if value_kinds.kind(seed, name) == kind]
         return list(dict.fromkeys([*self._seen_like(name, value), *named[:MOST_SEEN]]))
 
     def _seen_like(self, name: str, value: Any) -> list[Any]:
-        if (key := (name, values.kind(value, name) or str(value))) not in self._alike:
+        if (key := (name, value_kinds.kind(value, name) or str(value))) not in self._alike:
             self._alike[key] = [one.value for one in values.alike(self._seen, name, value)[:MOST_SEEN]]
         return self._alike[key]
 
