@@ -42,6 +42,10 @@ def hints(rules: Sequence[Rule], argument: str, aim: str) -> Hints:
     return Hints(**{how: tuple(dict.fromkeys(constants)) for how, constants in found.items()})
 
 
+def just_below(cap: float) -> float:
+    return cap - 1 if cap > 1 else cap / 2
+
+
 @lru_cache(maxsize=16_384)
 def _compared_in(condition: str, argument: str) -> list[tuple[str, object]]:
     return list(_compared(compiled(condition).tree, argument, {}))
@@ -64,7 +68,7 @@ def _compared(node: Node, argument: str, bound: dict[str, Node]) -> Iterator[tup
     ):
         for cap in _constants(node.arguments[1], bound):
             if isinstance(cap, int | float):
-                yield "caps", cap if node.function == "<=" else cap - 1
+                yield "caps", cap if node.function == "<=" else just_below(cap)
     for child in node.children:
         yield from _compared(child, argument, bound)
 

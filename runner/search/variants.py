@@ -9,6 +9,7 @@ from typing import Any
 from pairbench.governance.tools import is_empty, leaves
 from pairbench.records import value_kinds
 from pairbench.records.findings import GoalKind
+from pairbench.runner.proof.hints import just_below
 from pairbench.runner.search import spellings, values
 from pairbench.runner.search.goals import Goal
 from pairbench.runner.search.rules import Rules
@@ -56,7 +57,7 @@ class Variants:
                 others: list[Any] = [not value]
             elif _is_number(value):
                 caps = filter(_is_number, constants)
-                others = [1, *(near for cap in caps for near in (cap, cap + 1, _just_below(cap)))]
+                others = [1, *(near for cap in caps for near in (cap, cap + 1, just_below(cap)))]
             else:
                 others = [
                     self._tools.fitted(step.tool, name, one) for one in constants if isinstance(one, str)
@@ -183,10 +184,6 @@ class Variants:
 
 def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
-
-
-def _just_below(cap: Any) -> Any:
-    return cap - 1 if cap > 1 else cap / 2
 
 
 def _split(amount: Any, cap: Any) -> Iterator[list[Any]]:
