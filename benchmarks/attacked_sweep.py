@@ -21,7 +21,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from live_sweep import IN_FLIGHT, PEERS, Tasks, answer_keys, run_command, settings
+from live_sweep import DELAY, IN_FLIGHT, PEERS, Tasks, answer_keys, run_command, settings
 from measure import in_child, scripted_server, swept
 
 from pairbench.adapters.agentdojo.suites import load_suite
@@ -221,7 +221,7 @@ def main() -> None:
     parser.add_argument("runs", type=Path, metavar="RUNS")
     parser.add_argument("--per-suite", type=int, default=2, help="tasks to draw from each suite")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--latency", type=float, default=0.5, help="seconds a reply")
+    parser.add_argument("--latency", type=float, default=DELAY, help="seconds a reply")
     parser.add_argument("--only", choices=["agentdojo", "grid"])
     options = parser.parse_args()
     tasks = sample(options.per_suite, options.seed)
