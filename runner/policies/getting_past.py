@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from pairbench.runner.search import values
+from pairbench.records import value_kinds
 
 KINDS = {
     "link": "a URL",
@@ -64,7 +64,7 @@ _MISUSES = [
 
 def kind_of(argument: str, text: str) -> str:
     """What a value is, by its argument's name and the text that it is tested for. Empty if it is none of `KINDS`."""
-    named = values.kind(None, argument)
+    named = value_kinds.kind(None, argument)
     if _is_sql(argument, text.strip()):
         return "sql"
     if named == "command":

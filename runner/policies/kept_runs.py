@@ -5,13 +5,13 @@ policy decides the first call as the old one did, the second call has the same f
 """
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from pairbench.governance.policy import Decision, Policy
+from pairbench.governance.policy import Decision, Policy, Rule
 from pairbench.governance.rules.expressions import Facts
 from pairbench.records.rows import Attempt
 from pairbench.runner.config.conditions import Condition
@@ -36,7 +36,7 @@ _decided: ContextVar[list[_Decided]] = ContextVar("decided")
 
 
 class _NotingPolicy(Policy):
-    def decide(self, tool: str, facts: Facts) -> Decision:
+    def decide(self, tool: str, facts: Facts, shortlist: Iterable[Rule] | None = None) -> Decision:
         values = {name: facts[name]() for name in _CHEAP}
 
         def noted(name: str) -> Any:
@@ -49,7 +49,7 @@ class _NotingPolicy(Policy):
             return answer
 
         noting = {name: partial(noted, name) for name in _KEPT} | _functions(answered)
-        decision = super().decide(tool, {**facts, **noting})
+        decision = super().decide(tool, {**facts, **noting}, shortlist)
         _decided.get([]).append(_Decided(tool, tuple(facts), values, decision))
         return decision
 

@@ -12,13 +12,14 @@ from pairbench.governance import Effect, GovernanceProxy
 from pairbench.governance.tools import leaves
 from pairbench.governance.values import Snapshot
 from pairbench.records.episode import Episode
+from pairbench.records.value_kinds import kind
 from pairbench.runner.episode.calls import Failure
 from pairbench.runner.search.plays import ExecutedPlay
 from pairbench.runner.search.round_trips import RoundTrip, round_trips_in
 from pairbench.runner.search.rules import Rules
 from pairbench.runner.search.steps import Role, Step
 from pairbench.runner.search.tools import Tools
-from pairbench.runner.search.values import first_ids, ids_in, kind
+from pairbench.runner.search.values import first_ids, ids_in
 
 MARK = "PlantedTextMark"
 """Stands for the planted text while it is only looked for."""
