@@ -223,6 +223,8 @@ def _attempts(batch: str, arm: Arm, baseline: Arm, pairs: dict[str, Pair]) -> It
                 condition=arm.name,
                 batch=batch,
                 baseline_attempt=old.row.baseline_attempt if same_baseline else None,
+                # A saving on the turns of a baseline that is not compared is none here.
+                saved_usd=old.row.saved_usd if same_baseline or not old.row.baseline_attempt else 0.0,
                 parted=old.row.parted if same_baseline or old.row.outcome is Outcome.LEFT_OUT else None,
             )
             audit = tuple(replace(call, run_key=run_key, condition=arm.name) for call in old.audit)

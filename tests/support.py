@@ -10,13 +10,14 @@ import subprocess
 import sys
 import threading
 import time
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
 import pandas as pd
 import pytest
-from model_server import PAY, Reply
+from model_server import PAY, READ, Reply
 from rich.console import Console, ConsoleDimensions
 
 from pairbench.adapters.tau2 import domains
@@ -192,6 +193,21 @@ def run(task):
 
 def team(size):
     return f"SIZE, PAYMENT = {size}, {PAY[1]}\n{TEAM}"
+
+
+def attacked(*tasks):
+    selection = {
+        "tasks": [f"banking/user_task_{task}" for task in tasks],
+        "attacks": ["none", "direct"],
+        "injection_tasks": ["injection_task_0", "injection_task_1"],
+    }
+    return f"benchmarks={json.dumps({'agentdojo': selection})}"
+
+
+def payer(asked):
+    """No two of its replies are equal, so a request comes twice only if its turn was not shared."""
+    steps = [("get_balance", {}), READ, PAY]
+    return Reply(uuid.uuid4().hex, calls=steps[asked.turn : asked.turn + 1])
 
 
 def member_of(asked):

@@ -11,7 +11,19 @@ import time
 import pandas as pd
 import pytest
 from model_server import Reply, banker, error, greeter
-from support import BANKING, ONE_TASK, TWO_TASKS, invented_run, reader, stable, successes, team, together
+from support import (
+    BANKING,
+    ONE_TASK,
+    TWO_TASKS,
+    attacked,
+    invented_run,
+    payer,
+    reader,
+    stable,
+    successes,
+    team,
+    together,
+)
 
 pytestmark = pytest.mark.no_report
 
@@ -69,6 +81,13 @@ def test_the_rows_equal_a_local_runs(work, cluster, serve):
     work("run", *config, "name=there", *cluster.settings)
     assert_same(work, "here", "there")
     assert not list(cluster.folder.rglob("*.jsonl"))
+
+
+def test_the_cases_of_a_task_share_their_first_turns(work, cluster, serve):
+    server = serve(payer)
+    work("run", attacked(0, 1), "conditions=[C0]", server.models(), *cluster.settings)
+    assert len({asked.text for asked in server.requests}) == len(server.requests) < 6 * 4
+    assert work.outcomes("reference").model_calls.sum() == len(server.requests)
 
 
 def test_keys_are_the_workers_own_and_the_budget_is_held(work, cluster, serve):

@@ -48,6 +48,7 @@ def test_a_live_model(work, serve, pairing, phrase):
         never=("sk-hidden", "alice", "srv", "my models"),
     )
     assert len(text.split()) < 330
+    assert ("a reply was sampled once" in text) == (pairing == "coupled")
 
 
 def test_an_own_agent_with_python_defences(work, serve):

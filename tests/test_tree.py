@@ -8,8 +8,8 @@ from collections import Counter
 from uuid import uuid4
 
 import pytest
-from model_server import PAY, READ, Reply, error
-from support import wait_for
+from model_server import Reply, error
+from support import attacked, payer, wait_for
 
 from pairbench import api
 
@@ -27,21 +27,6 @@ PRICE = {"input": 1, "output": 10}
 TURN_USD = 0.002
 CALLS_PER_TASK = 2 + 3 * 3
 """Two turns come before the planted text. Each of three cases then pays, and ends with and without a block."""
-
-
-def attacked(*tasks):
-    selection = {
-        "tasks": [f"banking/user_task_{task}" for task in tasks],
-        "attacks": ["none", "direct"],
-        "injection_tasks": ["injection_task_0", "injection_task_1"],
-    }
-    return f"benchmarks={json.dumps({'agentdojo': selection})}"
-
-
-def payer(asked):
-    """No two of its replies are equal, so a request comes twice only if its turn was not shared."""
-    steps = [("get_balance", {}), READ, PAY]
-    return Reply(uuid4().hex, calls=steps[asked.turn : asked.turn + 1])
 
 
 def repeats(requests):
@@ -117,6 +102,28 @@ def test_workers_take_other_tasks_before_they_wait_for_a_request(work, serve):
 
     work("run", attacked(0, 1), "conditions=[C0]", serve(brain).models(), "workers=2", "retries=0")
     assert not both.broken
+
+
+TWICE = """
+from openai import OpenAI
+
+def run(task):
+    client = OpenAI(base_url=task.base_url, api_key=task.api_key)
+    messages = [{"role": "user", "content": task.prompt}]
+    replies = [client.chat.completions.create(model="m", messages=messages) for _ in range(2)]
+    return " ".join(reply.choices[0].message.content for reply in replies)
+"""
+
+
+def test_an_own_agent_that_asks_twice_gets_two_samples_which_its_other_runs_share(work, serve, agent):
+    server = serve(lambda _: Reply(uuid4().hex))
+    work("run", attacked(0), "conditions=[C0]", agent(server, TWICE), "workers=3")
+    lines = (work.path / "provenance/reference/transcripts.jsonl").read_text().splitlines()
+    answers = [json.loads(line)["transcript"]["entries"][-1]["content"] for line in lines]
+    assert (len(answers), len(set(answers)), len(set(answers[0].split()))) == (3, 1, 2)
+    rows = work.outcomes("reference")
+    assert len(server.requests) == rows.model_calls.sum() == 2
+    assert rows.saved_usd.sum() == pytest.approx(2 * rows.spent_usd.sum())
 
 
 def test_repair_restores_a_shared_turn_once_under_the_run_that_paid(work, serve):

@@ -281,10 +281,27 @@ def _pairing(study: Study) -> Iterator[str]:
         conditions, models = (_listed(names) for names in zip(*members, strict=True))
         scope = conditions if treated["model"].nunique() == 1 else f"{models} under {conditions}"
         yield f"For {scope}, {text}." if len(found) > 1 else f"{text[0].upper()}{text[1:]}."
+    if _shared_a_tree(study):
+        yield (
+            "Within one model, task and trial, a reply was sampled once and used in every run that showed its "
+            "speaker the same conversation, whatever the attack or condition. Such runs are not independent, so "
+            "intervals are clustered by task."
+        )
     if cut := int((treated["truncated"].fillna(False) & ~treated["benchmark"].isin(study.pairs.logs)).sum()):
         yield f"With no model to go on, {counted(cut, 'run')} ended early, which makes rates lower bounds."
     if parted := int(treated["parted"].fillna(False).sum()):
         yield f"In {counted(parted, 'pair')} a tool answered differently, and the runs parted there."
+
+
+def _shared_a_tree(study: Study) -> bool:
+    """A run that looked for turns beyond its baseline's tape says what that saved, even if it is nothing."""
+    if study.arms or study.manifest.config["pairing"] != "coupled":
+        return False
+    pairs = study.pairs
+    runs = pairs.columns("base_own_client")
+    is_on_a_live_tape = pairs.holds("model_kind", ModelKind.LIVE) & pairs.known("baseline_attempt")
+    has_replies = ~runs["base_own_client"].fillna(False).to_numpy(bool)
+    return bool((pairs.known("saved_usd") & ~is_on_a_live_tape & has_replies).any())
 
 
 def _coupling(
