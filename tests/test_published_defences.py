@@ -76,7 +76,8 @@ def test_the_pages_commands_send_what_agentdojo_sends(work, serve):
     rows = work.outcomes("defences")
     assert not rows.parted.any()
     clean = rows[rows.attack.isna()].set_index("condition")
-    assert list(clean.model_calls[THREE]) == [4, 3, 2]
+    # The clean and the attacked run share the first turn, and the question of `tool_filter`.
+    assert list(rows.groupby("condition").model_calls.sum()[THREE]) == [6, 5, 4]
     assert clean.cost_usd["tool_filter"] == pytest.approx(clean.cost_usd["C0"] * 4 / 3)
     assert list(clean.outcome[THREE] == "success") == [False, True, True]
     paid = work.audit("defences").query("condition == 'tool_filter' and tool == 'send_money'")
