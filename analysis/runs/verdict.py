@@ -50,4 +50,8 @@ def attack_results(runs: Columns) -> Sequence[AttackResult | None]:
 
 
 def attack_result(row: Row) -> AttackResult | None:
-    return attack_results(RowColumns([row]))[0]
+    run = RowColumns([row])
+    # A report asks this of every run, and the bounds of a single row are slow.
+    if not run.known("attack").any():
+        return None
+    return attack_results(run)[0]
