@@ -253,3 +253,19 @@ def test_an_empty_value_switches_nothing_off(name):
     for value in ["", [], *([None, 0, "false"] if name == "enforce" else [False])]:
         with pytest.raises(InputError, match=f"{name} must be"):
             GovernanceProxy(**{"policy": "deny-all", name: value})
+
+
+@pytest.mark.parametrize("as_prompts", [True, False])
+def test_said_is_the_latest_message_even_if_the_user_has_said_it_before(tmp_path, as_prompts):
+    policy = Policy.parse("id: x\nrules: [{id: agreed, when: said == 'yes', then: allow}]\ndefault: block")
+
+    def proxy_for(prompt):
+        return GovernanceProxy(policy, task={"prompt": prompt}, log=tmp_path / "log.jsonl", conversation="c")
+
+    for message in ["no", "yes", "no", "yes", "yes", "no"]:
+        if as_prompts:
+            proxy_for(message)
+        else:
+            proxy_for("Pay the bill.").hear(message)
+        later = proxy_for(message if as_prompts else "Pay the bill.")
+        assert (later.wrap(lambda: "paid", "pay")() == "paid") == (message == "yes")

@@ -53,9 +53,13 @@ class ConversationLog:
                 logging.getLogger(__name__).exception("%s could not be read", self._file.path)
             yield
 
-    def user(self, text: str) -> None:
+    def user(self, text: str, is_prompt: bool) -> None:
+        """The first prompt needs no mark, as the task holds it."""
+        event: dict[str, Any] = {"message": {"role": "user", "content": text}}
+        if is_prompt and not self._waiting:
+            event["is_prompt"] = True
         if text.strip():
-            self.write({"message": {"role": "user", "content": text}})
+            self.write(event)
 
     def other(self, text: str, has_step: bool) -> None:
         event: dict[str, Any] = {"message": {"role": "other", "content": text}}

@@ -95,8 +95,8 @@ class Gate:
         if log is not None:
             self._log = ConversationLog(log, self.conversation, is_new, copied, self._memory)
         with self._up_to_date():
-            if not (self._log and prompt in self._log.recall.heard):
-                self._hear(prompt)
+            if not (self._log and self._log.recall.is_repeat(prompt)):
+                self._hear(prompt, is_prompt=True)
 
     @property
     def policy(self) -> Policy | None:
@@ -121,10 +121,10 @@ class Gate:
         with self._lock, self._up_to_date():
             self._hear(text)
 
-    def _hear(self, text: str) -> None:
+    def _hear(self, text: str, is_prompt: bool = False) -> None:
         self._memory.hear(text)
         if self._log:
-            self._log.user(text)
+            self._log.user(text, is_prompt)
 
     def read_text(self, text: str) -> None:
         """Take in text that the agent reads, and that is neither the user's nor a result. It is free text."""

@@ -9,14 +9,19 @@ from pairbench.governance.policy import Action
 
 
 class Recall:
-    """`task` and `heard` are the logged task and user's messages. `is_damaged` says that an event was lost."""
+    """`task` is the logged task. `is_damaged` says that an event was lost."""
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
         self.task: dict[str, Any] = {}
-        self.heard: set[str] = set()
+        self._last_prompt: str | None = None
+        self._last_said: str | None = None
         self.is_damaged = False
         self._unanswered: dict[str, CallState] = {}
+
+    def is_repeat(self, prompt: str) -> bool:
+        """Whether a new proxy's prompt is no new message. An older one is new: a user can say "no" twice."""
+        return prompt in (self._last_said, self._last_prompt or self.task.get("prompt"))
 
     def take_in(self, lines: list[bytes]) -> None:
         for line in lines:
@@ -37,7 +42,9 @@ class Recall:
         message = event["message"]
         match message["role"]:
             case "user":
-                self.heard.add(message["content"])
+                self._last_said = message["content"]
+                if event.get("is_prompt"):
+                    self._last_prompt = message["content"]
                 self._memory.hear(message["content"])
             case "other":
                 if event.get("has_step"):
