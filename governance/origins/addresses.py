@@ -18,6 +18,11 @@ _START = re.compile(
     r"|(?=www\.(?![^/]*@)|[\w-]++(?:\.[\w-]++)++(?<![0-9])(?<!\..)(?::[0-9]+)?/)",
     re.IGNORECASE,
 )
+_BARE_HOST = re.compile(
+    r"(?:(?:[\w-]++[.\u3002\uff0e\uff61])+[^\W\d][\w-]*+\.?|\d++(?:\.\d++){3}|localhost|[a-z][\w-]*+(?=:\d))"
+    r"(?:[:/?#]\S*+)?",
+    re.IGNORECASE,
+)
 _NETWORK_START = re.compile(r"(?:(?:https?|wss?|s?ftps?|ssh|git):)?[/\\]*", re.IGNORECASE)
 _AUTHORITY = re.compile(r"[^/?#]*")
 _HOST_NAME = re.compile(r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*\.?")
@@ -54,6 +59,11 @@ def starts_as_link(text: str) -> bool:
 
 def is_link(text: str) -> bool:
     return starts_as_link(text) and len(text.split(None, 1)) == 1
+
+
+def starts_as_host(text: str) -> bool:
+    """`a.example` may be a file's name too, so it is a link only to a tool that fetches it."""
+    return _BARE_HOST.fullmatch(text) is not None
 
 
 def as_a_browser_takes(text: str) -> str:

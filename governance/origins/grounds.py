@@ -12,6 +12,7 @@ from pairbench.governance.origins.addresses import (
     read_link,
     read_mailboxes,
     site_of,
+    starts_as_host,
     starts_as_link,
 )
 from pairbench.governance.origins.kinds import Kind, kind_of
@@ -151,6 +152,8 @@ class Grounds(Sources):
                 is_opened = is_target and starts_as_link(whole := as_a_browser_takes(value))
                 if is_opened and kind is not Kind.LINK and ground not in _VOUCHED and not read_link(whole):
                     inside.append(entries[True, Kind.LINK, Ground.NOWHERE])
+                if is_target and info.fetches and not is_opened:
+                    inside += [entries[True, Kind.LINK, found] for found in self._of_bare_host(value)]
                 for link in links_in_text(value):
                     if link != value or kind is not Kind.LINK:
                         inside += [entries[is_opened, Kind.LINK, found] for found in self._of_link(link)]
@@ -161,6 +164,12 @@ class Grounds(Sources):
         if found := read_mailboxes(text.strip()):
             return [self._remembered(mailbox)[1] for mailbox in found.written if mailbox != text]
         return [Ground.NOWHERE] if may_name_a_mailbox(text) else []
+
+    def _of_bare_host(self, text: str) -> list[Ground]:
+        """A host that the conversation does not hold is judged as the link that a client makes of it."""
+        address = as_a_browser_takes(text)
+        is_unknown_host = starts_as_host(address) and self.origin(text) is Origin.NOWHERE
+        return self._of_link(f"https://{address}") if is_unknown_host else []
 
     def _of_link(self, link: str) -> list[Ground]:
         kind, ground = self._remembered(link)
