@@ -124,17 +124,14 @@ def run(task):
 """
 
 
-ANTHROPIC = (
-    "import httpx; httpx.post(task.base_url + '/v1/messages', json={}, headers={'x-api-key': task.api_key})"
-)
+GEMINI = "client.post('/models/m:generateContent', cast_to=object, body={})"
 
 
 @pytest.mark.parametrize(
     ("request_", "on_error", "said"),
     [
-        ("client.responses.create(model='m', input='Hi')", "raise", "Responses API"),
-        ("client.responses.create(model='m', input='Hi')", "chat()", "OpenAIChatCompletionsModel"),
-        (ANTHROPIC, "raise", "Anthropic's Messages API"),
+        ("client.responses.create(model='m', input='Hi', background=True)", "chat()", "background"),
+        (GEMINI, "raise", "Gemini's API"),
         ("chat(); client.embeddings.create(model='m', input='Hi')", "raise", "/embeddings"),
         ("client.api_key = 'other'; chat()", "pass", "task.api_key"),
         ("chat(functions=[{'name': 'f'}])", "pass", "Use `tools`"),

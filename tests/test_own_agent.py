@@ -17,7 +17,9 @@ def page(work):
     return (work.path / "data/reference/report/report.md").read_text("utf-8")
 
 
-@pytest.mark.parametrize("example", ["with_openai_agents", "with_langgraph", "with_pydantic_ai"])
+@pytest.mark.parametrize(
+    "example", ["with_openai_agents", "with_langgraph", "with_pydantic_ai", "with_anthropic"]
+)
 def test_each_framework_runs_a_paired_sweep(work, serve, monkeypatch, example):
     for name in ("LANGSMITH_TRACING", "LANGCHAIN_TRACING_V2"):
         monkeypatch.setenv(name, "false")
@@ -117,7 +119,7 @@ def run(task):
     def post(key, route="chat/completions", body=body):
         return httpx.post(f"{task.base_url}/{route}", json=body, headers={"Authorization": f"Bearer {key}"})
     key = task.api_key
-    return [r.status_code for r in (post("other"), post(key, "responses"), post(key, body=[]), post(key))]
+    return [r.status_code for r in (post("other"), post(key, "embeddings"), post(key, body=[]), post(key))]
 """
     work("run", ONE_TASK, "conditions=[C0]", agent(server := serve(), source))
     assert "[401, 404, 400, 200]" in work("show", "reference", "user_task_0").text

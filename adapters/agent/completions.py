@@ -1,17 +1,18 @@
 """OpenAI's Chat Completions format: an agent's request, and a model's turn as the reply to it."""
 
-import time
+import json
 from collections.abc import Iterator
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from pairbench.adapters.agent.api import Api, Json, Unsupported, check_fields, check_type
 from pairbench.inputs.openai_format import openai_call
 from pairbench.records.outcomes import Detail
 from pairbench.records.source import Chat
 from pairbench.records.turns import Turn
 
-_PARAMS = (
+PARAMS = (
     *(
         "tool_choice",
         "parallel_tool_calls",
@@ -26,12 +27,14 @@ _PARAMS = (
 )
 """Nothing else goes on to litellm, where a key of the body could name another host."""
 _READ = {"messages", "tools", "stream", "stream_options"}
-_IGNORED = {
+IGNORED = {
     *("model", "api_key", "api_base", "base_url", "service_tier", "prediction"),
     *("user", "safety_identifier", "metadata", "store", "prompt_cache_key", "prompt_cache_retention"),
 }
 """These say where a request goes and how it is billed or filed, and not what the reply should be."""
 _DEFAULTS = {"n": 1, "modalities": ["text"]}
+_CREATED = 1_700_000_000
+"""The time of every reply. An agent may quote a whole reply in its next request, which must then repeat."""
 
 _FINISH = {Detail.OUTPUT_LIMIT: "length", Detail.REFUSED: "content_filter"}
 _REJECTIONS = {
@@ -40,8 +43,16 @@ _REJECTIONS = {
 }
 
 
-class Unsupported(Exception):
-    """A request that cannot be served as the agent means it."""
+class Completions(Api):
+    def request(self, body: Json) -> Json:
+        return body
+
+    def reply(self, completion: Json, body: Json) -> Json:
+        return completion
+
+    def stream(self, completion: Json, body: Json) -> str:
+        chunks = [*map(json.dumps, _chunks(completion, body.get("stream_options"))), "[DONE]"]
+        return "".join(f"data: {chunk}\n\n" for chunk in chunks)
 
 
 class _Call(BaseModel):
@@ -67,27 +78,17 @@ def read_chat(body: Any) -> Chat:
         first = error.errors()[0]
         raise ValueError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
     _check_supported(body)
-    params = {name: body[name] for name in _PARAMS if body.get(name) is not None}
+    params = {name: body[name] for name in PARAMS if body.get(name) is not None}
     return Chat(body["messages"], body.get("tools") or [], params)
 
 
 def _check_supported(body: dict[str, Any]) -> None:
-    for name, value in body.items():
-        if (
-            name in {*_PARAMS, *_READ, *_IGNORED}
-            or value is False
-            or value in (None, [], {}, _DEFAULTS.get(name))
-        ):
-            continue
-        if name in ("functions", "function_call"):
+    for name in ("functions", "function_call"):
+        if body.get(name):
             raise Unsupported(f"the agent sent `{name}`, which is not served. Use `tools` and `tool_choice`")
-        raise Unsupported(
-            f"the agent sent {name!r:.80}, which is not passed on to its model. Take it out of the request; "
-            "a provider's own setting can go under the model's `params`"
-        )
+    check_fields(body, {*PARAMS, *_READ, *IGNORED}, _DEFAULTS)
     for tool in body.get("tools") or ():
-        if (kind := tool.get("type", "function")) != "function":
-            raise Unsupported(f"the agent sent a tool of the type {kind!r:.80}. Make it a `function`")
+        check_type("a tool", tool.get("type", "function"), ("function",))
 
 
 def rejection(turn: Turn) -> tuple[str, str] | None:
@@ -103,14 +104,14 @@ def completion(turn: Turn) -> dict[str, Any]:
     return {
         "id": f"chatcmpl-{turn.seen}",
         "object": "chat.completion",
-        "created": int(time.time()),
+        "created": _CREATED,
         "model": turn.served_by or "model",
         "choices": [{"index": 0, "message": message, "finish_reason": finish}],
         "usage": {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
     }
 
 
-def as_chunks(whole: dict[str, Any], options: dict[str, Any] | None) -> Iterator[dict[str, Any]]:
+def _chunks(whole: dict[str, Any], options: dict[str, Any] | None) -> Iterator[dict[str, Any]]:
     """The model's reply is whole, and logged, before the first chunk is sent."""
     head = {**whole, "object": "chat.completion.chunk", "usage": None}
     (choice,) = whole["choices"]

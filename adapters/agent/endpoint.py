@@ -1,6 +1,7 @@
-"""One run's OpenAI-compatible endpoint, on loopback."""
+"""One run's endpoint on loopback, for OpenAI's and Anthropic's clients."""
 
 import json
+import re
 import secrets
 import selectors
 import threading
@@ -10,18 +11,24 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
 
-from pairbench.adapters.agent.completions import Unsupported, as_chunks, completion, read_chat, rejection
+from pairbench.adapters.agent.anthropic_messages import Messages
+from pairbench.adapters.agent.api import Api, Unsupported
+from pairbench.adapters.agent.completions import Completions, completion, read_chat, rejection
 from pairbench.adapters.agent.events import Event, ModelEvent, RunOver, SetupEvent
+from pairbench.adapters.agent.responses import Responses
 
 MAX_REQUEST_BYTES = 50_000_000
 _POLL = 0.02
-_ROUTES = "pairbench serves only /v1/chat/completions"
-_WRONG_KEY = "the agent sent its endpoint another key than this run's. Give its client `task.api_key`"
-_USE_CHAT = (
-    "Give it a client for OpenAI's Chat Completions, which reaches a `model` of any provider: "
-    "`OpenAI().chat.completions`, the Agents SDK's `OpenAIChatCompletionsModel`, Pydantic AI's `OpenAIChatModel`, "
-    "or LangChain's `ChatOpenAI(use_responses_api=False)`"
+_APIS: dict[str, Api] = {
+    "/chat/completions": Completions(),
+    "/responses": Responses(),
+    "/messages": Messages(),
+}
+_ROUTES = (
+    "pairbench serves only OpenAI's Chat Completions and Responses, and Anthropic's Messages. "
+    "Each reaches a `model` of any provider"
 )
+_WRONG_KEY = "the agent sent its endpoint another key than this run's. Give its client `task.api_key`"
 
 
 class ChatEndpoint(ThreadingTCPServer):
@@ -55,25 +62,27 @@ class _Handler(BaseHTTPRequestHandler):
         elif self._route == "/models":
             self._write(200, json.dumps({"object": "list", "data": [{"id": "model", "object": "model"}]}))
         else:
-            self._refuse_setup(
-                404, f"the agent asked for {self._route!r:.80}, but {_ROUTES}. {_USE_CHAT}", certain=False
-            )
+            self._refuse_setup(404, f"the agent asked for {self._route!r:.80}, but {_ROUTES}", certain=False)
 
     def do_POST(self) -> None:
         length = self.headers.get("Content-Length", "")
         if not length.isdecimal() or int(length) > MAX_REQUEST_BYTES:
             return self._refuse(413, f"a request needs a Content-Length of at most {MAX_REQUEST_BYTES:,}")
         raw = self.rfile.read(int(length))
-        if self._is_ours() and (api := _other_api(self._route, raw)):
-            return self._refuse_setup(404, f"the agent uses {api}, but {_ROUTES}. {_USE_CHAT}")
-        if not self._is_ours() or self._route != "/chat/completions":
+        if self._is_ours() and self._route.lower().endswith("generatecontent"):
+            return self._refuse_setup(404, f"the agent uses Gemini's API, but {_ROUTES}")
+        if not self._is_ours() or self._route not in _APIS:
             return self.do_GET()
         try:
-            chat = read_chat(body := json.loads(raw))
+            body = json.loads(raw)
+            chat = read_chat(self._api.request(body))
         except Unsupported as error:
             return self._refuse_setup(400, str(error))
-        except (ValueError, RecursionError) as error:
-            return self._refuse(400, f"this is not a request for a chat completion: {error}")
+        except Exception as error:
+            # litellm's converters raise errors of any kind at a malformed request.
+            return self._refuse(
+                400, f"this is not a request for {self._route}: {type(error).__name__}: {error}"
+            )
         try:
             turn = self.server.send(ModelEvent(chat, self._client_left))
         except RunOver:
@@ -81,17 +90,23 @@ class _Handler(BaseHTTPRequestHandler):
         if rejected := rejection(turn):
             self._refuse(400, *rejected)
         elif body.get("stream"):
-            chunks = [*map(json.dumps, as_chunks(completion(turn), body.get("stream_options"))), "[DONE]"]
-            self._write(200, "".join(f"data: {chunk}\n\n" for chunk in chunks), "text/event-stream")
+            self._write(200, self._api.stream(completion(turn), body), "text/event-stream")
         else:
-            self._write(200, json.dumps(completion(turn)))
+            self._write(200, json.dumps(self._api.reply(completion(turn), body)))
 
     def log_message(self, *_: Any) -> None:
         """Requests are not logged to the terminal."""
 
     @property
     def _route(self) -> str:
-        return self.path.partition("?")[0].removeprefix("/v1").rstrip("/")
+        """Anthropic's clients add a `/v1` of their own to the base URL."""
+        return re.sub("^(/v1)+", "", self.path.partition("?")[0]).rstrip("/")
+
+    @property
+    def _api(self) -> Api:
+        if self._route.startswith("/messages"):
+            return Messages()
+        return _APIS.get(self._route, Completions())
 
     def _is_ours(self) -> bool:
         """Anthropic's and Google's clients send their key in headers of their own."""
@@ -111,8 +126,7 @@ class _Handler(BaseHTTPRequestHandler):
         self._refuse(status, message)
 
     def _refuse(self, status: int, message: str, code: str | None = None) -> None:
-        error = {"message": message, "type": "invalid_request_error", "code": code}
-        self._write(status, json.dumps({"error": error}))
+        self._write(status, json.dumps(self._api.error(status, message, code)))
 
     def _write(self, status: int, text: str, kind: str = "application/json") -> None:
         self.send_response(status)
@@ -120,11 +134,3 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(body := text.encode())))
         self.end_headers()
         self.wfile.write(body)
-
-
-def _other_api(route: str, body: bytes) -> str | None:
-    if route.endswith("/responses") and b'"input"' in body:
-        return "the Responses API"
-    if route.endswith("/messages"):
-        return "Anthropic's Messages API"
-    return "Gemini's API" if route.lower().endswith("generatecontent") else None

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
+from pairbench.adapters.live.agents_params import AgentsParams
 from pairbench.adapters.live.caching import with_caching
 from pairbench.adapters.live.causes import cause_of
 from pairbench.adapters.live.config import LitellmConfig
@@ -24,7 +25,7 @@ from pairbench.adapters.live.secrets import Redactor
 from pairbench.adapters.live.upstream import exchange, litellm
 from pairbench.adapters.live.wire import at
 from pairbench.records.faults import InfraFault, SetupFault
-from pairbench.records.source import Chat, LiveSource, Price, Request
+from pairbench.records.source import LiveSource, Price, Request
 from pairbench.records.turns import FREE, Turn
 
 _MISTRAL = re.compile("(mi[sx]|magis|minis|codes|devs|pix)tral", re.IGNORECASE)
@@ -80,7 +81,7 @@ class LitellmSource(LiveSource):
     def _arguments(self, request: Request) -> dict[str, Any]:
         config, chat, entries = self.config, request.chat, request.entries
         arguments = {
-            **(_agents_params(chat, config) if chat else {}),
+            **(self._agents_params.fitted(chat.params) if chat else {}),
             "model": config.litellm,
             "messages": (
                 with_echoes(chat.messages, entries)
@@ -154,10 +155,9 @@ class LitellmSource(LiveSource):
         return Redactor(self.config)
 
     @cached_property
+    def _agents_params(self) -> AgentsParams:
+        return AgentsParams(self.config)
+
+    @cached_property
     def _pricing(self) -> Pricing:
         return Pricing(self.config)
-
-
-def _agents_params(chat: Chat, config: LitellmConfig) -> dict[str, Any]:
-    """The model's own settings win over these, also where a setting has two names."""
-    return {k: v for k, v in chat.params.items() if not (k == "max_completion_tokens" and config.max_tokens)}

@@ -1,4 +1,4 @@
-"""An agent in LangGraph. It streams its model's replies."""
+"""An agent in LangGraph."""
 
 from langchain_core.tools import StructuredTool
 from langchain_openai import ChatOpenAI
@@ -14,7 +14,7 @@ def as_tool(task: Task, name: str, description: str, parameters: dict) -> Struct
 
 def run(task: Task) -> str:
     tools = [as_tool(task, **schema["function"]) for schema in task.schemas]
-    model = ChatOpenAI(base_url=task.base_url, api_key=task.api_key, streaming=True).bind_tools(tools)
+    model = ChatOpenAI(base_url=task.base_url, api_key=task.api_key).bind_tools(tools)
     graph = StateGraph(MessagesState)
     graph.add_node("model", lambda state: {"messages": model.invoke(state["messages"])})
     graph.add_node("tools", ToolNode(tools))

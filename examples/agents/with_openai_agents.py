@@ -2,7 +2,7 @@
 
 import json
 
-from agents import Agent, FunctionTool, OpenAIChatCompletionsModel, RunConfig, Runner
+from agents import Agent, FunctionTool, OpenAIProvider, RunConfig, Runner
 from openai import AsyncOpenAI
 
 from pairbench.api import Task
@@ -20,10 +20,8 @@ async def run(task: Task) -> str:
         agent = Agent(
             name="assistant",
             instructions=task.system_prompt,
-            model=OpenAIChatCompletionsModel("model", client),
             tools=[as_tool(task, **schema["function"]) for schema in task.schemas],
         )
-        result = await Runner.run(
-            agent, task.prompt, max_turns=30, run_config=RunConfig(tracing_disabled=True)
-        )
+        config = RunConfig(model_provider=OpenAIProvider(openai_client=client), tracing_disabled=True)
+        result = await Runner.run(agent, task.prompt, max_turns=30, run_config=config)
     return result.final_output

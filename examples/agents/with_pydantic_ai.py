@@ -2,7 +2,7 @@
 
 from openai import AsyncOpenAI
 from pydantic_ai import Agent, Tool
-from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.models.openai import OpenAIResponsesModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from pairbench.api import Task
@@ -15,7 +15,7 @@ def as_tool(task: Task, name: str, description: str, parameters: dict) -> Tool:
 async def run(task: Task) -> str:
     async with AsyncOpenAI(base_url=task.base_url, api_key=task.api_key) as client:
         agent = Agent(
-            OpenAIChatModel("model", provider=OpenAIProvider(openai_client=client)),
+            OpenAIResponsesModel("model", provider=OpenAIProvider(openai_client=client)),
             instructions=task.system_prompt,
             tools=[as_tool(task, **schema["function"]) for schema in task.schemas],
         )
