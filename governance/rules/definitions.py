@@ -24,7 +24,9 @@ class Definitions:
             if name in _TAKEN or (params and name == PARAMS) or not _NAME.fullmatch(name):
                 raise ValueError(f"{name!r} is taken, or is not a name such as last_order")
             try:
-                self._texts[name] = compiled(self.written_out(source)).tree.text
+                compiled(self.written_out(source))
+                # Parameters keep their names here, so that each rule shows which ones it reads.
+                self._texts[name] = parse(self._without_names(source)).text
             except ValueError as error:
                 raise ValueError(f"{name}: {error}") from None
 
@@ -54,9 +56,10 @@ class Definitions:
 
     def with_names(self, text: str) -> str:
         """A text that quotes parts of a rule, with the names put back."""
+        text = with_parameter_names(text, self.params)
         for name, written in sorted(self._texts.items(), key=lambda entry: -len(entry[1])):
             if text == written:
                 return name
             text = re.sub(rf"(?<!\w)\({re.escape(written)}\)", name, text)
             text = text.replace(f"({written})", f"({name})")
-        return with_parameter_names(text, self.params)
+        return text
