@@ -97,17 +97,27 @@ def _entries(group: Any) -> dict[str, Any]:
 
 
 def _settings_digest(values: dict[str, Any], part: Sequence[str], ignored: Collection[str]) -> str:
-    """Of one entry, of a group's names, or, with no `part`, of everything outside the groups."""
+    """Of one entry, of a group's names and grids, or, with no `part`, of everything outside the groups."""
     found: Any
     if not part:
         found = {key: value for key, value in values.items() if key not in GROUPS}
     elif len(part) == 1:
-        found = sorted(values[part[0]])
+        entries = values[part[0]]
+        grids = {name: grid for name, entry in entries.items() if (grid := _grid_of(entry))}
+        found = [*sorted(entries), grids] if grids else sorted(entries)
     elif part[1] in values[part[0]]:
         found = values[part[0]][part[1]]
+        if grid := _grid_of(found):
+            # A point's name says its values, but not which parameters take them.
+            found = {**found, "parameters of the grid": list(grid)}
     else:
         return MISSING
     return joined_digest([json.dumps(_without(found, ignored), sort_keys=True)])
+
+
+def _grid_of(entry: Any) -> dict[str, Any]:
+    grid = entry.get("grid") if isinstance(entry, dict) else None
+    return grid if isinstance(grid, dict) else {}
 
 
 def _without(value: Any, keys: Collection[str]) -> Any:
