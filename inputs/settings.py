@@ -59,12 +59,17 @@ class Settings(BaseModel):
     WHERE: ClassVar[frozenset[str]] = frozenset()
     """The settings that say where and how fast a run runs. They may change, and `rerun` follows them."""
 
+    @classmethod
+    def keys_to_write(cls) -> list[str]:
+        """Those that an error offers to the user."""
+        return list(cls.model_fields)
+
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
         for key in data if isinstance(data, dict) else ():
             if key not in cls.model_fields:
-                context = {"key": key, "problem": unknown("key", key, cls.model_fields)}
+                context = {"key": key, "problem": unknown("key", key, cls.keys_to_write())}
                 raise PydanticCustomError("unknown_key", "{problem}", context)
         return data
 

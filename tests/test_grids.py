@@ -3,9 +3,11 @@
 import pytest
 
 from pairbench import api
+from pairbench.analysis.verify.changed_files import changed_files_gate
 from pairbench.governance import GovernanceProxy, InputError, Policy
 from pairbench.runner.config.grids import grid_of_flags, points
 from pairbench.runner.policies.checking import findings
+from pairbench.runner.policies.weaknesses import weaknesses
 from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger
 from pairbench.store.people.judged_runs import JudgedRuns
@@ -133,3 +135,43 @@ def test_a_verdict_follows_its_arm_and_not_its_name(study, tmp_path):
     )
     assert compare(a="cap-2") == []
     assert compare(a="cap-2", b="cap-1") == ["b"]
+
+
+@pytest.mark.no_report
+def test_verify_sees_an_edited_grid_that_was_not_run(study, tmp_path):
+    study("{limit: [1]}")
+    file, ledger = tmp_path / "study.yaml", Ledger(Layout("study", tmp_path))
+    assert changed_files_gate(ledger).passed
+    file.write_text(STUDY.replace("GRID", "{limit: [1, 500]}"))
+    assert not changed_files_gate(ledger).passed
+    assert changed_files_gate(ledger, ["cap-1"]).passed
+    file.write_text(STUDY.replace("GRID", "{other: [1]}"))
+    assert not changed_files_gate(ledger, ["cap-1"]).passed
+
+
+def test_an_unknown_key_of_a_condition_is_offered_only_keys_to_write(study):
+    with pytest.raises(InputError, match="did you mean 'grid'") as raised:
+        study("{limit: [1]}\n    grids: 1")
+    assert "point_of" not in str(raised.value)
+
+
+@pytest.mark.parametrize("name", ["params.limit", "(params.limit)", "params.limit + 0", "0 + params.limit"])
+def test_a_name_for_a_parameter_follows_a_new_value(name):
+    text = CAP.replace("args.amount <= params.limit", "args.amount <= cap").replace(
+        "{small", f"{{cap: {name}, small"
+    )
+    proxy = GovernanceProxy(Policy.parse(text), params={"limit": 20})
+    proxy.wrap(lambda amount: "sent", "send_money")(amount=50)
+    assert proxy.audit[0].blocked
+    assert proxy.policy.hash == Policy.parse(text, params={"limit": 20}).hash
+
+
+def test_policy_check_quotes_a_parameter_by_its_name():
+    text = """id: p
+params: {program: git, pattern: "("}
+rules:
+- {id: a, when: "argv(args.command)[0] == params.program", then: allow}
+- {id: b, when: "args.command.matches(params.pattern)", then: allow}
+"""
+    assert "argv(args.command)[0] == params.program leaves" in weaknesses(text, "p.yaml", {})[0].message
+    assert "matches(params.pattern) always fails" in findings(text, "p.yaml", {})[0]

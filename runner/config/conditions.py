@@ -134,6 +134,11 @@ class ConditionConfig(Settings):
 
     WHERE = frozenset({"approval_timeout", "webhook", "webhook_token_env"})
 
+    @classmethod
+    def keys_to_write(cls) -> list[str]:
+        filled_in = ("point_of", "sources", "code", "catalogues")
+        return [*(key for key in cls.model_fields if key not in filled_in), "grid"]
+
     @model_validator(mode="before")
     @classmethod
     def _read_the_defences(cls, data: Any) -> Any:

@@ -11,7 +11,7 @@ from pairbench.governance.policy import Policy, Rule, written_out
 from pairbench.governance.rules import functions
 from pairbench.governance.rules.clauses import Clause, alternatives, comparisons
 from pairbench.governance.rules.expressions import compiled
-from pairbench.governance.rules.parameters import parameters_in
+from pairbench.governance.rules.parameters import parameters_in, with_parameter_names
 from pairbench.governance.rules.records import Records
 from pairbench.governance.rules.tree import (
     Call,
@@ -103,7 +103,7 @@ def findings(text: str, source: str, tools: Tools) -> list[str]:
         problems = [*_unknown_names(rule, tools), *_missing_arguments(rule, ways, tools, decided)]
         if lacks_private_tools and "private" in keys_read(rule.condition.tree, "seen"):
             problems.append(("when", _NEVER_PRIVATE))
-        problems += [("when", problem) for problem in _broken_constants(rule.condition.tree)]
+        problems += [("when", problem) for problem in _broken_constants(rule.condition.tree, policy)]
         if rule.id not in with_parameters:
             fixed = {name: [one for one in decided[name] if one[0] not in with_parameters] for name in ways}
             problems += [("id", problem) for problem in _unreachable(ways, fixed)]
@@ -168,7 +168,7 @@ def _unknown_names(rule: Rule, tools: Tools) -> Iterator[tuple[str, str]]:
             yield "when", unknown(kind, word, _WORDS[kind])
 
 
-def _broken_constants(tree: Node) -> Iterator[str]:
+def _broken_constants(tree: Node, policy: Policy) -> Iterator[str]:
     """The patterns, times and durations on which a rule always fails."""
     for node in walk(tree):
         try:
@@ -180,7 +180,8 @@ def _broken_constants(tree: Node) -> Iterator[str]:
                 case Call("latest", () | (_,) as arguments):
                     Records().latest(*arguments)
         except ValueError as error:
-            yield f"{' '.join(node.text.split())} always fails: {error}"
+            written = with_parameter_names(node.text, policy.params)
+            yield f"{' '.join(written.split())} always fails: {error}"
 
 
 def _missing_arguments(

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from pairbench.governance.policy import Action, Policy, Rule
 from pairbench.governance.rules.clauses import alternatives, comparisons, terms
 from pairbench.governance.rules.expressions import Expression
+from pairbench.governance.rules.parameters import with_parameter_names
 from pairbench.governance.rules.tree import (
     Call,
     ListOf,
@@ -82,7 +83,8 @@ def weaknesses(text: str, source: str, tools: Tools) -> list[Weakness]:
     found = []
     for index, rule in enumerate(policy.rules):
         start = f"{place(['rules', index, 'when'])}: warning: rule {rule.id}"
-        found += [Weakness(f"{start}: {one.message}", one.past) for one in _Search(policy, rule, tools).all()]
+        for one in _Search(policy, rule, tools).all():
+            found.append(Weakness(f"{start}: {with_parameter_names(one.message, policy.params)}", one.past))
     return list(dict.fromkeys(found))
 
 
@@ -129,7 +131,7 @@ class _Search:
         value = _command_in(test.node)
         if value is None or not test.source_of(value) or not (own_words := _words(test.node)):
             return
-        written = " ".join(test.node.text.split())
+        written = " ".join(with_parameter_names(test.node.text, self._policy.params).split())
         words = self._words_beside(test.node)
         names_what_may_run = test.passes(value, shlex.join(own_words))
         if names_what_may_run:
