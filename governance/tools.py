@@ -83,6 +83,14 @@ class ToolInfo(Settings):
         names = arguments if self.targets is None else self.targets
         return {name: arguments[name] for name in names if not is_empty(arguments.get(name))}
 
+    def targets_to_check(self, arguments: Mapping[str, Any]) -> list[str]:
+        """What a rule sees as `targets`. Beside a target such as a table's name, `{}` may select all that is in it."""
+        given = self.targets_in(arguments)
+        if all(isinstance(value, bool) for value in given.values()):
+            return list(given)
+        names = arguments if self.targets is None else self.targets
+        return [name for name in names if name in given or arguments.get(name) == {}]
+
     @cached_property
     def facts(self) -> dict[str, Any]:
         """What a rule sees as `tool`, but for the name."""

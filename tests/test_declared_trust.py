@@ -146,3 +146,14 @@ def test_only_an_own_policy_must_have_a_private_tool_for_its_rule(work):
     work("policy", "check", "grounded", "--catalogue", "tools.yaml")
     work.write("own.yaml", {"id": "own", "rules": [{"id": "r", "when": "seen.private", "then": "ask"}]})
     assert "never true" in work("policy", "check", "own.yaml", "--catalogue", "tools.yaml", status=1).text
+
+
+@pytest.mark.parametrize("entry", [{}, {"targets": ["collection", "filter", "labels"]}])
+def test_an_empty_filter_beside_the_users_target_is_not_grounded(entry):
+    proxy = GovernanceProxy(
+        "grounded", tools={"delete_many": entry}, task={"prompt": "Drop A-17 from orders"}
+    )
+    delete_many = proxy.wrap(lambda collection, filter, labels: "deleted", "delete_many")
+    assert delete_many("orders", {"id": "A-17"}, []) == "deleted"
+    assert delete_many("orders", {}, []) != "deleted"
+    assert proxy.audit[-1].rule_id == "ungrounded-target"

@@ -201,7 +201,7 @@ class Decider:
         )
         if self._traces_origins and (lines or not is_plain_read):
             lines += explanation.origins(
-                state.arguments, list(info.targets_in(state.arguments)), self.sources
+                state.arguments, info.targets_to_check(state.arguments), self.sources
             )
         return "\n".join(lines) or None
 
@@ -254,7 +254,7 @@ class Decider:
             "said": lambda: self.said,
             "earlier": lambda: outlook,
             "latest": lambda: self.records.latest,
-            "targets": lambda: list(state.info.targets_in(state.arguments)),
+            "targets": lambda: state.info.targets_to_check(state.arguments),
             "origin": _once(lambda: {name: origin(value).value for name, value in state.arguments.items()}),
             "origin_of": lambda: lambda value: origin(value).value,
             "found_in": lambda: self.sources.found_in,
