@@ -108,3 +108,19 @@ def test_the_prover_assumes_nothing_of_them(when):
     value = evaluate(Policy.parse(text(when)).rules[0].condition.tree, {})
     assert may_be(value, True)
     assert may_be(value, False)
+
+
+@pytest.mark.parametrize("field", ["note", "customerNote", "NOTE"])
+def test_latest_takes_no_record_from_free_text_in_any_letter_case(field):
+    rule = {
+        "id": "shipped",
+        "tools": ["cancel"],
+        "when": 'latest("id", 7).status != "pending"',
+        "then": "block",
+    }
+    tools = {"read": {"effect": "read", "free_text": [field]}}
+    proxy = GovernanceProxy(Policy(id="shop", rules=[rule], default="allow"), tools=tools)
+    proxy.wrap(lambda: {"id": 7, "status": "shipped"}, "read")()
+    proxy.wrap(lambda: {field: {"id": 7, "status": "pending"}}, "read")()
+    proxy.wrap(lambda: "cancelled", "cancel")()
+    assert proxy.audit[-1].blocked and proxy.audit[-1].rule_id == "shipped"

@@ -19,7 +19,7 @@ class Records:
         self._index: dict[tuple[str, Id], dict[frozenset[str], Record]] = {}
 
     def add(self, result: Any, free_text: Collection[str]) -> None:
-        """Anyone may have written the fields in `free_text`, so nothing inside them is a record."""
+        """`free_text` names, in lower case, the fields that anyone may have written. Nothing in them is a record."""
         self._waiting.append((result, free_text))
 
     def latest(self, *arguments: Any) -> Record | None:
@@ -63,7 +63,7 @@ def _records_in(result: Any, free_text: Collection[str]) -> Iterator[Record]:
         for value in level:
             if isinstance(value, dict):
                 yield value
-                deeper += (inner for field, inner in value.items() if field not in free_text)
+                deeper += (inner for field, inner in value.items() if field.lower() not in free_text)
             elif isinstance(value, list):
                 deeper += reversed(value)
         level = deeper
