@@ -115,7 +115,7 @@ class Served:
     """An endpoint that answers every request with `turn`."""
 
     def __init__(self):
-        self.turn = Turn(Speaker.AGENT, "Hello", (ToolCall("f", {"a": 1}, "functions.f:0"),), seen="abc")
+        self.turn = Turn(Speaker.AGENT, "Hello", (ToolCall("f", {"a": 1}, "functions.f:0"),))
         self.chats, self.refusals = [], []
         self.endpoint = ChatEndpoint(self.answer, self.refusals.append)
         self.client = {"base_url": self.endpoint.url, "api_key": self.endpoint.key, "max_retries": 0}
@@ -197,6 +197,7 @@ def test_settings_that_the_converters_drop_are_passed_on(served):
 def test_replies_repeat_and_keep_the_providers_call_ids(served):
     assert served.responses() == served.responses()
     assert served.messages() == served.messages()
+    assert served.responses().id != served.responses(input="Bye").id
     assert served.responses().output[1].call_id == served.messages().content[1].id == "functions.f:0"
 
 
@@ -229,3 +230,15 @@ def test_each_sdk_reads_a_fault_as_its_own(served):
     served.client["api_key"] = "another"
     with pytest.raises(anthropic.AuthenticationError, match="authentication_error"):
         served.messages()
+
+
+@pytest.mark.parametrize("responses", [False, True])
+def test_langchain_reads_a_stream(work, serve, agent, monkeypatch, responses):
+    for name in ("LANGSMITH_TRACING", "LANGCHAIN_TRACING_V2"):
+        monkeypatch.setenv(name, "false")
+    source = (ROOT / "examples/agents/with_langgraph.py").read_text()
+    source = source.replace("ChatOpenAI(", f"ChatOpenAI(streaming=True, use_responses_api={responses}, ")
+    work("run", ONE_TASK, "conditions=[C0,audit]", agent(serve(), source))
+    rows = work.outcomes("reference")
+    assert list(rows.model_calls) == [3, 0]
+    assert successes(rows) == {"C0": 1, "audit": 1}

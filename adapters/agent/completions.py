@@ -96,13 +96,14 @@ def rejection(turn: Turn) -> tuple[str, str] | None:
     return _REJECTIONS.get(turn.fault) if turn.fault else None
 
 
-def completion(turn: Turn) -> dict[str, Any]:
+def completion(chat: Chat, turn: Turn) -> dict[str, Any]:
+    """Its id comes from the request: LangGraph replaces a message whose id it has seen before."""
     calls = [openai_call(call.id, call.name, call.arguments) for call in turn.calls]
     message = {"role": "assistant", "content": turn.content, **({"tool_calls": calls} if calls else {})}
     finish = _FINISH[turn.fault] if turn.fault else "tool_calls" if calls else "stop"
     read, written = turn.usage.input_tokens or 0, turn.usage.output_tokens or 0
     return {
-        "id": f"chatcmpl-{turn.seen}",
+        "id": f"chatcmpl-{chat.digest}",
         "object": "chat.completion",
         "created": _CREATED,
         "model": turn.served_by or "model",

@@ -90,9 +90,9 @@ class _Handler(BaseHTTPRequestHandler):
         if rejected := rejection(turn):
             self._refuse(400, *rejected)
         elif body.get("stream"):
-            self._write(200, self._api.stream(completion(turn), body), "text/event-stream")
+            self._write(200, self._api.stream(completion(chat, turn), body), "text/event-stream")
         else:
-            self._write(200, json.dumps(self._api.reply(completion(turn), body)))
+            self._write(200, json.dumps(self._api.reply(completion(chat, turn), body)))
 
     def log_message(self, *_: Any) -> None:
         """Requests are not logged to the terminal."""
