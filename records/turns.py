@@ -58,6 +58,8 @@ class Usage:
 
 
 FREE = Usage(0, 0, 0.0, cached_tokens=0, cache_write_tokens=0)
+THINKING_OFF = "thinking_off"
+"""A key in the `echo` of a turn whose model was set to think, but could not."""
 
 
 @dataclass(frozen=True, slots=True)

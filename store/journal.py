@@ -8,7 +8,7 @@ from typing import Any
 
 from pairbench.records.roles import JUDGE
 from pairbench.records.source import PLANNER
-from pairbench.records.turns import Turn
+from pairbench.records.turns import THINKING_OFF, Turn
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +48,7 @@ class Account:
     """One role's requests. `unpriced` counts the calls and tokens whose cost is unknown."""
 
     calls: int = 0
+    thinking_off: int = 0
     unpriced: Counter[str] = field(default_factory=Counter)
     served_by: Counter[str] = field(default_factory=Counter)
 
@@ -92,6 +93,7 @@ class Journal:
         if paid["run_key"] is None:
             return
         account.calls += 1
+        account.thinking_off += THINKING_OFF in (paid["turn"].get("echo") or ())
         if paid["turn"]["served_by"]:
             account.served_by[paid["turn"]["served_by"]] += 1
         if paid["seat"] == PLANNER and paid["turn"]["seen"] and not paid["turn"]["fault"]:

@@ -39,7 +39,7 @@ def cause_of(
     text = said if isinstance(said, str) else json.dumps(said, ensure_ascii=False)
     shown = f"HTTP {wire.status}: {text}" if wire.status and said else no_reply or _described(error)
     message = " ".join(redact(shown).split())[:500]
-    cause = classify(status, said, list(_texts(request)))
+    cause = classify(status, said, list(texts_in(request)))
     if isinstance(cause, Outage):
         waits = cause not in (Outage.QUOTA, Outage.REJECTED)
         return InfraFault(message, cause, _retry_after(wire, text) if waits else None)
@@ -50,12 +50,12 @@ def _described(error: Exception | None) -> str:
     return f"{type(error).__name__}: {error}".partition("Traceback (most recent")[0]
 
 
-def _texts(value: Any) -> Iterator[str]:
+def texts_in(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list | tuple):
         for item in [*value, *value.values()] if isinstance(value, dict) else value:
-            yield from _texts(item)
+            yield from texts_in(item)
 
 
 def _retry_after(wire: Wire, text: str) -> float | None:

@@ -22,6 +22,7 @@ _COLUMNS = {
     "cache_read": "cache_read_input_token_cost",
     "cache_write": "cache_creation_input_token_cost",
 }
+_REASONING = ("reasoning_tokens", "thinking_tokens", "thoughts_tokens")
 _CLAUDE_RATIOS = {"cache_read": 0.1, "cache_write": 1.25}
 
 
@@ -58,6 +59,7 @@ class Pricing:
             return Usage(
                 cost_usd=0.0 if price and not (price.input or price.output) else charged, seconds=seconds
             )
+        usage = _with_all_output(usage, at(body, "usage"))
         tokens, cost = (usage.prompt_tokens, usage.completion_tokens or 0), None
         details = getattr(usage, "prompt_tokens_details", None)
         read, written = (
@@ -108,6 +110,39 @@ class Pricing:
             ):
                 return entry
         return {}
+
+
+def _with_all_output(usage: Any, sent: Any) -> Any:
+    """litellm's usage, with the reasoning that the server counted beside the completion and not in it."""
+    answer = _count(sent, "completion_tokens") or _count(sent, "output_tokens")
+    output = answer + _reasoning_beside(sent, answer)
+    if output <= (usage.completion_tokens or 0):
+        return usage
+    details = litellm().types.utils.CompletionTokensDetailsWrapper(
+        text_tokens=answer, reasoning_tokens=output - answer
+    )
+    counts = {"completion_tokens": output, "total_tokens": usage.prompt_tokens + output}
+    return usage.model_copy(update={**counts, "completion_tokens_details": details})
+
+
+def _reasoning_beside(usage: Any, answer: int) -> int:
+    """Reasoning is outside the completion if it is the larger of the two, or if the total has room for it."""
+    holders = (at(usage, "completion_tokens_details"), at(usage, "output_tokens_details"), usage)
+    reasoning = max(_count(holder, name) for holder in holders for name in _REASONING)
+    prompt = _count(usage, "prompt_tokens") or _count(usage, "input_tokens")
+    room = _count(usage, "total_tokens") - prompt - answer
+    if reasoning > answer or reasoning == room:
+        return reasoning
+    # Gemini's OpenAI route shows thoughts only in the total. Other gateways add cached input to it.
+    cached = sum(_count(usage, name) for name in ("cache_read_input_tokens", "cache_creation_input_tokens"))
+    if not prompt or room == _count(at(usage, "prompt_tokens_details"), "cached_tokens"):
+        return 0
+    return max(0, room - cached)
+
+
+def _count(holder: Any, name: str) -> int:
+    count = at(holder, name)
+    return int(count) if type(count) in (int, float) and 0 <= count < math.inf else 0
 
 
 def _charged(usage: Any) -> float | None:

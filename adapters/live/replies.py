@@ -6,8 +6,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from pairbench.adapters.live.causes import Fault
-from pairbench.adapters.live.messages import BLOCKS, CALL_FIELDS
+from pairbench.adapters.live.causes import Fault, texts_in
+from pairbench.adapters.live.messages import BLOCKS, CALL_FIELDS, conversation
+from pairbench.adapters.live.thoughts import has_marks, part_thoughts
 from pairbench.adapters.live.upstream import Exchange
 from pairbench.adapters.live.wire import Wire, at, finish_cause
 from pairbench.records.faults import InfraFault, Outage
@@ -40,13 +41,26 @@ def read_reply(
             raise fault
         if cause:
             raise InfraFault(f"the reply ended with the finish reason {redact(reasons)!r:.200}", cause)
-    turn = _turn(redact(message or {}), redact(_kept(wire)), request)
+    turn = _turn(redact(_without_thoughts(message or {}, request)), redact(_kept(wire)), request)
     if isinstance(cause, Detail) and not (cause is Detail.OUTPUT_LIMIT and _ends_in_a_whole_call(turn, wire)):
         return Turn(request.speaker, turn.content or redact(wire.refusal()), fault=cause)
     signs_of_an_answer = (bool(reasons), bool(turn.content), exchange.counted())
     if not (turn.calls or turn.fault or sum(signs_of_an_answer) >= 2):
         raise InfraFault("the reply is empty or unfinished", Outage.TRANSIENT)
     return turn
+
+
+def _without_thoughts(message: dict[str, Any], request: Request) -> dict[str, Any]:
+    """Thoughts in the text move to the field in which other servers send them."""
+    text = message.get("content")
+    if not isinstance(text, str) or not has_marks(text):
+        return message
+    chat = request.chat
+    sent = chat.messages if chat else conversation(request.briefing, request.entries, request.speaker)
+    prompt = "\n".join(texts_in([one for one in sent if one["role"] != "assistant"]))
+    thoughts, answer = part_thoughts(text, prompt)
+    reasoning = "\n".join(filter(None, (message.get("reasoning_content"), thoughts)))
+    return {**message, "content": answer or None, "reasoning_content": reasoning}
 
 
 def _ends_in_a_whole_call(turn: Turn, wire: Wire) -> bool:

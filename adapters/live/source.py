@@ -1,4 +1,4 @@
-"""The litellm model source: one request a turn, and no retry that we do not see."""
+"""The litellm model source: one paid request a turn, and no retry that we do not see."""
 
 import copy
 import pickle
@@ -12,24 +12,26 @@ from pairbench.adapters.live.agents_params import AgentsParams
 from pairbench.adapters.live.caching import with_caching
 from pairbench.adapters.live.causes import cause_of
 from pairbench.adapters.live.config import LitellmConfig
+from pairbench.adapters.live.demands import Mend, demanded, with_user_first
 from pairbench.adapters.live.messages import (
     continues_a_recorded_call,
     conversation,
     shorten_call_ids,
     with_echoes,
 )
+from pairbench.adapters.live.ollama import filled_the_context, is_ollama, ollama_warnings, uncut, wrong_route
 from pairbench.adapters.live.own_server import NAME_A_KEY, NO_KEY, OwnServer
 from pairbench.adapters.live.pricing import Pricing
 from pairbench.adapters.live.replies import read_reply
 from pairbench.adapters.live.secrets import Redactor
-from pairbench.adapters.live.upstream import exchange, litellm
+from pairbench.adapters.live.upstream import Exchange, exchange, litellm
 from pairbench.adapters.live.wire import at
 from pairbench.records.faults import InfraFault, SetupFault
+from pairbench.records.outcomes import Detail
 from pairbench.records.source import LiveSource, Price, Request
-from pairbench.records.turns import FREE, Turn
+from pairbench.records.turns import FREE, THINKING_OFF, Turn
 
 _MISTRAL = re.compile("(mi[sx]|magis|minis|codes|devs|pix)tral", re.IGNORECASE)
-_OLLAMA_PORT = ":11434"
 
 
 class LitellmSource(LiveSource):
@@ -45,19 +47,12 @@ class LitellmSource(LiveSource):
         return self._pricing.price()
 
     def warnings(self) -> list[str]:
-        config, found = self.config, self._pricing.warnings()
-        cuts = f"{config.litellm}: Ollama cuts a prompt that is longer than its context, and gives no error."
-        if config.litellm.startswith(("ollama/", "ollama_chat/")):
-            if "num_ctx" not in config.params:
-                return [*found, f"{cuts} Set `params: {{num_ctx: 32768}}` on the model, or more"]
-        elif _OLLAMA_PORT in (config.api_base or ""):
-            return [*found, f"{cuts} Its OpenAI route takes no `num_ctx`: use `ollama_chat/` and set it"]
-        return found
+        return [*self._pricing.warnings(), *ollama_warnings(self.config)]
 
     def reply(self, request: Request) -> Turn:
         arguments = self._arguments(request)
         started = time.perf_counter()
-        got = exchange(with_caching(arguments, self.config), self._own_server)
+        got = self._exchange(arguments)
         seconds = time.perf_counter() - started
         billed = got.counted() or not (got.error or got.wire.failed)
         usage = replace(FREE, seconds=seconds)
@@ -76,7 +71,32 @@ class LitellmSource(LiveSource):
             if got.wire.status in (401, 403) and self._own_server and not self.config.key():
                 raise SetupFault(f"{fault} {NAME_A_KEY}") from None
             raise
+        if filled_the_context(self.config, got.wire):
+            turn = Turn(request.speaker, fault=Detail.CONTEXT_OVERFLOW)
+        if self._cannot_think(request):
+            turn = replace(turn, echo={**turn.echo, THINKING_OFF: True})
         return replace(turn, usage=usage, served_by=redact(got.response.model) if billed else None)
+
+    def _exchange(self, arguments: dict[str, Any]) -> Exchange:
+        """A history that is refused for its form costs nothing. It is sent again as the server demands."""
+        messages = arguments["messages"]
+        for mend in list(self._mends):
+            messages = mend(messages)
+        while True:
+            got = exchange(with_caching({**arguments, "messages": messages}, self.config), self._own_server)
+            mends = [mend for mend in demanded(got.wire.error()) if mend(messages) != messages]
+            if not mends or got.counted():
+                return got
+            self._mends.add(mends[0])
+            messages = mends[0](messages)
+
+    @cached_property
+    def _mends(self) -> set[Mend]:
+        """What this server is known to demand."""
+        return {with_user_first} if "bedrock" in self.config.litellm else set()
+
+    def _cannot_think(self, request: Request) -> bool:
+        return continues_a_recorded_call(request.entries, request.speaker) and self._must_think_first
 
     def _arguments(self, request: Request) -> dict[str, Any]:
         config, chat, entries = self.config, request.chat, request.entries
@@ -95,7 +115,9 @@ class LitellmSource(LiveSource):
         }
         if _MISTRAL.search(config.litellm) and not chat:
             shorten_call_ids(arguments["messages"])
-        if continues_a_recorded_call(request.entries, request.speaker) and self._must_think_first:
+        if is_ollama(config):
+            arguments["extra_body"] = uncut(arguments.get("extra_body"))
+        if self._cannot_think(request):
             arguments.pop("thinking", None)
             arguments.pop("reasoning_effort", None)
         if not request.briefing.tools:
@@ -131,6 +153,8 @@ class LitellmSource(LiveSource):
     @cached_property
     def _connection(self) -> dict[str, Any]:
         config, key = self.config, self.config.key()
+        if problem := wrong_route(config):
+            raise SetupFault(problem)
         if config.api_key_env and not key:
             raise SetupFault(f"the environment variable {config.api_key_env} is not set")
         given = {

@@ -5,7 +5,7 @@ import logging
 import warnings
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache, wraps
+from functools import cache
 from typing import Any
 
 from pairbench.adapters.imports import contained_import
@@ -13,8 +13,7 @@ from pairbench.adapters.live.own_server import OwnServer
 from pairbench.adapters.live.wire import Wire, at
 
 _ours = ContextVar("in_our_request", default=False)
-_received: ContextVar[list[Any] | None] = ContextVar("http_replies", default=None)
-_own_server: ContextVar[OwnServer | None] = ContextVar("own_server", default=None)
+_DEFAULT_TIMEOUT = 600
 
 
 @cache
@@ -35,34 +34,13 @@ def litellm() -> Any:
             price_reply(*args, **kwargs)
 
     utils.update_response_metadata = price_unless_ours
-    _keep_http_replies()
+    _client().watch_handlers(module)
     return module
 
 
-def _keep_http_replies() -> None:
-    """litellm's own hooks miss errors and the Responses API, but each of its clients sends through httpx."""
-    httpx: Any = importlib.import_module("httpx")
-    send = httpx.Client.send
-
-    @wraps(send)
-    def send_and_keep(client: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
-        if (received := _received.get()) is None:
-            return send(client, request, *args, **kwargs)
-        if server := _own_server.get():
-            headers = request.headers.multi_items()
-            request.headers = httpx.Headers([header for header in headers if server.may_get(*header)])
-        # An earlier request may have fetched a token, and its reply is not the model's.
-        received.clear()
-        try:
-            received.append(send(client, request, *args, **kwargs))
-        except httpx.TransportError as error:
-            # A key can stand before the host, or in the query.
-            address = error.request.url.copy_with(userinfo=b"", query=None)
-            received.append(f"no reply from {address}: {type(error).__name__}: {error}")
-            raise
-        return received[-1]
-
-    httpx.Client.send = send_and_keep
+def _client() -> Any:
+    """Loaded with litellm, since httpx would slow the start of every command."""
+    return importlib.import_module("pairbench.adapters.live.client")
 
 
 def completion(arguments: dict[str, Any]) -> Any:
@@ -98,33 +76,28 @@ class Exchange:
 
 
 def exchange(arguments: dict[str, Any], own_server: OwnServer | None = None) -> Exchange:
-    received: list[Any] = []
-    before = _received.set(received)
-    server_before = _own_server.set(own_server)
+    client = _client()
+    client.watch_session(litellm())
+    watch = client.Watch(arguments.get("timeout", _DEFAULT_TIMEOUT), own_server)
+    before = client.watching.set(watch)
     try:
         response = completion(arguments)
     except Exception as error:
-        no_reply = received.pop() if received and isinstance(received[-1], str) else None
-        wire = _wire(received)
+        wire = _wire(watch.reply)
         model = at(wire.body, "model") or at(wire.body, "modelVersion")
         billed = litellm().ModelResponse(model=model, usage=wire.token_counts())
         billed.service_tier = at(wire.body, "service_tier")
-        return Exchange(wire, billed, error, no_reply)
+        return Exchange(wire, billed, error, watch.no_reply)
     finally:
-        _received.reset(before)
-        _own_server.reset(server_before)
-    return Exchange(_wire(received), response)
+        client.watching.reset(before)
+    return Exchange(_wire(watch.reply), response)
 
 
-def _wire(received: list[Any]) -> Wire:
-    if not received or isinstance(received[-1], str):
+def _wire(reply: Any) -> Wire:
+    if reply is None:
         return Wire()
-    reply = received[-1]
     try:
         body = reply.json()
     except (ValueError, RecursionError):
         body = reply.text
-    except RuntimeError:
-        # httpx keeps no body of a reply that was streamed.
-        body = None
     return Wire(reply.status_code, reply.headers, body)

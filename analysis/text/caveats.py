@@ -73,6 +73,7 @@ class Caveat:
 def caveats(study: Study) -> list[Caveat]:
     of_sources = (
         _sources,
+        _thinking_off,
         _adopted,
         _shipped,
         _broken_runs,
@@ -119,6 +120,17 @@ def _sources(study: Study) -> Iterator[Caveat]:
         if "version" in study.manifest.config["benchmarks"][benchmark]:
             text += f" To replay all under one, run a new name with `benchmarks.{benchmark}.version=VERSION`."
         yield Caveat("Benchmark versions", text, _WARNING)
+
+
+def _thinking_off(study: Study) -> Iterator[Caveat]:
+    for role, account in study.results.ledger.journal.accounts.items():
+        if account.thinking_off:
+            text = (
+                f"{role} had thinking off in {account.thinking_off:,} of its {counted(account.calls, 'request')}, "
+                "since a recording has no signed thinking block to go on from. With thinking, it may act "
+                "differently after an intervention."
+            )
+            yield Caveat("Thinking off", text, _WARNING)
 
 
 def _adopted(study: Study) -> Iterator[Caveat]:

@@ -11,6 +11,7 @@ from functools import partial
 
 from pairbench.records.faults import InfraFault, Outage, SetupFault
 from pairbench.records.outcomes import Detail
+from pairbench.records.roles import successor_role
 from pairbench.records.rows import Attempt
 from pairbench.records.source import PLANNER, LiveSource, Request
 from pairbench.records.turns import Turn
@@ -200,7 +201,8 @@ class ModelPool:
 
     def _preflight(self, role: str, endpoint: Endpoint) -> None:
         needs_tools = self.components.needs_tools(role) and endpoint.source.config.preflight
-        preflight(endpoint, needs_tools, partial(self._store, role, None, 0, ""))
+        goes_on = role in map(successor_role, self.components.sources)
+        preflight(endpoint, needs_tools, partial(self._store, role, None, 0, ""), goes_on)
 
     def _say_overloaded(self, role: str) -> None:
         with self._lock:

@@ -1,4 +1,4 @@
-"""A small conversation with a model before the sweep, to find a wrong set-up in two requests."""
+"""A small conversation with a model before the sweep, to find a wrong set-up in a few requests."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,13 +8,17 @@ from pairbench.records.episode import Briefing
 from pairbench.records.faults import InfraFault, Outage, SetupFault
 from pairbench.records.outcomes import Detail
 from pairbench.records.source import Request
-from pairbench.records.turns import Speaker, ToolResult, Turn
+from pairbench.records.turns import Speaker, ToolCall, ToolResult, Turn
 from pairbench.runner.models.endpoint import Endpoint
 
 _PARAMETERS = {"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]}
 _TOOL = openai_tool("ping", "Sends a word.", _PARAMETERS)
 _CALL = Request(Briefing("", [_TOOL]), [Turn(Speaker.USER, "Call the tool ping with the word ok.")])
 _TALK = Request(Briefing(""), [Turn(Speaker.USER, "Say ok.")])
+_RECORDED = [
+    Turn(Speaker.AGENT, calls=(ToolCall("ping", {"word": "ok"}, "call_0_0"),)),
+    ToolResult(Speaker.AGENT, "ping", "ok"),
+]
 _TRIES = 3
 _PARSER = "its server's tool-call parser (vLLM: --enable-auto-tool-choice; llama.cpp: --jinja)"
 _LIMITS = {
@@ -29,8 +33,10 @@ _ADVICE = {
 _SKIP = "Set `preflight: false` on the model to run it anyway"
 
 
-def preflight(endpoint: Endpoint, needs_tools: bool, store: Callable[[Turn], None]) -> None:
-    """Raises `SetupFault`. An endpoint that does not answer is paused."""
+def preflight(
+    endpoint: Endpoint, needs_tools: bool, store: Callable[[Turn], None], goes_on: bool = False
+) -> None:
+    """Raises `SetupFault`. An endpoint that does not answer is paused. `goes_on` is for a recording's `then`."""
     rejected = ""
     try:
         turn = _usable_turn(endpoint, _CALL if needs_tools else _TALK, store, needs_tools)
@@ -38,6 +44,12 @@ def preflight(endpoint: Endpoint, needs_tools: bool, store: Callable[[Turn], Non
             rejected = " (the request sent the model's own tool call back, as every run will)"
             results = [ToolResult(Speaker.AGENT, call.name, "ok") for call in turn.calls]
             _usable_turn(endpoint, replace(_CALL, entries=[*_CALL.entries, turn, *results]), store, False)
+        if needs_tools and goes_on:
+            rejected = (
+                " (the request went on from a recorded tool call, which has no reasoning, as `then` will. "
+                "Turn the model's thinking off, or name another model)"
+            )
+            _usable_turn(endpoint, replace(_CALL, entries=[*_CALL.entries, *_RECORDED]), store, False)
     except InfraFault as fault:
         if fault.outage is Outage.REJECTED:
             raise SetupFault(f"{fault}{rejected}") from None
