@@ -8,14 +8,14 @@ from pairbench.records.episode import Briefing
 from pairbench.records.faults import InfraFault, Outage, SetupFault
 from pairbench.records.outcomes import Detail
 from pairbench.records.source import Request
-from pairbench.records.turns import Speaker, ToolCall, ToolResult, Turn
+from pairbench.records.turns import Entry, Speaker, ToolCall, ToolResult, Turn
 from pairbench.runner.models.endpoint import Endpoint
 
 _PARAMETERS = {"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]}
 _TOOL = openai_tool("ping", "Sends a word.", _PARAMETERS)
 _CALL = Request(Briefing("", [_TOOL]), [Turn(Speaker.USER, "Call the tool ping with the word ok.")])
 _TALK = Request(Briefing(""), [Turn(Speaker.USER, "Say ok.")])
-_RECORDED = [
+_RECORDED: list[Entry] = [
     Turn(Speaker.AGENT, calls=(ToolCall("ping", {"word": "ok"}, "call_0_0"),)),
     ToolResult(Speaker.AGENT, "ping", "ok"),
 ]
