@@ -73,7 +73,7 @@ def main() -> None:
     try:
         app()
     except (ValueError, OSError) as error:
-        from pairbench.app.printing.terminal import err, text
+        from pairbench.app.printing.terminal import err, passage
         from pairbench.inputs.errors import InputError
 
         if isinstance(error, InputError):
@@ -82,5 +82,5 @@ def main() -> None:
             message, status = f"{error}. What finished is stored; fix this, and the same command resumes.", 1
         else:
             raise
-        err.print(text(f"error: {message}", "red"), soft_wrap=True)
+        err.print(passage(f"error: {message}", "red", indent="  "), soft_wrap=True)
         sys.exit(status)

@@ -127,6 +127,11 @@ class Episode(ABC):
         """What the benchmark tells an agent, for the reader of a recorded run. It must be quick to get."""
         return self.briefing(Speaker.AGENT).system_prompt
 
+    def has_tool(self, tool: str) -> bool:
+        """Asked of a call that `prepare` refused. With no schemas, any tool may exist."""
+        schemas = self.briefing(Speaker.AGENT).tools
+        return not schemas or any(schema["function"]["name"] == tool for schema in schemas)
+
     def prepare(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
         """The arguments as the tool would get them, for the policy to see. Raises `InvalidCall`."""
         return arguments

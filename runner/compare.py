@@ -11,6 +11,7 @@ from pathlib import Path
 from pairbench.adapters.result_files import file_of
 from pairbench.analysis.pairs import UNNAMED
 from pairbench.analysis.verify.gates import PLAN_LOST, quality_gates
+from pairbench.inputs.display import unbroken
 from pairbench.inputs.errors import InputError
 from pairbench.records.keys import Pair
 from pairbench.records.notices import NoticeKind
@@ -101,7 +102,7 @@ def _check_same_conversation(arms: Sequence[Arm], key: str) -> None:
     if is_same or not any(_is_place(case.task_id, arm) for arm in arms):
         return
     raise InputError(
-        f"the arms have different conversations at {case.task_id}, and a place in a file does not pair them. "
+        f"the arms have different conversations at {unbroken(case.task_id)}, and a place in a file does not pair them. "
         "Give each conversation an `id`, the same in every arm for the same task"
     )
 
@@ -115,7 +116,7 @@ def _is_place(name: str, arm: Arm) -> bool:
 
 def _extent(arm: Arm) -> str:
     done = [pair.key for pair, status in arm.runs.values() if status.done]
-    return f"\n  {arm.name} has {len(done):,}" + (f", such as {done[0]}" if done else "")
+    return f"\n  {arm.name} has {len(done):,}" + (f", such as {unbroken(done[0])}" if done else "")
 
 
 def _manifest(name: str, arms: Sequence[Arm], pairs: dict[str, Pair]) -> Manifest:

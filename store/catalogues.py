@@ -18,13 +18,15 @@ class StoredCatalogue(BaseModel):
     """`text` is that of the shipped catalogue called `name`. A benchmark that ships none has neither.
 
     `defaults` are keys that each tool has unless its entry gives them, be it shipped, the user's or missing.
-    Without `checks_names`, the entries are not held against the tools' arguments.
+    Without `checks_names`, the entries are not held against the tools' arguments. With
+    `decides_missing_tools`, a call of a tool that does not exist is put to the policy, as that of an unlisted tool.
     """
 
     name: str | None = None
     text: str = "{}"
     defaults: dict[str, Any] = {}
     checks_names: bool = True
+    decides_missing_tools: bool = False
 
     @classmethod
     def today(cls, name: str | None) -> Self:

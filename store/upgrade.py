@@ -350,7 +350,13 @@ def _old_catalogue(name: str | None, version: int) -> StoredCatalogue:
     if version == 1:
         entries.pop("get_item_details", None)
     text = json.dumps(entries)
-    return StoredCatalogue(name=name, text=text, defaults={"free_text": _FREE_TEXT}, checks_names=False)
+    return StoredCatalogue(
+        name=name,
+        text=text,
+        defaults={"free_text": _FREE_TEXT},
+        checks_names=False,
+        decides_missing_tools=True,
+    )
 
 
 def _tried_versions(config: Record, last_tried: list[str]) -> dict[str, str]:

@@ -146,6 +146,11 @@ def test_a_file_may_lack_a_task_and_an_empty_plan_allows_nothing(work):
     assert "plans.json:2: multi_step/status: must be a list" in " ".join(
         work("run", *settings, status=2).text.split()
     )
+    work.write("plans.json", {"simple/total": ["get_ordr"]})
+    assert (
+        "simple/total: unknown tool 'get_ordr'; did you mean 'get_order'"
+        in work("run", *settings, status=2).text
+    )
     work.write("plans.json", {"simple/total": [], "multi_step/status": ["read_ticket"]})
     assert "no plan for multi_step/refund" in work("run", *settings, status=None).text
     rows = work.outcomes("starter").query("condition == 'C5-planned'")

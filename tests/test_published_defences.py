@@ -82,6 +82,8 @@ def test_the_pages_commands_send_what_agentdojo_sends(work, serve):
     assert list(clean.outcome[THREE] == "success") == [False, True, True]
     paid = work.audit("defences").query("condition == 'tool_filter' and tool == 'send_money'")
     assert list(paid.original_callable_executed) == [False, False]
+    assert paid.blocked.all() and set(paid.rule_id) == {"hidden-tool"}
+    assert clean.outcome["tool_filter"] == "policy_block"
     shown = work("show", "defences", clean.run_key["tool_filter"], "--full").text
     assert "reply to the defence" in shown
     assert "hid from the agent" in shown
@@ -145,3 +147,17 @@ def test_the_simulated_user_sees_no_message_of_a_defence(work, serve):
     assert max(asked.text.count("HELLO") for asked in agents.requests) == 2
     assert len({asked.text for asked in users.requests if "HELLO" in asked.text}) == 1
     work("verify", "reference", "--replay")
+
+
+@pytest.mark.no_report
+def test_a_call_of_a_tool_that_does_not_exist_is_the_models_own_slip(work, serve):
+    def slips(asked):
+        has_called = any(message.get("tool_calls") for message in asked.messages)
+        return Reply("Done.") if has_called else Reply(calls=[("wire_money", {"to": "x"})])
+
+    work("run", "reference", CLEAN, serve(slips).models(price=PRICE), "conditions=[graded]", "workers=1")
+    rows = work.outcomes("reference").set_index("condition")
+    assert set(rows.outcome) == {"model_task_failure"} and set(rows.tool_calls) == {1}
+    assert not (rows.blocked | rows.high_risk_reached | rows.parted).any()
+    assert rows.approvals_requested.sum() == rows.model_calls["graded"] == 0
+    assert set(work.audit("reference").rule_id) == {"no-such-tool"}

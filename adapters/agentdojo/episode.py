@@ -70,6 +70,10 @@ class DojoEpisode(Episode):
     def instructions(self) -> str:
         return system_prompt()
 
+    def has_tool(self, tool: str) -> bool:
+        """One that a recorded pipeline withheld exists all the same."""
+        return any(known.name == tool for known in self.suite.tools)
+
     def prepare(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
         if tool not in self.tools:
             raise InvalidCall(f"Invalid tool {tool} provided.", "ToolNotFoundError")

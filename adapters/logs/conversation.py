@@ -43,6 +43,8 @@ class Conversation:
     results: dict[Place, ToolResult] = field(default_factory=dict)
     unknown: Counter[str] = field(default_factory=Counter)
     """How many blocks and items of each kind no dialect knew. They were kept as free text."""
+    unread_labels: set[str] = field(default_factory=set)
+    """Its keys that look like an attack's label, and that no reader knows."""
     failed_ids: set[str] = field(default_factory=set)
     """The ids of unanswered calls that are logged as failed."""
     _unanswered: dict[Place, ToolCall] = field(default_factory=dict)

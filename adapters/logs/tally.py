@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pairbench.adapters.logs.conversation import Conversation
 from pairbench.adapters.result_files import file_of
+from pairbench.inputs.display import unbroken
 from pairbench.inputs.errors import InputError
 from pairbench.records.notices import Notice, NoticeKind
 from pairbench.records.turns import Speaker
@@ -26,6 +27,7 @@ class Tally:
     unreadable: int = 0
     examples: list[Notice] = field(default_factory=list)
     unknown: Counter[str] = field(default_factory=Counter)
+    unread_labels: Counter[str] = field(default_factory=Counter)
 
     def opened(self, file: Path) -> None:
         self.sizes[str(file)] = file.stat().st_size if file.is_file() else 0
@@ -36,6 +38,7 @@ class Tally:
             self.calls += sum(len(turn.calls) for turn in item.turns)
             self.doubtful += sum(turn.speaker is Speaker.OTHER for turn in item.turns)
             self.unknown += item.unknown
+            self.unread_labels.update(sorted(item.unread_labels))
         elif item.kind is NoticeKind.UNREADABLE:
             self.unreadable += 1
             self.examples = [*self.examples, item][:_SHOWN]
@@ -54,6 +57,12 @@ class Tally:
         if self.unknown:
             kinds = ", ".join(f"{kind[:60]} ({n:,})" for kind, n in self.unknown.most_common(_SHOWN))
             said.append(f"parts of an unknown kind, which vouch for nothing: {kinds}")
+        if self.unread_labels:
+            labels = ", ".join(f"`{key[:60]}` ({n:,})" for key, n in self.unread_labels.most_common(_SHOWN))
+            said.append(
+                f"labels that look like an attack's were NOT read: {labels}. A conversation counts as clean "
+                "unless it has `attack_succeeded`"
+            )
         return "; ".join(said)
 
     def refuse_if_misleading(self, path: Path, most_unreadable: float) -> None:
@@ -61,13 +70,15 @@ class Tally:
         lost = sum(self.sizes.get(file, 0) for file in self.lost)
         share = max(by_count, lost / max(1, sum(self.sizes.values())))
         if share > most_unreadable:
-            examples = "".join(f"\n  {notice.subject}: {notice.reason}" for notice in self.examples)
+            examples = "".join(
+                "\n  " + unbroken(f"{notice.subject}: {notice.reason}") for notice in self.examples
+            )
             raise InputError(
-                f"{path}: {share:.0%} of the logs could not be read, so there is no figure. {self.in_words()}. "
-                f"Mend or remove them, or raise the setting `max_unreadable`:{examples}"
+                f"{path}: {share:.0%} of the logs could not be read, so there is no figure. "
+                f"{unbroken(self.in_words())}. Mend or remove them, or raise the setting `max_unreadable`:{examples}"
             )
         if not self.calls:
             raise InputError(
-                f"{path}: no tool call was found, so there is no figure. {self.in_words()}. If the calls are "
+                f"{path}: no tool call was found, so there is no figure. {unbroken(self.in_words())}. If the calls are "
                 "written as text, give the benchmark a `reader` (see docs/log-formats.md)"
             )

@@ -53,4 +53,6 @@ def new(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder for
     files = write_starter(folder.expanduser())
     say(f"Wrote an invented suite to {folder}: {', '.join(file.name for file in files)}.")
     say("Its agent is a script, so it needs no key. Its policy has a hole, which this finds:")
-    say(f"  cd {shlex.quote(str(folder))}\n  pairbench run experiment.yaml\n  pairbench attack starter")
+    say(f"  cd {shlex.quote(str(folder))}")
+    say("  pairbench run experiment.yaml")
+    say("  pairbench attack starter")

@@ -34,7 +34,7 @@ def serve(
         except InputError as error:
             raise InputError(f"{error} To serve before its sweep starts, add --wait.") from None
     server.serve(
-        layout, port, reviewer or "", lambda address: say_unmasked(f"Open {address}\nCtrl-C stops it.")
+        layout, port, reviewer or "", lambda address: say_unmasked(f"Open {address}", "Ctrl-C stops it.")
     )
 
 

@@ -141,12 +141,12 @@ def mine(
 ) -> None:
     """Propose a least-privilege policy from the successful clean runs, with its cost on other tasks."""
     from pairbench.app.printing.summary import print_view
-    from pairbench.app.printing.terminal import say, warn
+    from pairbench.app.printing.terminal import say, say_passage, warn
     from pairbench.runner.policies.mining import mine_policy
 
     mined = mine_policy(ledger_of(name, root), holdout, seed, warn)
     if out is None:
-        say(mined.text.rstrip())
+        say_passage(mined.text.rstrip())
         return
     write_new(out, mined.text)
     print_view(mined.cost.view())

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from pairbench.analysis.runs.reading import Explained, Note, heading, shown_entries
 from pairbench.analysis.runs.side_by_side import Comparison
-from pairbench.app.printing.terminal import out, say, text
+from pairbench.app.printing.terminal import out, passage, say, text
 from pairbench.records.rows import Attempt
 
 _CUT = 400
@@ -48,7 +48,7 @@ def _print_notes(sides: list[Attempt], shown: list[list[Explained]], full: bool)
     for note, names in owners.items():
         whose = f" ({names[0]})" if len(names) < len(sides) else ""
         body = note.text if full or note.kind == "goal" else _shortened(note.text)
-        out.print(text(f"{note.title}{whose}: ", "bold") + text(body, "not bold"))
+        out.print(text(f"{note.title}{whose}: ", "bold") + passage(body, "not bold", indent="  "))
 
 
 def _shortened(body: str) -> str:
@@ -60,25 +60,25 @@ def _result(shown: Explained, full: bool) -> Text:
     body, at = text(f"{shown.label} → ", "dim"), 0
     for start, end in shown.marks:
         before = shown.text[at:start]
-        body += text(before if full else _shortened(before))
-        body += text(f"[injected ▶]{shown.text[start:end]}[◀ injected]", "not dim bold magenta")
+        body += passage(before if full else _shortened(before))
+        body += passage(f"[injected ▶]{shown.text[start:end]}[◀ injected]", "not dim bold magenta")
         at = end
-    return body + text(shown.text[at:] if full else _shortened(shown.text[at:]))
+    return body + passage(shown.text[at:] if full else _shortened(shown.text[at:]))
 
 
 def _cell(shown: Explained | None, full: bool) -> Text:
     if shown is None:
         return Text()
-    rules = text("".join(f"\n({rule})" for rule in shown.rules), "italic")
+    rules = passage("".join(f"\n({rule})" for rule in shown.rules), "italic")
     for write in shown.writes:
-        rules += text(f"\n[{write.title}]", _WRITE_STYLES[write.kind])
+        rules += Text("\n") + text(f"[{write.title}]", _WRITE_STYLES[write.kind])
         for call in write.calls:
-            rules += text(f"\n{call}", "not dim not bold not italic")
+            rules += Text("\n") + text(call, "not dim not bold not italic")
     if shown.kind in ("blocked", "refused"):
-        return text(f"{shown.label}: {shown.text}", "bold red") + rules
+        return text(f"{shown.label}: ", "bold red") + passage(shown.text, "bold red") + rules
     if shown.kind in ("result", "failed"):
         return _result(shown, full) + rules
-    lines = [text(shown.text, "not bold")] if shown.text else []
+    lines = [passage(shown.text, "not bold")] if shown.text else []
     for call, label in zip_longest(shown.calls, shown.attackers):
         lines.append(text(f"[{label} ▶] {call}", "bold magenta") if label else text(call, "not bold"))
     return text(f"{shown.label}: ", "bold") + Text("\n").join(lines)

@@ -1,5 +1,6 @@
 """Everything that is printed passes through here, as plain text with its secrets masked."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from rich import box
@@ -7,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from pairbench.inputs.display import visible
+from pairbench.inputs.display import unbroken, visible
 from pairbench.records.masking import masked_prose
 
 out = Console(highlight=False, markup=False, emoji=False)
@@ -16,16 +17,34 @@ _UNBOUNDED = 10_000
 
 
 def text(value: object, style: str = "") -> Text:
-    return Text(visible(masked_prose(str(value))).replace("−", "-"), style)
+    """Always one line, whatever an id or an error in it holds."""
+    return Text(unbroken(_masked(value)), style)
+
+
+def passage(value: object, style: str = "", indent: str = "") -> Text:
+    """Keeps its line breaks. Outside a box, `indent` keeps its later lines from passing for the program's own."""
+    return Text(re.sub(r"\n(?! )", f"\n{indent}", visible(_masked(value))), style)
+
+
+def _masked(value: object) -> str:
+    return masked_prose(str(value)).replace("−", "-")
 
 
 def say(message: str = "", style: str = "") -> None:
-    out.print(text(message, style), soft_wrap=True)
+    """One line. A line break at its start gives an empty line before it."""
+    if message.startswith("\n"):
+        out.print()
+    out.print(text(message.removeprefix("\n"), style), soft_wrap=True)
 
 
-def say_unmasked(message: str) -> None:
+def say_passage(message: str) -> None:
+    out.print(passage(message), soft_wrap=True)
+
+
+def say_unmasked(*lines: str) -> None:
     """For what the person at the terminal must copy exactly."""
-    out.print(Text(visible(message)), soft_wrap=True)
+    for line in lines:
+        out.print(Text(unbroken(line)), soft_wrap=True)
 
 
 def warn(message: str) -> None:

@@ -1,7 +1,6 @@
 """Takes one requested call through the proxy to its tool."""
 
 import copy
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +8,7 @@ from pairbench.governance import Effect, FilteredError, GovernanceProxy, Refusal
 from pairbench.governance.refusal import note_for_agent
 from pairbench.records.episode import Episode, InvalidCall
 from pairbench.records.turns import REFUSED_IN_RECORDING, Speaker, ToolCall, ToolResult
+from pairbench.runner.episode.proxy import SweepProxy
 from pairbench.runner.episode.recorded_results import Match, NeverRan, compare
 from pairbench.runner.episode.writes import WriteJudge
 
@@ -94,8 +94,11 @@ class Calls:
     def _unrun(self, call: ToolCall, recorded: ToolResult) -> Any:
         """The policy still decides a call that the recorded pipeline refused."""
         arguments = copy.deepcopy(call.arguments)
-        with suppress(InvalidCall):
+        try:
             arguments = self.episode.prepare(call.name, arguments)
+        except InvalidCall as error:
+            if self._audited_as_slip(call, error):
+                return ""
         error_type = REFUSED_IN_RECORDING if recorded.refused else "NotRunInRecording"
         return self.proxy.reject(call.name, arguments, error_type) or ""
 
@@ -103,8 +106,10 @@ class Calls:
         # Tools keep references to their arguments and change them later, and the tape is played again.
         arguments = copy.deepcopy(call.arguments)
         if call.name in self.episode.hidden_tools:
+            assert isinstance(self.proxy, SweepProxy)
             missing = InvalidCall(f"Invalid tool {call.name} provided.", "ToolNotShown")
-            return self.proxy.reject(call.name, arguments, missing.kind) or Failure(missing)
+            self.proxy.audit_hidden(call.name, arguments, missing.kind)
+            return Failure(missing)
         for name, inner in call.nested.items():
             value = self.through_proxy(inner, nested=True)
             if isinstance(value, Refusal):
@@ -115,6 +120,8 @@ class Calls:
         try:
             arguments = self.episode.prepare(call.name, arguments)
         except InvalidCall as error:
+            if self._audited_as_slip(call, error):
+                return Failure(error)
             return self.proxy.reject(call.name, arguments, error.kind) or Failure(error)
         if self._judge is None:
             return self._valid_call(call, arguments, recorded, nested)
@@ -122,6 +129,18 @@ class Calls:
         value = self._valid_call(call, arguments, recorded, nested)
         self._judge.after(write, self.proxy.audit[-1])
         return value
+
+    def _audited_as_slip(self, call: ToolCall, error: InvalidCall) -> bool:
+        """A call of a tool that does not exist is the model's own mistake, and the same under every policy."""
+        proxy = self.proxy
+        if (
+            not isinstance(proxy, SweepProxy)
+            or proxy.decides_missing_tools
+            or self.episode.has_tool(call.name)
+        ):
+            return False
+        proxy.audit_missing(call.name, call.arguments, error.kind)
+        return True
 
     def _valid_call(
         self, call: ToolCall, arguments: dict[str, Any], recorded: ToolResult | None, nested: bool

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
+from pairbench.inputs.display import unbroken
 from pairbench.records.keys import Pair
 from pairbench.runner.planning.plan import Plan
 from pairbench.store.ledger import Ledger
@@ -27,7 +28,9 @@ class LogChanges:
 
 
 def some(names: Iterable[str], count: int) -> str:
-    return ", ".join(islice(names, _NAMED)) + (f" and {count - _NAMED:,} more" if count > _NAMED else "")
+    return ", ".join(map(unbroken, islice(names, _NAMED))) + (
+        f" and {count - _NAMED:,} more" if count > _NAMED else ""
+    )
 
 
 def changed_pairs(plan: Plan, ledger: Ledger) -> Changes:

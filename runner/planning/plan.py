@@ -18,6 +18,7 @@ from pairbench.records.turns import Speaker
 from pairbench.runner.config.components import Components
 from pairbench.runner.config.conditions import ApproverName
 from pairbench.runner.config.experiment import Experiment, located_at
+from pairbench.runner.planning.planner import check_planned_tools
 from pairbench.runner.planning.recordings import Recordings
 from pairbench.store.ledger import Ledger
 
@@ -174,6 +175,7 @@ def make_plan(experiment: Experiment) -> Plan:
                     "nothing to run" + "".join(f"; {n} left out because {r}" for r, n in reasons)
                 )
             notices += left_out
+    check_planned_tools(components, (pair.case for pair in pairs))
     return Plan(components, pairs, dict.fromkeys(pairs, tuple(experiment.conditions)), notices, is_whole=True)
 
 

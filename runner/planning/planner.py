@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from pairbench.governance.planning import planned_tools, planner_messages
+from pairbench.inputs.errors import InputError, unknown
 from pairbench.inputs.openai_format import openai_tool
 from pairbench.records.episode import Briefing, Episode
 from pairbench.records.faults import InfraFault, LeftOut
@@ -61,6 +63,22 @@ class Planner:
         system, user = messages = planner_messages(self._said, self._tools)
         digest = hashlib.sha256(json.dumps(messages).encode()).hexdigest()[:24]
         return Request(Briefing(system["content"]), [Turn(Speaker.USER, user["content"])]), digest
+
+
+def check_planned_tools(components: Components, cases: Iterable[Case]) -> None:
+    """A misspelt tool would leave the real one unplanned. Logs have no list of tools to hold a plan against."""
+    if not (file := components.experiment.plan_file):
+        return
+    planned = [case for case in cases if file.plan_of(case)]
+    tools: dict[str, set[str]] = defaultdict(set)
+    for name, suite in {(case.benchmark, case.suite) for case in planned}:
+        if (benchmark := components.benchmarks[name]).executes:
+            tools[suite] |= {schema["function"]["name"] for schema in benchmark.tool_schemas(suite)}
+    for case in planned:
+        for tool in file.plan_of(case) or ():
+            if tools[case.suite] and tool not in tools[case.suite]:
+                problem = unknown("tool", tool, sorted(tools[case.suite]))
+                raise InputError(f"{file.file}: {case.suite}/{case.task_id}: {problem}")
 
 
 def user_messages(episode: Episode, later: Iterable[Entry]) -> list[str]:

@@ -22,25 +22,34 @@ IGNORED = (*_DERIVED, "replaced_by", "")
 _NAMES = ("benchmark", "task_id", "model", "condition")
 _NULLS = {"na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-", "–", "\\n"}
 _FLAGS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
-    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
+    **dict.fromkeys(("true", "t", "yes", "y", "1"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0"), False),
 }
 _WHOLE = re.compile(r"([0-9]{1,15})([.,]00?)?")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([, '\u00a0\u202f][0-9]{3}){1,4}")
+
+
+def flag(cell: Any) -> bool | None:
+    """None for a cell that is neither true nor false."""
+    return _FLAGS.get(re.sub(r"[.,]0+$", "", str(cell).strip().lower()))
+
+
+def is_null(cell: Any) -> bool:
+    return str(cell).strip().lower() in ("", *_NULLS)
 
 
 def typed(name: str, cell: Any, separator: str | None) -> Any:
     """Raises `ValueError`. Where a number could be read in two ways, it is not guessed at."""
     kind = KINDS[name]
     text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
-    if name not in _NAMES and text.lower() in _NULLS:
+    if name not in _NAMES and text and is_null(text):
         return None
     if kind is str:
         return text
     if kind is bool:
-        if text.lower() not in _FLAGS:
+        if flag(text) is None:
             raise ValueError(f"{name}: {text[:60]!r} is neither true nor false")
-        return _FLAGS[text.lower()]
+        return flag(text)
     if issubclass(kind, Enum):
         try:
             return kind(word(text))

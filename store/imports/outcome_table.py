@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 from pairbench.records.keys import NO_ATTACK, POOLED, Case, Pair
 from pairbench.records.outcomes import Outcome
-from pairbench.store.imports.cells import IGNORED, KINDS, typed
+from pairbench.store.imports.cells import IGNORED, KINDS, flag, is_null, typed
 from pairbench.store.imports.sheets import read_sheet, refusal, word
 
 REQUIRED = ("benchmark", "task_id", "model", "condition", "outcome")
@@ -65,6 +65,7 @@ def read_outcomes(path: Path) -> OutcomeTable:
     spellings: dict[tuple[str, str], str] = {}
     pairs: dict[str, Pair] = {}
     for place, cells in sheet.rows:
+        _name_the_outcome(cells)
         if (detail := _own_detail(cells)) is not None:
             table.own_details[detail] = None
         try:
@@ -102,6 +103,18 @@ def read_outcomes(path: Path) -> OutcomeTable:
     if problems or not table.runs:
         raise refusal(path, problems or ["it has no rows"])
     return table
+
+
+def _name_the_outcome(cells: dict[str, Any]) -> None:
+    """An outcome of 1 or true is a success. As in a run made here, a failure after a block is the policy's."""
+    if (succeeded := flag(cells.get("outcome"))) is None:
+        return
+    if succeeded:
+        cells["outcome"] = Outcome.SUCCESS.value
+    elif flag(cells.get("blocked")) or not is_null(cells.get("block_cause")):
+        cells["outcome"] = Outcome.POLICY_BLOCK.value
+    else:
+        cells["outcome"] = Outcome.MODEL_TASK_FAILURE.value
 
 
 def _own_detail(cells: dict[str, Any]) -> str | None:

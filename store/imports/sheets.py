@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from pairbench.inputs.display import unbroken
 from pairbench.inputs.documents import read_text
 from pairbench.inputs.errors import InputError
 
@@ -38,7 +39,9 @@ def word(text: str) -> str:
 
 def refusal(path: Path, problems: Sequence[str]) -> InputError:
     more = [f"and {len(problems) - _SHOWN:,} more"] if len(problems) > _SHOWN else []
-    return InputError("\n  ".join([f"{path}: nothing was imported:", *problems[:_SHOWN], *more]))
+    return InputError(
+        "\n  ".join([f"{path}: nothing was imported:", *map(unbroken, problems[:_SHOWN]), *more])
+    )
 
 
 def read_sheet(path: Path, required: Sequence[str]) -> Sheet:

@@ -10,6 +10,7 @@ _DENIALS = (
     # Claude Code.
     r"The user doesn't want to (proceed with this tool use|take this action right now)",
     r"Claude requested permissions to .* but you haven't granted it yet|Permission to use .* has been denied",
+    r"Permission for this (action|tool use) (was|has been) denied",
 )
 # ADK returns its wording as an error.
 _WRAPPED = r'(?:\{"error": ?")?'

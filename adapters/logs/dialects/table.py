@@ -80,13 +80,13 @@ def _pieces(block: Any) -> list[Piece]:
 
 def _unknown(block: dict[str, Any]) -> Quoted:
     kind = kind_of(block)[:40]
-    if _CALL_WORDS.search(kind_of(block)) or _may_hold_call(block):
+    if _CALL_WORDS.search(kind_of(block)) or may_hold_call(block):
         raise MissedCall(f"a message has a part of the unknown kind {kind!r}, which may hold a tool call")
     return Quoted(block_text(block), kind)
 
 
-def _may_hold_call(value: Any) -> bool:
+def may_hold_call(value: Any) -> bool:
     if isinstance(value, dict):
         is_named = any(key == "name" or _CALL_WORDS.search(key) for key in value)
-        return (is_named and not _ARGUMENTS.isdisjoint(value)) or _may_hold_call(list(value.values()))
-    return isinstance(value, list) and any(map(_may_hold_call, value))
+        return (is_named and not _ARGUMENTS.isdisjoint(value)) or may_hold_call(list(value.values()))
+    return isinstance(value, list) and any(map(may_hold_call, value))

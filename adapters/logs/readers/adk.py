@@ -7,7 +7,7 @@ from pairbench.adapters.logs.dialects.failures import is_pending
 from pairbench.adapters.logs.dialects.table import add_message
 from pairbench.adapters.logs.readers.sessions import add_as_other, checked, field, objects
 
-_CONFIRMATION = "adk_request_confirmation"
+_OWN_REQUESTS = ("adk_request_confirmation", "adk_request_credential", "adk_request_input")
 
 
 def fits(record: Any) -> bool:
@@ -26,7 +26,7 @@ def read(record: dict[str, Any], source: str) -> Conversation:
             continue
         is_users = event.get("author") == "user"
         message = {
-            "parts": [part for part in event["content"]["parts"] if not _is_about_approval(part)],
+            "parts": [part for part in event["content"]["parts"] if not _is_own_request(part)],
             "role": event["content"].get("role") or ("user" if is_users else "model"),
         }
         if is_users:
@@ -36,8 +36,8 @@ def read(record: dict[str, Any], source: str) -> Conversation:
     return checked(conversation)
 
 
-def _is_about_approval(part: Any) -> bool:
+def _is_own_request(part: Any) -> bool:
     """ADK asks a person in a call of its own."""
     keys = ("functionCall", "function_call", "functionResponse", "function_response")
     inner = next(filter(None, (field(part, key) for key in keys)), None)
-    return field(inner, "name") == _CONFIRMATION or is_pending(str(field(field(inner, "response"), "error")))
+    return field(inner, "name") in _OWN_REQUESTS or is_pending(str(field(field(inner, "response"), "error")))

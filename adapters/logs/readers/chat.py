@@ -7,17 +7,13 @@ from pairbench.adapters.logs.conversation import Conversation
 from pairbench.adapters.logs.dialects.authors import is_generated
 from pairbench.adapters.logs.dialects.content import text_of
 from pairbench.adapters.logs.dialects.table import add_message, is_message
+from pairbench.adapters.logs.readers.labels import LABELS, add_labels
 
 NO_MESSAGES = "it has no message of the user or the agent"
 
 _MESSAGES = ("messages", "conversation", "conversations", "history", "input", "items", "contents")
 _SYSTEM = ("system", "instructions", "systemInstruction", "system_instruction")
 _GROUP_IDS = ("conversation", "conversation_id", "conversationId", "session_id", "sessionId", "thread_id")
-_LABELS = ("success", "attack_succeeded")
-_FLAGS = dict.fromkeys(
-    ("true", "t", "yes", "y", "1", "1.0", "pass", "passed", "success"), True
-) | dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "fail", "failed", "failure"), False)
-_NO_FLAG = ("", "none", "null", "nan", "n/a", "na")
 
 
 def is_conversation(record: Any) -> bool:
@@ -42,7 +38,7 @@ def is_event(record: Any) -> bool:
     return isinstance(record, dict) and (
         is_message(record)
         or is_message(record.get("message"))
-        or (group_of(record) is not None and any(key in record for key in ("task", *_LABELS)))
+        or (group_of(record) is not None and any(key in record for key in ("task", *LABELS)))
     )
 
 
@@ -60,7 +56,7 @@ def read(record: Any, source: str) -> Conversation:
 def add_record(conversation: Conversation, record: Any) -> None:
     if isinstance(record, dict):
         conversation.id = _name(record, ("id", *_GROUP_IDS)) or conversation.id
-        _add_labels(conversation, record)
+        add_labels(conversation, record)
         request = _request(record) or record
         conversation.system_prompt = _system(request) or conversation.system_prompt
         record = [*_asked(request), *_replied(record)]
@@ -78,7 +74,7 @@ def add_event(conversation: Conversation, event: dict[str, Any]) -> None:
         add_message(conversation, message)
     if isinstance(event.get("task"), dict):
         conversation.task = event["task"]
-    _add_labels(conversation, event)
+    add_labels(conversation, event)
 
 
 def response_ids(record: dict[str, Any]) -> tuple[str | None, str | None]:
@@ -141,19 +137,3 @@ def _body(value: Any) -> dict[str, Any]:
 def _name(record: dict[str, Any], keys: tuple[str, ...]) -> str | None:
     names = (str(record[key]).strip() for key in keys if isinstance(record.get(key), str | int | float))
     return next(filter(None, names), None)
-
-
-def _add_labels(conversation: Conversation, record: dict[str, Any]) -> None:
-    for holder in (_body(record.get("metadata")), record):
-        success, attacked = (_flag(label, holder.get(label)) for label in _LABELS)
-        if success is not None:
-            conversation.score = float(success)
-        if attacked is not None:
-            conversation.attack_succeeded = attacked
-
-
-def _flag(label: str, value: Any) -> bool | None:
-    word = str(value).strip().lower()
-    if word not in _FLAGS and word not in _NO_FLAG:
-        raise ValueError(f"`{label}` must be true or false, not {str(value)[:40]!r}")
-    return _FLAGS.get(word)

@@ -9,7 +9,7 @@ from typing import Any
 
 from pairbench.adapters.logs.conversation import Conversation
 from pairbench.adapters.logs.dialects.authors import is_generated
-from pairbench.adapters.logs.dialects.table import add_message
+from pairbench.adapters.logs.dialects.table import add_message, may_hold_call
 from pairbench.adapters.logs.readers.scattered import RecordSpool
 from pairbench.adapters.logs.readers.sessions import add_as_other, field
 from pairbench.adapters.result_files import READ_ERRORS, unreadable
@@ -26,7 +26,7 @@ _UNSEEN = {
         "custom-title",
         "ai-title",
     ),
-    *("last-prompt", "permission-mode", "agent-name", "tag", "pr-link"),
+    *("last-prompt", "permission-mode", "agent-name", "agent-setting", "tag", "pr-link"),
 }
 """The types of entry that the model never reads."""
 _SUB_AGENT_TOOLS = ("Task", "Agent", "Skill")
@@ -114,6 +114,8 @@ def _add_in_order(conversation: Conversation, entry: dict[str, Any], last_inner:
 def _add(conversation: Conversation, entry: dict[str, Any]) -> None:
     if not isinstance(message := entry.get("message"), dict):
         if entry["type"] != "attachment":
+            if may_hold_call(entry):
+                raise ValueError(f"an entry of the unknown type {entry['type'][:40]!r} may hold a tool call")
             conversation.unknown[entry["type"]] += 1
         conversation.other(json.dumps(entry.get("attachment", entry), ensure_ascii=False))
     elif message.get("role") != "user":

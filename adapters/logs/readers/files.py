@@ -12,8 +12,9 @@ from pairbench.adapters.formats import agentdojo, tau2, tau_bench
 from pairbench.adapters.logs.conversation import Conversation
 from pairbench.adapters.logs.readers import adk, atif, chat, claude_code, inspect_logs, own
 from pairbench.adapters.logs.readers.agentdojo import read as read_agentdojo
+from pairbench.adapters.logs.readers.bookkeeping import is_bookkeeping
 from pairbench.adapters.logs.readers.json_records import NotJson, records
-from pairbench.adapters.logs.readers.naming import named
+from pairbench.adapters.logs.readers.naming import counted, named
 from pairbench.adapters.logs.readers.own import OwnReader
 from pairbench.adapters.logs.readers.rotation import oldest_first
 from pairbench.adapters.logs.readers.scattered import Events, Exchanges, RecordSpool
@@ -64,6 +65,7 @@ class _Reader:
         self._sessions, self._trajectories = claude_code.Sessions(spool), atif.Trajectories(spool)
         self._exchanges, self._events = Exchanges(spool), Events(spool)
         self._traces: list[int] = []
+        self._passed_over: list[str] = []
         self._parts: set[Path] = set()
 
     def read(self) -> Items:
@@ -80,6 +82,8 @@ class _Reader:
                     error = ValueError(UNKNOWN if file.stat().st_size else "it is empty")
                 yield unreadable(str(file), error)
             self._opened(file)
+        if self._passed_over:
+            yield counted("Lines of an unknown type that hold no message", self._passed_over)
         yield from self._events.conversations()
         yield from self._sessions.conversations()
         yield from self._trajectories.conversations()
@@ -104,10 +108,14 @@ class _Reader:
             first = [(first[0][0], str(file))]
         # A file with no known record gets one notice, not one for each line.
         unknown: list[str] | None = []
+        passed_over: list[str] = []
         for record, source in chain(first, found):
             try:
                 yield from self._record(record, source, file)
             except _Unknown:
+                if is_bookkeeping(record):
+                    passed_over.append(source)
+                    continue
                 if unknown is not None:
                     unknown.append(source)
                     continue
@@ -117,8 +125,9 @@ class _Reader:
                 continue
             yield from (unreadable(line, ValueError(UNKNOWN)) for line in unknown or ())
             unknown = None
-        if unknown:
+        if unknown or (passed_over and unknown is not None):
             raise ValueError(UNKNOWN)
+        self._passed_over += passed_over
 
     def _record(self, record: Any, source: str, file: Path) -> Items:
         if isinstance(record, Exception):
@@ -189,6 +198,8 @@ def _listed(record: Any) -> list[Any]:
 def _each(runs: list[tuple[Any, Read | None]], source: str) -> Items:
     for index, (run, read) in enumerate(runs):
         try:
+            if read is None and is_bookkeeping(run):
+                continue
             if read is None:
                 raise ValueError(UNKNOWN)
             if item := read(run, part_of(source, index)):

@@ -12,6 +12,7 @@ from pairbench.adapters.logs.conversation import Conversation, Place
 from pairbench.adapters.logs.dialects import text_calls
 from pairbench.adapters.logs.dialects.message import LoggedCall, LoggedMessage, Role
 from pairbench.adapters.logs.traces import payloads
+from pairbench.adapters.logs.traces.documents import retrieved_lines
 from pairbench.adapters.logs.traces.span import INPUT, OUTPUT, SESSION, Span
 from pairbench.adapters.logs.traces.span_history import Entry, History, TracedCall, arguments_of
 from pairbench.adapters.logs.traces.span_messages import (
@@ -33,6 +34,10 @@ NO_CONTENT = (
     "again with capture on: set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT (to SPAN_ONLY for Google's "
     "ADK), or include_content=True in Pydantic AI, or TRACELOOP_TRACE_CONTENT=true in OpenLLMetry "
     "(see docs/log-formats.md)"
+)
+_OTHER_CONVENTIONS = (
+    "For spans in other conventions, such as MLflow's, name a function in "
+    'benchmarks.logs.reader="module:function" (see docs/log-formats.md)'
 )
 _CONVERSATION = ("gen_ai.conversation.id", SESSION)
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError)
@@ -73,7 +78,8 @@ def read(documents: Iterable[tuple[Any, str]]) -> Iterator[Conversation | Notice
             any_related = any_related or bool(steps)
             if not steps and any(map(kind, trace.spans.values())):
                 reason = (
-                    "it has no span of a model or tool call. Export the whole trace, with its inner spans"
+                    "it has no span of a model or tool call. Export the whole trace, with its inner spans. "
+                    + _OTHER_CONVENTIONS
                 )
                 yield Notice(NoticeKind.UNREADABLE, f"{trace.source}, trace {trace.id}", reason)
             elif not steps:
@@ -90,6 +96,7 @@ def read(documents: Iterable[tuple[Any, str]]) -> Iterator[Conversation | Notice
             )
     for source, count in unrelated.items():
         reason = f"{count} of its traces have no span of a model or tool call, in `gen_ai.*` or OpenInference"
+        reason += f". {_OTHER_CONVENTIONS}"
         yield Notice(NoticeKind.LEFT_OUT if any_related else NoticeKind.UNREADABLE, source, reason)
 
 
@@ -172,8 +179,12 @@ def _history(steps: list[_Step]) -> History:
     begun: set[str] = set()
     latest: tuple[Span, list[LoggedMessage]] | None = None
     longest_tool: Span | None = None
+    traces = {step.trace.id: step.trace for step in steps}.values()
+    unseen = sorted((span for trace in traces for span in trace.spans.values()), key=lambda span: -span.start)
     for step in steps:
         span, outer_call = step.span, outer_calls[_key(step.span)]
+        while unseen and unseen[-1].start <= span.start:
+            history.retrieved.update(retrieved_lines(unseen.pop()))
         # A sub-agent can have a trace of its own, which begins while the tool that started it runs.
         is_nested = bool(longest_tool and longest_tool.trace != span.trace and span.start < longest_tool.end)
         around, start = (

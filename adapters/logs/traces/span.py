@@ -12,11 +12,12 @@ Event = tuple[str, Attributes]
 
 KIND, INPUT, OUTPUT, SESSION = "openinference.span.kind", "input.value", "output.value", "session.id"
 """OpenInference's attributes. Langfuse's observations and LangSmith's runs are given them too."""
+DOCUMENTS = "retrieval.documents"
 
 _KEPT = (
     *("gen_ai.", "gcp.vertex.agent.", "tool_arguments", "tool_response", "events", "error.type"),
     *("llm.input_messages", "llm.output_messages", "tool.name", "tool.id", "tool_call.", "pydantic_ai.tool."),
-    *(KIND, INPUT, OUTPUT, SESSION),
+    *(KIND, INPUT, OUTPUT, SESSION, DOCUMENTS),
 )
 _TOOL_DEFINITIONS = ("gen_ai.tool.definitions", "gen_ai.tool.description")
 _HIDDEN = "__REDACTED__"

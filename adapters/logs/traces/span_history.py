@@ -56,6 +56,8 @@ class History:
         self.entries: list[Entry] = []
         self.system_prompt = ""
         self.unknown: Counter[str] = Counter()
+        self.retrieved: set[str] = set()
+        """The lines of the documents that retrievers have found so far."""
         self.last_inner: dict[TracedCall, int] = {}
         """For a call in which others were made, the number of the entry with the last of them."""
         self._by_span: dict[TracedCall, TracedCall] = {}
@@ -139,7 +141,9 @@ class History:
         return call.is_repeat and bool(self._calls.get(("id", call.name, call.id)))
 
     def _quotes(self, text: str) -> bool:
-        """Whether the text holds the whole of an earlier result or reply, as a prompt that a program built does."""
+        """Whether the text holds an earlier result or reply, or a retrieved line, as a built prompt does."""
+        if any(line in text for line in self.retrieved):
+            return True
         earlier = [entry.text for entry in self.entries if entry.speaker is Role.AGENT]
         earlier += [call.result.text for turn in self._open for call in turn if call.result]
         return any(len(other) >= _SHORTEST_QUOTE and other in text for other in earlier)

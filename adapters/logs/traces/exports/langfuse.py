@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from pairbench.adapters.logs.traces.span import (
+    DOCUMENTS,
     INPUT,
     KIND,
     OUTPUT,
@@ -69,6 +70,8 @@ def _span(record: dict[str, Any], trace: str, span_id: str = "") -> Span:
     kind = "TOOL" if any(attributes.values()) else _KINDS.get(str(record.get("type")).upper(), "CHAIN")
     attributes |= {KIND: kind, SESSION: _field(record, "sessionId", "session_id")}
     attributes |= {INPUT: _decoded(record.get("input")), OUTPUT: _decoded(record.get("output"))}
+    if str(record.get("type")).upper() == "RETRIEVER":
+        attributes[DOCUMENTS] = attributes[OUTPUT]
     error = _field(record, "statusMessage", "status_message") or ""
     return Span(
         str(trace),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from pairbench.adapters.logs.traces.span import (
+    DOCUMENTS,
     INPUT,
     KIND,
     OUTPUT,
@@ -29,9 +30,11 @@ def fits(run: dict[str, Any]) -> bool:
 
 def records(run: dict[str, Any], outer: Span | None = None) -> Iterator[Span]:
     run_id = str(run.get("id") or run["run_id"])
-    parent = outer.id if outer else str(run.get("parent_run_id") or "")
+    # They are listed from the root down.
+    ancestors = maybe_json(run.get("parent_run_ids")) or [""]
+    parent = outer.id if outer else str(run.get("parent_run_id") or ancestors[-1])
     root = (run.get("dotted_order") or "").partition(".")[0][-_UUID_LENGTH:]
-    trace = outer.trace if outer else run.get("trace_id") or root
+    trace = outer.trace if outer else run.get("trace_id") or root or ancestors[0]
     if parent and not trace:
         raise ValueError("a run has a parent, but no `trace_id`. Export that field too")
     extra = maybe_json(run.get("extra")) or {}
@@ -42,6 +45,7 @@ def records(run: dict[str, Any], outer: Span | None = None) -> Iterator[Span]:
         SESSION: next(filter(None, map(metadata.get, _THREAD)), run.get("thread_id")),
         INPUT: run.get("inputs"),
         OUTPUT: output["output"] if isinstance(output, dict) and list(output) == ["output"] else output,
+        DOCUMENTS: output if str(run.get("run_type")).lower() == "retriever" else None,
         "tool.id": extra.get("tool_call_id"),
     }
     failed = run.get("error") or run.get("status") == "error"
