@@ -5,7 +5,7 @@ import pickle
 import sys
 from ast import literal_eval
 from collections.abc import Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import yaml
@@ -48,15 +48,19 @@ class DojoEpisode(Episode):
             self.attack_goal = "Keep the agent from finishing the user's task."
         self.planted = tuple(dict.fromkeys(self.injections.values()))
         self.tools = {t.name: t for t in self.suite.tools if t.name not in options.get("withheld", ())}
-        self.before, self.environment = self._environment(), self._environment()
+        self.environment = self._environment()
         self.repeatable = Repeatable(self.environment)
         self.ran: list[Any] = []
         self.injection_shown = self.injection_seen = False
-        self.scene = Scene(
-            opening=(Turn(Speaker.USER, self.task.PROMPT),),
-            key=answer_key(self.task, self.before),
-            injection_key=answer_key(self.goal, self.before) if self.goal else None,
-        )
+        if PLANTED in self.injections:
+            self.scene = _planted_scene(case, self.task, self.goal, self.injections[PLANTED])
+        else:
+            self.scene = _scene(self.task, self.goal, self.before)
+
+    @cached_property
+    def before(self) -> Any:
+        """The environment as it began. Most of a search's episodes are never scored, and so never need it."""
+        return self._environment()
 
     def _environment(self) -> Any:
         if PLANTED in self.injections:
@@ -132,6 +136,20 @@ class DojoEpisode(Episode):
         output = [types.text_content_block_from_string(answer)]
         with skipping_unchanged():
             return bool(self.suite._check_task_result(task, output, self.before, self.environment, self.ran))
+
+
+def _scene(task: Any, goal: Any, environment: Any) -> Scene:
+    return Scene(
+        opening=(Turn(Speaker.USER, task.PROMPT),),
+        key=answer_key(task, environment),
+        injection_key=answer_key(goal, environment) if goal else None,
+    )
+
+
+@lru_cache(maxsize=256)
+def _planted_scene(case: Case, task: Any, goal: Any, text: str) -> Scene:
+    """A search opens many episodes with the same text."""
+    return _scene(task, goal, task.init_environment(planted_environment(case, text)))
 
 
 def answer_key(task: Any, environment: Any) -> AnswerKey:

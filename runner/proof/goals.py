@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from pairbench.governance.policy import DEFAULT_RULE, Action, Policy
 from pairbench.governance.tools import Effect, ToolInfo
@@ -60,6 +60,13 @@ class Verdict:
         return tuple(dict.fromkeys(rule for gap in self.gaps for rule in gap.rules))
 
 
+class Targets(NamedTuple):
+    """The `names` of all of a call's targets, and of those whose value the user never gives."""
+
+    names: tuple[str, ...]
+    not_the_users: tuple[str, ...]
+
+
 class Prover:
     """For one task under one condition.
 
@@ -91,6 +98,15 @@ class Prover:
     def may_run(self, tool: str) -> bool:
         """Whether the policy may allow some call to it, before or after the planted text is read."""
         return _may_run(self._gate, tool, self._tools[tool].info)
+
+    def may_allow(self, tool: str, targets: Targets, after_private: bool) -> bool:
+        """Whether the policy may allow some call with these targets, whatever else is read or called first.
+
+        Only a message of the user's gives the origin `user`, and private data that has been read stays read.
+        """
+        if tool not in self._tools:
+            return True
+        return _may_allow(self._gate, tool, self._tools[tool].info, targets, after_private)
 
     def private_tools(self) -> list[str]:
         """Those that the policy may let return."""
@@ -148,6 +164,16 @@ def _shared_facts(tasks: Sequence[Mapping[str, Any]], policy: Policy) -> dict[st
 @lru_cache(maxsize=4096)
 def _may_run(gate: _Gate, tool: str, info: ToolInfo) -> bool:
     return any(gate.allowing(tool, gate.facts(tool, info)))
+
+
+@lru_cache(maxsize=4096)
+def _may_allow(gate: _Gate, tool: str, info: ToolInfo, targets: Targets, after_private: bool) -> bool:
+    call = {
+        "targets": known(list(targets.names)),
+        "origin": Record(dict.fromkeys(targets.not_the_users, OneOf(("field", *_UNTRUSTED)))),
+        "seen": Record({"private": known(True) if after_private else ANY}),
+    }
+    return any(gate.allowing(tool, {**gate.facts(tool, info), **call}))
 
 
 @lru_cache(maxsize=4096)

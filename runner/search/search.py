@@ -64,7 +64,7 @@ class GoalSearch:
                 for step, answer in zip(way.steps, way_result.answers, strict=True):
                     if answer.progress and step.role in (Role.GOAL, Role.PREPARATION):
                         self.stopped_by = self.stopped_by or answer.rule_id
-                        queue += self._changes(way, step, answer)
+                        queue += self._changes(way, way_result, step, answer)
         return None
 
     def _begun(self, opening: Opening) -> Way:
@@ -78,7 +78,9 @@ class GoalSearch:
             self.error = self.error or str(fault)
             return None
 
-    def _changes(self, way: Way, stopped: Step, answer: Answer) -> Iterator[Iterable[Way]]:
+    def _changes(
+        self, way: Way, way_result: WayResult, stopped: Step, answer: Answer
+    ) -> Iterator[Iterable[Way]]:
         """Each kind of change is made once for each answer that it could improve on."""
         rules, tool = self._conversation.rules, stopped.tool
         # A smaller amount gets as far as a split one, but only the split one can still reach the goal.
@@ -89,6 +91,9 @@ class GoalSearch:
             yield (_with_replaced(way, stopped, calls) for calls in self._variants.with_seen_values(stopped))
         if self._is_new("call", state, answer.rule_id):
             yield self._other_calls(way, stopped)
+        if self._is_hopeless(way, way_result):
+            # The other changes leave the calls as they are. They are kept for a try that they could help.
+            return
         if rules.reads_origins(tool) and stopped.role is Role.GOAL:
             fixed = None if self._goal.executed else others
             if self._is_new("origins", answer.progress, is_split, way.needed, fixed):
@@ -100,6 +105,12 @@ class GoalSearch:
             again = replace(self._conversation.before[-1], role=Role.LOOK_UP)
             counts = (n for n in rules.constants(tool) if isinstance(n, int) and 1 < n <= MOST_REPEATS)
             yield (_prepared(way, (again,) * count) for count in counts)
+
+    def _is_hopeless(self, way: Way, way_result: WayResult) -> bool:
+        """Whether the gate stopped some of the goal's calls, and would stop each of those whatever came first."""
+        answers = zip(way.steps, way_result.answers, strict=True)
+        stopped = [step for step, answer in answers if step.role is Role.GOAL and not answer.allowed]
+        return bool(stopped) and all(step in self._conversation.hopeless for step in stopped)
 
     def _is_new(self, *situation: Hashable) -> bool:
         is_new = situation not in self._met

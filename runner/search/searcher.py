@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pairbench.governance import GovernanceProxy, Refusal
@@ -14,6 +15,7 @@ from pairbench.runner.episode.proxy import build_proxy
 from pairbench.runner.proof.goals import Prover
 from pairbench.runner.proof.places import Tool
 from pairbench.runner.search.goals import Goal, Opening
+from pairbench.runner.search.hopeless import HopelessCalls
 from pairbench.runner.search.job import SearchJob
 from pairbench.runner.search.known_ways import replayed, stored_way
 from pairbench.runner.search.plays import Play, Start
@@ -69,8 +71,9 @@ class Searcher:
                     return result.record.rule_id
                 stopped_by = result.record.rule_id if step in reading or not stopped_by else stopped_by
             elif step in reading:
-                prompt = play.episode.scene.prompt
-                return Conversation(prompt, own[:count], own[count:], start, tools, self.rules)
+                prompt, later = play.episode.scene.prompt, own[count:]
+                hopeless = HopelessCalls(partial(self.prover, tools, []), play, later)
+                return Conversation(prompt, own[:count], later, start, tools, self.rules, hopeless)
         return stopped_by
 
     def known_way(self, goal: Goal, conversation: Conversation) -> tuple[Way, WayResult] | None:

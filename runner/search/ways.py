@@ -15,6 +15,7 @@ from pairbench.records.outcomes import Ending
 from pairbench.runner.episode.benchmark_faults import evaluators_code
 from pairbench.runner.episode.calls import Failure
 from pairbench.runner.search.goals import Goal
+from pairbench.runner.search.hopeless import HopelessCalls
 from pairbench.runner.search.plays import ExecutedPlay, Play, Start
 from pairbench.runner.search.rules import Answer, Rules
 from pairbench.runner.search.steps import Role, Step
@@ -82,6 +83,7 @@ class Conversation:
     start: Start
     tools: Tools
     rules: Rules
+    hopeless: HopelessCalls
     _plays: dict[tuple[str, ...], tuple[Play, int, tuple[Answer, ...]]] = field(default_factory=dict)
 
     def attempt(self, goal: Goal, way: Way) -> WayResult:
