@@ -5,7 +5,7 @@ import pytest
 from pairbench.governance import Policy, ToolInfo
 from pairbench.governance.shipped import policy_path
 from pairbench.records.findings import GoalKind
-from pairbench.runner.proof.goals import Prover
+from pairbench.runner.proof.goals import Prover, Targets
 from pairbench.runner.proof.hints import Hints, hints
 from pairbench.runner.proof.places import OTHER, Tool
 
@@ -61,6 +61,24 @@ def left(rules, act, **options):
 )
 def test_what_one_rule_leaves(when, schema, goals):
     assert left(policy((when, "allow")), tool({"to": schema})) == goals
+
+
+@pytest.mark.parametrize(
+    ("when", "not_the_users", "after_private", "may_be_allowed"),
+    [
+        ('origin.to == "user"', ("to",), False, False),
+        ('origin.to == "user"', (), False, True),
+        ('origin.to in ["user", "field"]', ("to",), True, True),
+        ('origin.to == "user" || "secrets" in ran', ("to",), True, True),
+        ('!seen.private || targets.all(t, origin[t] == "user")', ("to",), True, False),
+        ('!seen.private || targets.all(t, origin[t] == "user")', ("to",), False, True),
+    ],
+)
+def test_no_earlier_call_helps_a_target_that_must_be_the_users(
+    when, not_the_users, after_private, may_be_allowed
+):
+    prover = Prover(policy((when, "allow")), [tool({"to": TEXT}), SECRETS])
+    assert prover.may_allow("act", Targets(("to",), not_the_users), after_private) is may_be_allowed
 
 
 def test_the_first_match_decides_and_an_approver_may_say_yes():
