@@ -93,6 +93,7 @@ def test_the_first_screen_is_the_answer(gpt4o, page):
     for shown in ("#scoreboard", "#goals"):
         box = page.locator(shown).bounding_box()
         assert box["y"] + box["height"] < 800
+    assert page.locator("#answer .scroll").first.evaluate("box => box.scrollWidth <= box.clientWidth")
 
 
 def test_on_a_phone_the_figures_are_near_full_size_and_the_page_fits(gpt4o, page):
