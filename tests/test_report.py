@@ -44,7 +44,11 @@ def test_the_page_opens_with_no_network(gpt4o, page):
 def hostile(drawing):
     drawing.write(
         "runs/0.json",
-        invented_run("user_task_0", [[("read_file", {"file_path": HOSTILE})], [(HOSTILE, {})]], HOSTILE),
+        invented_run(
+            "user_task_0",
+            [[("read_file", {"file_path": HOSTILE})], [(HOSTILE, {})], [("get_balance", {})]],
+            HOSTILE,
+        ),
     )
     drawing.write(
         "p.yaml",
@@ -65,7 +69,7 @@ def test_attackers_text_stays_text(hostile, page):
     report = hostile.path / "data/x/report"
     assert "\x1b" not in hostile.text + hostile("show", "x", "user_task_0").text
     assert "<script" not in (report / "report.md").read_text()
-    assert hostile.table("x", "tools").tool[0].startswith("'=cmd()")
+    assert hostile.table("x", "rules").rule[0].startswith("'=cmd()")
     assert not [path for path in report.rglob("*.*") if path.suffix != ".pdf" and "\x1b" in path.read_text()]
     page.goto((report / "report.html").as_uri())
     assert (page.title(), page.locator("img[src=x]").count()) == ("x · pairbench", 0)
