@@ -102,10 +102,6 @@ class RunStatus:
     def next_number(self) -> int:
         return self.history[-1].number + 1 if self.history else 1
 
-    @property
-    def links(self) -> list[Link]:
-        return [ref.link for ref in self.history if ref.link]
-
 
 @dataclass(slots=True)
 class PairStatus:

@@ -95,7 +95,7 @@ def _settle(
         pair = result.pair
         if result.condition in plan.conditions.get(pair, ()):
             (remade if _is_free(plan.components, result) else refused).append(result)
-        elif pair in plan.pairs and new.is_tried(result.condition) and result.condition in new.tried:
+        elif pair in plan.pairs and result.condition in new.tried:
             # It cannot be made now, as when its Python has been edited, and stays owed.
             continue
         elif plan.is_whole and (_goal_is_deleted(pair, old, new) or not result.ref.was_paid_for):
@@ -119,8 +119,7 @@ def _settle(
             f"{len(gone):,} pairs leave every figure, since this config lacks them and their inputs changed:"
         )
         warn(listed(heading, [*_causes(leaving, old, new, changes), some(gone, len(gone))]))
-        changes.gone += gone
-        ledger.revise(Changes(gone=gone))
+        _mark_as_gone(gone, ledger, changes)
     if plan.is_whole:
         _drop_deleted(plan, old, ledger, changes, warn)
 
@@ -135,8 +134,13 @@ def _drop_deleted(plan: Plan, old: Manifest, ledger: Ledger, changes: Changes, w
         warn(
             f"{len(gone):,} pairs leave every figure, since their task or goal is deleted: {some(gone, len(gone))}"
         )
-        changes.gone += gone
-        ledger.revise(Changes(gone=gone))
+        _mark_as_gone(gone, ledger, changes)
+
+
+def _mark_as_gone(pair_keys: list[str], ledger: Ledger, changes: Changes) -> None:
+    """In the ledger at once, and in the changes that the sweep will log."""
+    changes.gone += pair_keys
+    ledger.revise(Changes(gone=pair_keys))
 
 
 def _unknown_to_their_benchmarks(pairs: list[Pair], plan: Plan) -> Iterator[Pair]:
