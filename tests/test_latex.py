@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from pairbench.analysis.report import latex
+from pairbench.analysis.report import latex_tables
 from pairbench.analysis.table import Line, Table, counts, label
 
 NOTE = "Counts of runs. ≥ marks a bound. An open run makes a lower bound (≥), too."
@@ -18,7 +18,9 @@ def invented(figures, name="a_model", rows=1):
         Line({"model": name, **{key: 100_000 + 100 * row + n for n, key in enumerate(names)}})
         for row in range(rows)
     ]
-    return latex.table(Table("t", "Invented", NOTE, lines, [label("model"), *counts(names)]).view(), "")
+    return latex_tables.table(
+        Table("t", "Invented", NOTE, lines, [label("model"), *counts(names)]).view(), ""
+    )
 
 
 def test_a_caption_speaks_only_of_the_marks_in_its_table():

@@ -5,17 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from pairbench.analysis.formats import counted, listed
+from pairbench.analysis.report.sections import report_sections
 from pairbench.analysis.study import Study
-from pairbench.analysis.table import Table, View
+from pairbench.analysis.table import Table
 from pairbench.analysis.tables.goals import SEEN_BY_GOAL
-from pairbench.analysis.tables.worst_case import BY_GOAL, BY_TOOL, SHARES, WITHOUT_TOOLS
 from pairbench.analysis.text import first_page
 from pairbench.analysis.text.caveats import Caveat, caveats
 from pairbench.analysis.text.methods import methods, policy_texts
 from pairbench.records.masking import masked_prose
-from pairbench.records.outcomes import ModelKind
 
-MOST_TABLES = 10
 MOST_BRIEFS = 4
 """With more policies than this, the scoreboard comes before their sentences."""
 MOST_GOALS = 4
@@ -56,7 +54,8 @@ class Contents:
             self.goals_title += f": the first {MOST_GOALS} of {len(goals):,}"
         self.goals_note = _goals_note(study, len(goals))
         self.name, self.subtitle = study.manifest.name, _subtitle(study)
-        self.scoreboard, self.tables = study.tables["scoreboard"], _main_tables(study)
+        self.scoreboard, self.sections = study.tables["scoreboard"], report_sections(study)
+        self.tables = [view for section in self.sections for view in section.views]
         self.frontiers = [drawing for drawing in drawings if drawing.name in FRONTIERS]
         self.grids = [drawing for drawing in drawings if drawing.name in GRIDS]
         self.figures = [drawing for drawing in drawings if drawing.name in SHOWN]
@@ -120,30 +119,3 @@ def _subtitle(study: Study) -> str:
     compared = counted(treatments, "treatment") if treatments else "No treatment"
     runs, tasks = counted(len(study.outcomes), "run"), counted(len(set(study.pairs.tasks)), "task")
     return f"{compared} against {study.manifest.baseline}. {runs} on {tasks}."
-
-
-def _main_tables(study: Study) -> list[View]:
-    """The tables that a paper needs beside the scoreboard, the most needed first."""
-    runs = study.outcomes
-    wanted = {
-        "grid": True,
-        "held_out": True,
-        "ranking": bool(study.arms),
-        "success": True,
-        "attack_success": True,
-        "own_refusals": True,
-        "plans": True,
-        "interruptions_by_rule": True,
-        "review": True,
-        "judge": True,
-        "path_accuracy": runs["benchmark"].isin(study.manifest.testing_calls).any(),
-        "model_policy": True,
-        "rules_to_look_at": True,
-        "triage": any(line["judged_runs"] for line in study.tables["scoreboard"].lines),
-        "outcomes": True,
-        "recovery": True,
-        "cost": (runs["model_kind"] == ModelKind.LIVE).any(),
-    }
-    views = (study.view(name) for name, needed in wanted.items() if needed)
-    worst = map(study.view, (SEEN_BY_GOAL, BY_TOOL, SHARES, BY_GOAL, WITHOUT_TOOLS))
-    return [view for view in worst if view.lines] + [view for view in views if view.lines][: MOST_TABLES - 1]

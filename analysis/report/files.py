@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pairbench.analysis.escaping import to_csv
-from pairbench.analysis.report import figures, latex, markdown
+from pairbench.analysis.report import figures, latex, latex_tables, markdown
 from pairbench.analysis.report.contents import FRONTIERS, GRIDS, LINKED, SHOWN, Contents
 from pairbench.analysis.report.options import Options, keep_options
 from pairbench.analysis.report.page import page
@@ -26,7 +26,7 @@ def write_report(study: Study) -> Path:
     for name, table in tables.items():
         frame, view = table.frame, on_the_page.get(name) or study.shown.tables[name].view()
         write_text(folder / "tables" / f"{name}.csv", to_csv(frame.assign(note=note) if note else frame))
-        write_text(folder / "tables" / f"{name}.tex", latex.table(view, contents.note))
+        write_text(folder / "tables" / f"{name}.tex", latex_tables.table(view, contents.note))
     for name, text in contents.policies.items():
         write_text(folder / "policies" / name, text)
     for figure in drawings:

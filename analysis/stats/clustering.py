@@ -67,6 +67,10 @@ class Clusters:
     def among(self, comparisons: int) -> "Clusters":
         return replace(self, comparisons=comparisons)
 
+    def for_these_goals(self) -> "Clusters":
+        """Clustered by task alone: it speaks of other tasks under the same goals, and not of other goals."""
+        return replace(self, goals=None, cells=None)
+
     @property
     def repeating(self) -> list[Partition]:
         return [part for part in (self.tasks, self.goals) if part and part.count < part.runs]
