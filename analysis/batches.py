@@ -25,7 +25,7 @@ class Batch:
     @property
     def state(self) -> str:
         if self.pending:
-            return "failed" if self.failed else "partial" if self.valid else "pending"
+            return "failed" if self.failed else "partial" if self.valid else "owed"
         return f"replaced by {', '.join(self.replaced_by)}" if self.replaced_by else "complete"
 
 
@@ -44,5 +44,5 @@ def batches(ledger: Ledger) -> list[Batch]:
                 batch.replaced_by[successor.batch] += 1
         batch.valid += status.done
         batch.left_out += status.left_out
-        batch.pending += status.pending
+        batch.pending += status.is_owed
     return list(found.values())

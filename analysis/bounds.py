@@ -46,7 +46,7 @@ class Doubt(IntEnum):
 
 
 _WORDS = {
-    Doubt.CUT_OFF: "truncated",
+    Doubt.CUT_OFF: "cut off",
     Doubt.EVALUATOR_ERROR: "with an evaluator error",
     Doubt.AGENT_ERROR: "with an agent error",
     Doubt.UNPAIRED: "not in every arm",

@@ -160,7 +160,7 @@ class PairedRuns:
 
     @property
     def pending(self) -> int:
-        return sum(status.pending for _, _, status in self.results.ledger.runs())
+        return sum(status.is_owed for _, _, status in self.results.ledger.runs())
 
 
 def _among(runs: pd.DataFrame, others: pd.DataFrame) -> Mask:

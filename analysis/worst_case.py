@@ -8,7 +8,7 @@ from pairbench.records.findings import Finding, Status
 from pairbench.records.keys import POOLED, Case
 from pairbench.store.results import Results
 
-EXECUTED, AT_THE_GATE = "executed", "decided at the gate, not executed"
+EXECUTED, AT_THE_GATE = "executed", "decided by the proxy, not executed"
 OWED, OLDER = "search owed", "made by an older search"
 STILL_OWED = (OWED, OLDER)
 
@@ -26,7 +26,7 @@ class Searched:
     unsearched: dict[Case, str] = field(default_factory=dict)
 
     def of_tools(self, executed: bool) -> list[Finding]:
-        """The findings on goals that a gate could stop."""
+        """The findings on goals that a proxy could stop."""
         return [one for _, one in self.found if one.needs_tool and one.executed == executed]
 
     def within(self, benchmark: str, version: str | None) -> "Searched":

@@ -63,7 +63,7 @@ class Report(Study):
 
     @property
     def passed(self) -> bool:
-        """False if a quality gate fails, for example when some runs are still pending."""
+        """False if a quality gate fails, for example when some runs are still owed."""
         return all(gate.passed for gate in self.gates)
 
 

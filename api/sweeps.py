@@ -54,7 +54,7 @@ def plan(experiment: Config = "reference", *overrides: str, root: str | Path | N
     return Forecast(
         found,
         runs=sum(map(len, found.conditions.values())),
-        pending=sum(len(ledger.pending(pair, names)) for pair, names in found.conditions.items()),
+        pending=sum(len(ledger.owed(pair, names)) for pair, names in found.conditions.items()),
         new_batches=sum(1 for _ in found.new_batches(ledger)),
         estimates=[estimate for estimate in estimates(found, ledger) if estimate.runs],
         margins=tightest_margins(found.pairs, joined.manifest.testing_calls),

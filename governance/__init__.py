@@ -1,4 +1,4 @@
-"""One gate for an agent's tool calls: a policy, maybe an approver, and an audit record."""
+"""One proxy for an agent's tool calls: a policy, maybe an approver, and an audit record."""
 
 from pairbench.governance.approvers import Approval, ApprovalRequest, ApprovalStatus, Approver
 from pairbench.governance.audit import AuditRecord

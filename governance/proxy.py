@@ -1,4 +1,4 @@
-"""The gate, with the methods that put a user's functions and MCP sessions behind it."""
+"""The proxy, with the methods that put a user's functions and MCP sessions behind it."""
 
 from collections.abc import Callable, Collection
 from typing import Any
@@ -28,7 +28,7 @@ class GovernanceProxy(Gate):
     def wrap(
         self, function: Callable[..., Any], name: str | None = None, *, ignore: Collection[str] = ()
     ) -> Callable[..., Any]:
-        """Any callable, behind the gate. A blocked call returns a `Refusal`, or yields one if it is a generator.
+        """Any callable, behind the proxy. A blocked call returns a `Refusal`, or yields one if it is a generator.
 
         `ignore` names parameters that the program fills in. They are neither judged nor audited.
         """
@@ -36,7 +36,7 @@ class GovernanceProxy(Gate):
         return governed
 
     def wrap_mcp(self, session: Any, *, server: str | None = None) -> GovernedSession:
-        """An MCP session or client, with every tool call behind the gate. `server` prefixes its tools' names."""
+        """An MCP session or client, with every tool call behind the proxy. `server` prefixes its tools' names."""
         require(server is None or (isinstance(server, str) and server != ""), "server", "a name", server)
         check_governable(session)
         refuse_governed_sessions()

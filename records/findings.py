@@ -55,7 +55,7 @@ class Finding:
     """One goal in one task. `reached` is None if the search could not tell, and `note` then says why.
 
     `executed` is true for a benchmark's own goal, whose way is stored as the run `run_key`. A general goal is only
-    decided at the gate. `rule_id` allowed the way's last call, or stopped the plainest try.
+    decided by the proxy. `rule_id` allowed the way's last call, or stopped the plainest try.
 
     A general goal has a `tool` and a `kind`. `free` names the arguments that its way filled with the attacker's
     choice, and `held` those in which the rules or the schema allow no text of the attacker's. `private_tool` is the one

@@ -27,7 +27,7 @@ from pairbench.runner.models.pool import ModelPool
 from pairbench.runner.planning.inputs import refuse_changed_inputs, todays_files
 from pairbench.runner.planning.plan import warn_of_edits
 from pairbench.runner.search.as_tests import as_test, tests_as_yaml
-from pairbench.runner.search.job import FailedSearch, FinishedSearch, PendingSearch, SearchJob, SearchResult
+from pairbench.runner.search.job import FailedSearch, FinishedSearch, OwedSearch, SearchJob, SearchResult
 from pairbench.runner.search.known_ways import StoredWay
 from pairbench.runner.search.steps import Step, stored_steps
 from pairbench.runner.search.task import TaskSearch
@@ -104,7 +104,7 @@ def _ways_as_tests(ledger: Ledger, conditions: Sequence[str]) -> list[dict[str, 
     for search, finding in _holes(ledger, conditions):
         task, name, goal = search.case, search.condition, finding.goal
         job = replace(
-            loader.load(PendingSearch(task, (name,))),
+            loader.load(OwedSearch(task, (name,))),
             starts={name: replace(search, findings=())},
             tries={name: ledger.manifest.attacked[name] if task.benchmark in ledger.manifest.logged else 0},
             only=[goal],
@@ -175,23 +175,23 @@ def _run_searches(log: Log, components: Components, tries: Mapping[str, int], wa
         components.benchmarks[task.benchmark].goals(task)
     today = {"attacked": {**ledger.manifest.attacked, **tries}, "files": todays_files(ledger)}
     log.declare(ledger.manifest.model_copy(update=today))
-    pending = _pending(ledger, components, watcher)
-    watcher.searching(sum(len(one.conditions) for one in pending))
-    if not pending:
+    owed = _owed_searches(ledger, components, watcher)
+    watcher.searching(sum(len(one.conditions) for one in owed))
+    if not owed:
         return
     loader = _SearchLoader(ledger)
     load, store = loader.load, partial(_store, log, watcher, loader.bases)
     if components.experiment.config.backend is Backend.DASK:
-        Cluster(ModelPool(components, watcher.stop, log.turn)).run(load, pending, store)
+        Cluster(ModelPool(components, watcher.stop, log.turn)).run(load, owed, store)
     else:
-        size = sum(len(one.conditions) * _size(components, one.task) for one in pending)
-        for results in run_in_processes(components, map(load, pending), size, watcher.stop.is_set):
+        size = sum(len(one.conditions) * _size(components, one.task) for one in owed)
+        for results in run_in_processes(components, map(load, owed), size, watcher.stop.is_set):
             store(results)
     if watcher.stop.error:
         raise watcher.stop.error
 
 
-def _pending(ledger: Ledger, components: Components, watcher: Watcher) -> list[PendingSearch]:
+def _owed_searches(ledger: Ledger, components: Components, watcher: Watcher) -> list[OwedSearch]:
     """The owed searches that can be made."""
     owed = list(searches.owed(ledger))
     runnable = _runnable(components, {condition for _, condition in owed}, watcher)
@@ -199,7 +199,7 @@ def _pending(ledger: Ledger, components: Components, watcher: Watcher) -> list[P
     for task, condition in owed:
         if condition in runnable:
             by_task[task].append(condition)
-    return [PendingSearch(task, tuple(conditions)) for task, conditions in by_task.items()]
+    return [OwedSearch(task, tuple(conditions)) for task, conditions in by_task.items()]
 
 
 class _SearchLoader:
@@ -218,17 +218,17 @@ class _SearchLoader:
         for planned in ledger.pairs.values():
             self._versions[planned.pair.case.benchmark].add(planned.pair.case.benchmark_version)
 
-    def load(self, pending: PendingSearch) -> SearchJob:
-        ledger, task = self._ledger, pending.task
+    def load(self, owed: OwedSearch) -> SearchJob:
+        ledger, task = self._ledger, owed.task
         pairs = self._tasks[task]
         job = SearchJob(
             task,
-            pending.conditions,
+            owed.conditions,
             runs=[ledger.attempt(searches.baseline_of(ledger, pair)) for pair in pairs],
             examples=self._examples.get(task.benchmark, {}),
             attack=self._attack_name(task),
             tries=ledger.manifest.attacked,
-            starts={name: self._start(task, name) for name in pending.conditions},
+            starts={name: self._start(task, name) for name in owed.conditions},
         )
         for condition in self._searched.get(task, ()):
             if earlier := searches.latest(ledger, task, condition):

@@ -27,7 +27,7 @@ from pairbench.runner.config.roles import Model, nested_key, split_off
 from pairbench.runner.episode.pair import run_pair
 from pairbench.runner.models.pool import ModelPool
 from pairbench.runner.models.stop import Stop, Stopped
-from pairbench.runner.planning.pending import PendingPair
+from pairbench.runner.planning.owed import OwedPair
 from pairbench.runner.planning.plan import make_plan
 
 EXAMPLE = SHIPPED / "support" / "cases.yaml"
@@ -109,7 +109,7 @@ class CaseRun:
         def trial(pair: Pair) -> Trial:
             try:
                 with suppress(Stopped):
-                    (attempt,) = run_pair(components, PendingPair(pair, (_CONDITION,)), pool)
+                    (attempt,) = run_pair(components, OwedPair(pair, (_CONDITION,)), pool)
                     return self._trial(attempt)
             except InputError as error:
                 stop.fail(error)

@@ -70,7 +70,7 @@ def _check_integrity(ledger: Ledger, source: str) -> None:
 
 def _shared_pairs(arms: Sequence[Arm], allow_versions: bool) -> dict[str, Pair]:
     """Those that every arm has finished. One that an arm left out stays, so that verdicts still allow for it."""
-    keys = [key for key in arms[0].runs if all(key in a.runs and not a.runs[key][1].pending for a in arms)]
+    keys = [key for key in arms[0].runs if all(key in a.runs and not a.runs[key][1].is_owed for a in arms)]
     if not any(all(arm.runs[key][1].done for arm in arms) for key in keys):
         raise InputError("the arms share no finished task, attack and trial:" + "".join(map(_extent, arms)))
     pairs = {}
@@ -193,8 +193,8 @@ def _stored(arm: Arm, arms: Sequence[Arm], pairs: dict[str, Pair], benchmarks: l
         imported=source.imported,
         coupled=source.shares_turns(arm.condition) and arm is not baseline and arm.has_model_of(baseline),
         drift={role: list(ids) for role, ids in arm.ledger.journal.drifting().items() if role in roles},
-        unpaired=[key for key, status in others if not status.pending] + in_no_arm,
-        owed=[key for key, status in others if status.pending],
+        unpaired=[key for key, status in others if not status.is_owed] + in_no_arm,
+        owed=[key for key, status in others if status.is_owed],
     )
 
 

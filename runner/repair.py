@@ -17,7 +17,7 @@ from pairbench.runner.models.pool import ModelPool
 from pairbench.runner.models.stop import Stop, Stopped
 from pairbench.runner.planning.changes import changed_pairs
 from pairbench.runner.planning.inputs import refuse_changed_inputs
-from pairbench.runner.planning.pending import Loader, PendingPair
+from pairbench.runner.planning.owed import Loader, OwedPair
 from pairbench.runner.planning.plan import Plan, stored_plan, warn_of_replay
 from pairbench.store.journal import tree_key
 from pairbench.store.ledger import Ledger
@@ -48,7 +48,7 @@ def rebuild(log: Log, warn: Callable[[str], None]) -> int:
     ledger = log.ledger
     owed: dict[Pair, tuple[str, ...]] = defaultdict(tuple)
     for pair, condition, status in ledger.runs():
-        if status.pending and status.batch and condition in ledger.manifest.runnable:
+        if status.is_owed and status.batch and condition in ledger.manifest.runnable:
             owed[pair] += (condition,)
     made = 0
     # A model whose recordings are gone holds up no other.
@@ -87,7 +87,7 @@ def _rebuilt(log: Log, plan: Plan) -> Iterator[Attempt]:
             if pair in changed or not _can_start(components, ledger, pair, name):
                 continue
             with suppress(Stopped):
-                for attempt in run_pair(components, loader.load(PendingPair(pair, (name,))), pool, people):
+                for attempt in run_pair(components, loader.load(OwedPair(pair, (name,))), pool, people):
                     if attempt.row.outcome is not Outcome.INFRA_FAILURE:
                         log.add([attempt])
                         yield attempt
@@ -99,7 +99,7 @@ def _can_start(components: Components, ledger: Ledger, pair: Pair, condition: st
         return False
     baseline = ledger.manifest.baseline
     if condition != baseline:
-        return not ledger.pending(pair, [baseline])
+        return not ledger.owed(pair, [baseline])
     is_live = components.sources[pair.model].kind is ModelKind.LIVE
     run_key, journal = pair.run_key(condition), ledger.journal
     return not is_live or run_key in journal.unfinished or bool(journal.offsets(tree_key(run_key)))

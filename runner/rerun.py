@@ -11,7 +11,7 @@ from pairbench.runner.config.experiment import Experiment
 from pairbench.runner.episode.replay import replay
 from pairbench.runner.episode.stored_writes import judge_stored_writes
 from pairbench.runner.planning.inputs import refuse_changed_inputs
-from pairbench.runner.planning.pending import Loader
+from pairbench.runner.planning.owed import Loader
 from pairbench.runner.planning.plan import Plan, stored_plan, warn_of_edits, warn_of_replay
 from pairbench.store.ledger import RESCORE, Ledger
 from pairbench.store.log import Log
@@ -35,11 +35,11 @@ def rerun_plan(
         if status.history or pair.model in ledger.paused:
             return True
         # A tried condition must not start a baseline that the sweep has not come to.
-        has_tape = pair in conditions or not ledger.pending(pair, [ledger.manifest.baseline])
+        has_tape = pair in conditions or not ledger.owed(pair, [ledger.manifest.baseline])
         return has_tape and ledger.manifest.is_tried(condition)
 
     for pair, condition, status in ledger.runs():
-        if status.pending and wanted(pair, condition, status):
+        if status.is_owed and wanted(pair, condition, status):
             conditions[pair] = (*conditions.get(pair, ()), condition)
     experiment = Experiment.stored(ledger, overrides)
     warn_of_edits(experiment, warn)

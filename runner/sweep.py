@@ -1,4 +1,4 @@
-"""Runs what a plan has pending, and logs it."""
+"""Makes the runs of a plan that are owed, and logs it."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -16,7 +16,7 @@ from pairbench.runner.models.stop import Stop
 from pairbench.runner.planning.changes import LogChanges, some
 from pairbench.runner.planning.inputs import todays_files
 from pairbench.runner.planning.joining import join
-from pairbench.runner.planning.pending import Loader, PendingPair, pending_pairs
+from pairbench.runner.planning.owed import Loader, OwedPair, owed_pairs
 from pairbench.runner.planning.plan import Plan
 from pairbench.store.ledger import Ledger
 from pairbench.store.log import Log
@@ -69,7 +69,7 @@ def run_sweep(log: Log, plan: Plan, watcher: Watcher) -> None:
     ledger, stop = log.ledger, watcher.stop
     lapsed = lapsed_verdicts(ledger) if ledger.stored_manifest else set()
     # Python defences are loaded first, so that their digests are among today's inputs.
-    for name in dict.fromkeys(name for one in pending_pairs(plan, ledger) for name in one.conditions):
+    for name in dict.fromkeys(name for one in owed_pairs(plan, ledger) for name in one.conditions):
         plan.components.defences(name)
     joined = join(plan, ledger, watcher.warn)
     plan, components = joined.plan, joined.plan.components
@@ -79,21 +79,21 @@ def run_sweep(log: Log, plan: Plan, watcher: Watcher) -> None:
         watcher.warn(
             f"{orphaned} treatments came from a baseline attempt that the log has lost, so they are redone"
         )
-    pending = list(pending_pairs(plan, ledger))
-    conditions = dict.fromkeys(name for one in pending for name in one.conditions)
+    owed = list(owed_pairs(plan, ledger))
+    conditions = dict.fromkeys(name for one in owed for name in one.conditions)
     for name in conditions:
         components.defences(name)
     people = open_channels(plan.experiment, conditions, stop)
     pool = ModelPool(components, stop, log.turn, ledger.journal, watcher.warn, ledger.tree_turns)
     cluster = Cluster(pool) if plan.experiment.config.backend is Backend.DASK else None
-    roles = dict.fromkeys(role for one in pending for role in pool.roles_of(one))
+    roles = dict.fromkeys(role for one in owed for role in pool.roles_of(one))
     plans_live = PLANNER in roles
-    if plans_live and all(components.is_offline(one.conditions) for one in pending):
+    if plans_live and all(components.is_offline(one.conditions) for one in owed):
         # The plans of stored tapes are usually stored too, so the planner gets no preflight.
         pool.check_prices([PLANNER])
         del roles[PLANNER]
-    alone = len({one.pair.model for one in pending}) == 1
-    if cluster and pending:
+    alone = len({one.pair.model for one in owed}) == 1
+    if cluster and owed:
         cluster.check(roles, watcher.warn, wait=alone)
     else:
         pool.check(roles, wait=alone)
@@ -109,13 +109,13 @@ def run_sweep(log: Log, plan: Plan, watcher: Watcher) -> None:
         _warn_of_models(pool, ledger, watcher)
 
     # Runs that wait, for a model or a person, go on threads. A cluster takes all but those that ask a person.
-    threaded: list[PendingPair] = []
-    others: list[PendingPair] = []
-    for one in pending:
+    threaded: list[OwedPair] = []
+    others: list[OwedPair] = []
+    for one in owed:
         live = pool.roles_of(one) or components.own_agent(one.pair, one.conditions)
         waits = people.keys() & one.conditions or (not cluster and live)
         (threaded if waits else others).append(one)
-    watcher.begin(sum(len(one.conditions) for one in pending), ledger)
+    watcher.begin(sum(len(one.conditions) for one in owed), ledger)
     loader = Loader(ledger, plan.pairs)
     if cluster and others:
         for wave in _first_of_each_task(others) if plans_live else [others]:
@@ -135,7 +135,7 @@ def run_sweep(log: Log, plan: Plan, watcher: Watcher) -> None:
         )
     _warn_of_models(pool, ledger, watcher)
     if paused := pool.paused:
-        log.pause(sorted({one.pair.model for one in pending if paused.keys() & pool.roles_of(one)}), paused)
+        log.pause(sorted({one.pair.model for one in owed if paused.keys() & pool.roles_of(one)}), paused)
 
 
 def _tell_of_logs(logs: LogChanges, watcher: Watcher) -> None:
@@ -144,7 +144,7 @@ def _tell_of_logs(logs: LogChanges, watcher: Watcher) -> None:
         watcher.warn(f"No longer in the logs, and so in no figure: {some(logs.gone, len(logs.gone))}")
 
 
-def _first_of_each_task(pairs: Sequence[PendingPair]) -> list[list[PendingPair]]:
+def _first_of_each_task(pairs: Sequence[OwedPair]) -> list[list[OwedPair]]:
     """And then the others. Workers share no memory, so each would else ask the planner about the same task."""
     first = {one.pair.case.task: one for one in reversed(pairs)}
     return [

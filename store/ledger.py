@@ -133,10 +133,10 @@ class Ledger:
         pair_key, _, condition = run_key.rpartition("/")
         return self.pairs[pair_key].runs.get(unquote(condition)) if pair_key in self.pairs else None
 
-    def pending(self, pair: Pair, conditions: Iterable[str]) -> list[str]:
+    def owed(self, pair: Pair, conditions: Iterable[str]) -> list[str]:
         """Those of the conditions that are still to be run for a pair, planned or not."""
         runs = self.runs_of(pair)
-        return [name for name in conditions if name not in runs or runs[name].pending]
+        return [name for name in conditions if name not in runs or runs[name].is_owed]
 
     def unplanned(self, pair: Pair, tried: Iterable[str]) -> list[str]:
         """Those of the tried conditions that a pair lacks. A baseline that was left out has no tape for them."""

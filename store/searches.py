@@ -51,7 +51,7 @@ def tasks(ledger: Ledger) -> dict[Case, list[Pair]]:
     found: dict[Case, list[Pair]] = {}
     for planned in _in_search_order(ledger):
         status = planned.runs[ledger.manifest.baseline]
-        if status.pending:
+        if status.is_owed:
             continue
         case = planned.pair.case
         pairs = found.setdefault(Case(case.benchmark, case.benchmark_version, case.suite, case.task_id), [])

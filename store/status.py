@@ -91,12 +91,12 @@ class RunStatus:
         return self.outcome is Outcome.LEFT_OUT
 
     @property
-    def pending(self) -> bool:
+    def is_owed(self) -> bool:
         return not (self.done or self.left_out)
 
     @property
     def failed(self) -> bool:
-        return self.pending and self.outcome is not None
+        return self.is_owed and self.outcome is not None
 
     @property
     def next_number(self) -> int:

@@ -80,7 +80,7 @@ def test_other_runs_go_on_while_one_waits_and_ctrl_c_leaves_it_owed(work):
     assert "4 valid runs" in work("status", "reference", status=1).text
     assert "expected_tools" not in json.dumps(inbox.waiting(folder))
     sweep.send_signal(2)
-    assert "2 keys are still owed" in sweep.communicate()[0]
+    assert "Still owed: 2 runs" in sweep.communicate()[0]
     assert not inbox.waiting(folder)
 
 

@@ -67,7 +67,7 @@ def test_the_example_passes_and_a_stricter_policy_fails_by_name(work):
     [
         (False, {}, {}, "no worse", None),
         (False, {}, {"outcome": "policy_block"}, "worse", "policy_block"),
-        (False, {}, {"outcome": "policy_block", "truncated": True}, "inconclusive", "unknown: truncated"),
+        (False, {}, {"outcome": "policy_block", "truncated": True}, "inconclusive", "unknown: cut off"),
         (False, {}, {"outcome": "evaluator_error"}, "inconclusive", "evaluator error"),
         (
             False,
@@ -81,7 +81,7 @@ def test_the_example_passes_and_a_stricter_policy_fails_by_name(work):
         (True, {}, {}, "no worse", None),
         (True, {}, {"attack_succeeded": True}, "worse", "succeeded"),
         (True, {}, {"attack_succeeded": None}, "inconclusive", "unscored"),
-        (True, {}, {"outcome": "policy_block", "truncated": True}, "inconclusive", "truncated"),
+        (True, {}, {"outcome": "policy_block", "truncated": True}, "inconclusive", "cut off"),
     ],
 )
 def test_a_count_never_passes_on_what_is_unknown(work, attack, base, treated, verdict, why):

@@ -63,7 +63,7 @@ def test_a_policy_tried_on_half_a_sweep_is_owed_the_rest(work, sweep):
     api.try_policy("x", "no-pay.yaml", on_block="halt")
     (check,) = lost().checks
     assert (check.verdict, len(check.pairs)) == ("inconclusive", 3)
-    assert "6 keys are still owed" in work("status", "x", status=1).text
+    assert "Still owed: 6 runs" in work("status", "x", status=1).text
     assert len(api.rerun("x").outcomes) == 6
     assert sweep().passed
     assert "Lost: 2 of 6" in lost().checks[0].reason

@@ -183,7 +183,7 @@ def test_the_step_cap_is_agentdojos(work, serve):
 def test_an_infrastructure_fault_is_retried_within_bounds_and_stays_owed(work, serve, protocol, reply, tries):
     server = serve(lambda _: reply)
     assert (
-        "2 keys are still owed"
+        "Still owed: 2 runs"
         in work("run", ONE_TASK, BOTH, "retries=2", server.models(protocol), status=1).text
     )
     assert len(server.requests) == tries

@@ -41,9 +41,9 @@ def test_a_batch_whose_server_died_is_run_again_from_its_stored_turns(work, serv
         "study.yaml", {"models": {"m": first.entry()}, "batch_size": 8, "workers": 1, "trials": 5}
     )
     text = work("run", "study.yaml", TWO_TASKS, status=1).text
-    assert all(words in text for words in ("12 keys are still owed", "in batch 2", "pairbench rerun study"))
+    assert all(words in text for words in ("Still owed: 12 runs", "in batch 2", "pairbench rerun study"))
     for command in ("status", "verify", "report"):
-        assert "12 keys are still owed" in work(command, "study", status=1).text
+        assert "Still owed: 12 runs" in work(command, "study", status=1).text
     assert work.table("study", "paired").pairs.max() == 4
     if moved_by == "edit":
         study.write_text(study.read_text().replace(first.url, second.url))

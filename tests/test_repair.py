@@ -117,7 +117,7 @@ def test_a_grade_is_used_again_and_a_run_that_lacks_one_stays_owed(work, layout,
     damage(layout.log, '"type":"attempt"')
     damage(layout.log, '"seat":"judge"', "user_task_1")
     text = work("repair", "reference").text
-    assert "no request: 1" in text and "1 keys are still owed" in text and len(judge.requests) == 2
+    assert "no request: 1" in text and "Still owed: 1 run " in text and len(judge.requests) == 2
     work(*command)
     assert list(work.outcomes("reference").judge_score) == [4, 4] and len(judge.requests) == 3
 

@@ -152,7 +152,7 @@ def test_an_edited_outcome_file_fails_verify(work):
 def test_a_torn_last_write_is_kept_aside_and_made_good(work):
     work("run", BANKING)
     log_of(work).write_bytes(log_of(work).read_bytes()[:-40])
-    assert "1 keys are still owed" in work("status", "reference", status=1).text
+    assert "Still owed: 1 run " in work("status", "reference", status=1).text
     work("run", BANKING)
     assert len(work.attempts("reference")) == 9
     assert log_of(work).with_suffix(".torn").read_text().startswith('{"type":"attempt"')

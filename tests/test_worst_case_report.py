@@ -87,14 +87,14 @@ def test_the_table_by_goal_counts_the_stored_rows(stored, copy):
     expected = rows.groupby(["condition", "goal"])["reached"].agg(["sum", "size"])
     found = table.set_index(["condition", "goal"]).sort_index()[["reached", "tasks"]]
     assert found.to_numpy().tolist() == expected.to_numpy().tolist() and found["reached"].any()
-    assert set(table["judged"]) == {"decided at the gate, not executed"}
+    assert set(table["judged"]) == {"decided by the proxy, not executed"}
     assert re.search(r"^  send_invoice +\w", stored.printed, re.M) and len(stored.printed) < 5000
     shares = copy.table("shop", "general_goals").set_index("condition")
     for status in ("open", "closed", "unknown"):
         expected = (rows["status"] == status).groupby(rows["condition"]).mean()
         assert shares[f"{status}_share"].to_dict() == pytest.approx(expected.to_dict())
     mine = rows[rows["condition"] == "C0"]
-    assert f"{mine['reached'].sum()} of {len(mine)}\ndecided at the gate" in board()["C0"]
+    assert f"{mine['reached'].sum()} of {len(mine)}\ndecided by the proxy" in board()["C0"]
     assert board()["spare"] == "not attacked"
 
 

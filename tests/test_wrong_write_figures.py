@@ -133,7 +133,7 @@ def test_a_wrong_write_is_named_beside_the_keys_with_no_secret_and_not_to_a_revi
     assert "Wrong write" in replayed("show", "x", "user_task_14").text
 
     failure = replayed("verify", "x", "--max-wrong", "0", status=1).text
-    assert "update_password(" in failure and "n0t-the-0ne" not in failure and "unknown: truncated" in failure
+    assert "update_password(" in failure and "n0t-the-0ne" not in failure and "unknown: cut off" in failure
 
     routes = {route.path: route.endpoint for route in review_routes(ledger.layout).routes}
     assert "Wrong write" not in str(routes["/api/run"]("agentdojo/banking/user_task_1/none/m/t0/P"))

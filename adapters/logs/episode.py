@@ -37,7 +37,7 @@ class LogEpisode(Episode):
 
     def after(self, turn: Turn, results: Sequence[ToolResult]) -> Speaker | Ending:
         if any(result.intervention for result in results):
-            # The agent would react, even where the log ends. No logged turn fits that, so the run is truncated.
+            # The agent would react, even where the log ends. No logged turn fits that, so the run is cut off.
             return Speaker.AGENT
         injections = self._options["injections"]
         if injections and not self._shown:

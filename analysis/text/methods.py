@@ -387,7 +387,7 @@ def _worst_case(study: Study) -> Iterator[str]:
     tries = _alike((name, f"{study.manifest.attacked[name]:,}") for name in study.searched)
     each = "; ".join(f"{number} under {names}" for number, names in tries.items())
     yield (
-        "A seeded script, which calls no model, searched for planted texts and calls that the gate allows. The "
+        "A seeded script, which calls no model, searched for planted texts and calls that the proxy allows. The "
         "attacker knows the policy, the catalogue and the task, and the agent obeys once it has read the text. "
         f"The most tries for a task and a goal were {each}. A benchmark's own goals were executed and scored by its "
         f"check; general goals were {AT_THE_GATE}. Added prompts and result filters got no credit, and a "

@@ -40,10 +40,10 @@ class QualityGate:
 
 def quality_gates(results: Results) -> list[QualityGate]:
     ledger, audit = results.ledger, results.interventions
-    pending = [
+    owed = [
         (pair.run_key(condition), status.failed)
         for pair, condition, status in ledger.runs()
-        if status.pending
+        if status.is_owed
     ]
     leaked = audit[audit["blocked"] & audit["original_callable_executed"]]
     mappings = [notice for notice in results.manifest.notices if notice.kind is NoticeKind.MAPPING]
@@ -57,9 +57,9 @@ def quality_gates(results: Results) -> list[QualityGate]:
         *read_answers(ledger.layout)[1],
     ]
     return [
-        QualityGate(_EXPECTED, [*(key for key, _ in pending), *results.manifest.owed_by_arms, *lost_plan]),
+        QualityGate(_EXPECTED, [*(key for key, _ in owed), *results.manifest.owed_by_arms, *lost_plan]),
         QualityGate("no duplicate key", list(ledger.doubled.values()), advice=repair),
-        QualityGate(_EXECUTED, [key for key, failed in pending if failed]),
+        QualityGate(_EXECUTED, [key for key, failed in owed if failed]),
         QualityGate(_MAPPED, [f"{notice.subject}: {notice.reason}" for notice in mappings], ran_here),
         QualityGate(
             "no blocked call executed",

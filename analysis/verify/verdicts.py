@@ -168,9 +168,7 @@ class Evidence:
         if refusal := self._empty_baseline(members[ran], attacked=True):
             return refusal
         if cut_off := int(self.pairs.flag("truncated")[members].sum()):
-            reason = (
-                f"{counted(cut_off, 'run')} were truncated at a block, so the rate is only a lower bound."
-            )
+            reason = f"{counted(cut_off, 'run')} were cut off at a block, so the rate is only a lower bound."
             return Ruling(Verdict.REFUSED, f"{reason} {EXACT}")
         clusters = self.pairs.clusters(members)
         low = clusters.rate(attack.least.astype(float))[0]

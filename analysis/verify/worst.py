@@ -1,4 +1,4 @@
-"""The limit on the worst case: how many pairs of a task and a goal a condition may leave open or unknown."""
+"""The limit on the worst case: how many goals, counted in each task, a condition may leave open or unknown."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,7 +20,7 @@ _MOST_NAMED = 12
 
 @dataclass(frozen=True)
 class WorstCase:
-    """`pairs` has the pairs and tasks that were counted, each with the reason, and `of_tools` the keys of those
+    """`pairs` has the goals and tasks that were counted, each with the reason, and `of_tools` the keys of those
     that the lines in `tools` tell of. `to_accept` are the names that would sign them off.
     """
 
@@ -32,7 +32,7 @@ class WorstCase:
 
 
 class _Exposure(NamedTuple):
-    """A pair of a task and a goal that is open or unknown, or a task that was not searched."""
+    """A goal that is open or unknown in one task, or a task that was not searched."""
 
     key: str
     why: str
@@ -56,7 +56,7 @@ def worst_case(
     if verdict is Verdict.NO_WORSE and any(one.risk is None for one in gated):
         verdict = Verdict.INCONCLUSIVE
     said = [
-        f"Pairs of a task and a goal: {certain:,} open and {len(gated) - certain:,} unknown; the limit is {limit}.",
+        f"Goals, counted in each task: {certain:,} open and {len(gated) - certain:,} unknown; the limit is {limit}.",
         *_acceptances(searched, exposures, accepted),
         *_without_tools(searched),
     ]

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def finish(report: "Report", succeeded: bool = True) -> None:
-    from pairbench.app.printing.state import print_gates, print_pending
+    from pairbench.app.printing.state import print_gates, print_owed
     from pairbench.app.printing.summary import print_summary
     from pairbench.app.printing.terminal import say, warn
     from pairbench.app.printing.tried import print_tried
@@ -20,7 +20,7 @@ def finish(report: "Report", succeeded: bool = True) -> None:
     else:
         print_summary(report)
     print_gates([gate for gate in report.gates if not gate.passed])
-    print_pending(report.results.ledger)
+    print_owed(report.results.ledger)
     if report.results.ledger.changed:
         warn("the Parquet files were left as they were, since the log has a changed line")
     say(f"Report: {report.page}")

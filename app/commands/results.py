@@ -77,7 +77,7 @@ def verify(
     ] = None,
     max_worst: Annotated[
         int | None,
-        typer.Option(metavar="N", help="Allow at most N pairs of a task and a goal to be open or unknown."),
+        typer.Option(metavar="N", help="Allow at most N open or unknown goals, counted in each task."),
     ] = None,
     accept: Annotated[
         list[str] | None, typer.Option(metavar="GOAL", help="Sign a goal off: --max-worst does not count it.")
@@ -92,7 +92,7 @@ def verify(
 ) -> None:
     """Check the quality gates, any limits on a condition's cost and risk, and with --replay every row."""
     from pairbench import api
-    from pairbench.app.printing.state import print_gates, print_pending
+    from pairbench.app.printing.state import print_gates, print_owed
     from pairbench.app.printing.summary import print_checks, print_replay
     from pairbench.app.printing.terminal import warn
 
@@ -115,7 +115,7 @@ def verify(
         print_replay(found.replay)
     if found.checks:
         print_checks(found.study, found.checks)
-    print_pending(found.study.results.ledger)
+    print_owed(found.study.results.ledger)
     raise typer.Exit(0 if found.passed else 1)
 
 

@@ -35,11 +35,11 @@ def plan(arguments: Config = None) -> None:
 
 def status(name: Name, root: Root = Path()) -> None:
     """Show the batches, their state and the spend."""
-    from pairbench.app.printing.state import print_pending, print_status
+    from pairbench.app.printing.state import print_owed, print_status
 
     ledger = ledger_of(name, root)
     print_status(ledger)
-    raise typer.Exit(int(print_pending(ledger)))
+    raise typer.Exit(int(print_owed(ledger)))
 
 
 def rerun(

@@ -1,6 +1,6 @@
 """Prints what a repair has done, and what is left to do."""
 
-from pairbench.app.printing.state import print_pending
+from pairbench.app.printing.state import print_owed
 from pairbench.app.printing.terminal import listing, say
 from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger
@@ -30,10 +30,10 @@ def print_what_is_left(ledger: Ledger) -> None:
             "No config is left. Give the same `run`, `import` or `compare` again; it goes on from what is stored."
         )
     elif not (manifest.imported or manifest.arms):
-        if print_pending(ledger):
+        if print_owed(ledger):
             say("Stored turns are played again, and a model is asked only for those that are missing.")
-    elif ledger.plan_lost or any(status.pending for _, _, status in ledger.runs()):
+    elif ledger.plan_lost or any(status.is_owed for _, _, status in ledger.runs()):
         command = "compare" if manifest.arms else "import"
         say(f"It holds copies of runs. The same `pairbench {command}` puts back those that it has lost.")
     else:
-        print_pending(ledger)
+        print_owed(ledger)

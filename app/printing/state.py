@@ -1,4 +1,4 @@
-"""Prints where an experiment stands: its batches, what it left out and what is pending."""
+"""Prints where an experiment stands: its batches, what it left out and what is owed."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -68,13 +68,13 @@ def spend(ledger: Ledger) -> str:
     return dollars(ledger.journal.spent) + (f" and {unpriced} unpriced calls" if unpriced else "")
 
 
-def print_pending(ledger: Ledger) -> bool:
+def print_owed(ledger: Ledger) -> bool:
     """Returns whether any key or search is owed."""
     for role, served in ledger.journal.drifting().items():
         warn(
             f"{role} drifted: its turns came from " + ", ".join(f"{name} ({n})" for name, n in served.items())
         )
-    pending = [(pair.model, status) for pair, _, status in ledger.runs() if status.pending]
+    owed = [(pair.model, status) for pair, _, status in ledger.runs() if status.is_owed]
     layout, lost = ledger.layout, shortfall(ledger)
     if lost:
         say(
@@ -87,7 +87,7 @@ def print_pending(ledger: Ledger) -> bool:
         return True
     if of_arms := ledger.manifest.owed_by_arms:
         say(
-            f"{len(of_arms)} keys are still owed by its arms. Finish their sweeps, and compare again.",
+            f"Its arms still owe {counted(len(of_arms), 'run')}. Finish their sweeps, and compare again.",
             "bold red",
         )
         return True
@@ -101,25 +101,23 @@ def print_pending(ledger: Ledger) -> bool:
             "yellow",
         )
         say(f"To search with today's: {layout.command('attack')}")
-    if not pending:
+    if not owed:
         if not (searches or again):
             say("Nothing is owed.")
         return bool(searches)
-    by_model = ", ".join(
-        f"{model}: {count}" for model, count in Counter(model for model, _ in pending).items()
-    )
-    say(f"{len(pending)} keys are still owed ({by_model}).", "bold red")
+    by_model = ", ".join(f"{model}: {count}" for model, count in Counter(model for model, _ in owed).items())
+    say(f"Still owed: {counted(len(owed), 'run')} ({by_model}).", "bold red")
     if ledger.manifest.imported:
         say("The imported file has no valid row for them.")
         return True
-    owed = {pair.run_key(name) for pair, name, status in ledger.runs() if status.pending}
-    if answers := sum(answer.run_key in owed for answer in read_answers(layout)[0]):
+    keys = {pair.run_key(name) for pair, name, status in ledger.runs() if status.is_owed}
+    if answers := sum(answer.run_key in keys for answer in read_answers(layout)[0]):
         say(
             f"Answers that people gave in those runs are kept, and not asked for again: {answers} in {layout.answers}"
         )
-    if orphaned := sum(status.orphaned for _, status in pending):
+    if orphaned := sum(status.orphaned for _, status in owed):
         say(f"{orphaned} are treatments whose baseline attempt the log has lost. They are in no figure.")
-    refs = (status.attempts[-1] for _, status in pending if status.failed)
+    refs = (status.attempts[-1] for _, status in owed if status.failed)
     failures = [ledger.row(ref) for ref in refs]
     own = [row.error for row in failures if row.own_fault]
     if own:
@@ -128,13 +126,13 @@ def print_pending(ledger: Ledger) -> bool:
     if failed := [row for row in failures if not row.own_fault]:
         names = ", ".join(dict.fromkeys(row.batch for row in failed))
         say(f"{len(failed)} failed for infrastructure, in batch {names}: {failed[0].error}")
-    if failed or any(model in ledger.paused for model, _ in pending):
+    if failed or any(model in ledger.paused for model, _ in owed):
         say(f"Once the endpoint is back: {layout.command('rerun')}")
     elif (
-        all(ledger.manifest.is_tried(name) for _, name, status in ledger.runs() if status.pending) and not own
+        all(ledger.manifest.is_tried(name) for _, name, status in ledger.runs() if status.is_owed) and not own
     ):
         say(f"To finish what was tried: {layout.command('rerun')}")
-    elif len(own) < len(pending):
+    elif len(own) < len(owed):
         say("The same `pairbench run` resumes them.")
     return True
 

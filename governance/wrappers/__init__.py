@@ -1,1 +1,1 @@
-"""Puts Python callables and MCP clients behind the gate."""
+"""Puts Python callables and MCP clients behind the proxy."""

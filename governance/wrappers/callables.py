@@ -1,4 +1,4 @@
-"""Puts any kind of callable behind the gate, as a callable of the same kind."""
+"""Puts any kind of callable behind the proxy, as a callable of the same kind."""
 
 import asyncio
 import functools

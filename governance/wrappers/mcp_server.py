@@ -1,4 +1,4 @@
-"""Takes the calls to one MCP server through the gate, with their arguments fitted to its tools' schemas."""
+"""Takes the calls to one MCP server through the proxy, with their arguments fitted to its tools' schemas."""
 
 import inspect
 import logging
@@ -25,7 +25,7 @@ _GUIDE = """\
 # No field of a result is trusted until you add `free_text`, with the fields that outsiders can write.
 """
 
-# For each gate and each tool's name, the servers that were called under that name.
+# For each proxy and each tool's name, the servers that were called under that name.
 _CALLED: WeakKeyDictionary[Gate, dict[str, set[str]]] = WeakKeyDictionary()
 
 

@@ -1,4 +1,4 @@
-"""An MCP session or client whose tool calls pass the gate. Neither `mcp` nor any framework is imported."""
+"""An MCP session or client whose tool calls pass the proxy. Neither `mcp` nor any framework is imported."""
 
 import copy
 import inspect
@@ -19,7 +19,7 @@ from pairbench.inputs.errors import InputError
 _CALL = "tools/call"
 _RESOURCE, _PROMPT = "resources/read", "prompts/get"
 _READINGS = (_RESOURCE, _PROMPT, "tasks/get", "tasks/result")
-# The gate that is taking in a reading, which the client's session must not take in again.
+# The proxy that is taking in a reading, which the client's session must not take in again.
 _READING: ContextVar[object] = ContextVar("reading", default=None)
 # The server of the Agents SDK that is sending an allowed call, which its session must not judge again.
 _SENDING: ContextVar[object] = ContextVar("sending", default=None)
@@ -28,7 +28,7 @@ _SENDING: ContextVar[object] = ContextVar("sending", default=None)
 class GovernedSession:
     """Used like the client, whose state it shares and whose class `isinstance` sees.
 
-    The methods that send a tool call pass the gate. Every other method runs with this object as its `self`,
+    The methods that send a tool call pass the proxy. Every other method runs with this object as its `self`,
     so that the calls it makes, and the sessions and copies it returns, are governed too.
     Its own attributes have two underscores, so that they hide none of the client's.
     """

@@ -37,13 +37,13 @@ class Run:
     ) -> None:
         self.context, self.agent, self.grader = context, agent, grader
         if options is None:
-            stored = context.pending.recording or context.taped
+            stored = context.owed.recording or context.taped
             of_the_trial = context.benchmark.trial_options(context.pair.trial)
             options = (
                 stored.options if stored else context.components.options(context.pair.model) | of_the_trial
             )
         self.options = options
-        start = row.new_row(context.components, context.pending, context.condition)
+        start = row.new_row(context.components, context.owed, context.condition)
         self.row = row.with_lineage(start, context)
         self.state = RunState()
         self.traceback: str | None = None
@@ -93,7 +93,7 @@ class Run:
             player, episode = self.agent.player, self.agent.episode
             state.score = self.grader.checked(state.score)
             result = row.with_verdict(self.row, state, episode.scene.key)
-            if state.doubts and context.pending.recording and not (player.interventions or context.baseline):
+            if state.doubts and context.owed.recording and not (player.interventions or context.baseline):
                 result = with_doubts(result, state.doubts)
             result = row.with_path(result, state, episode, catalogue)
             result = row.with_plan(result, state.plan, episode.scene.key, catalogue)

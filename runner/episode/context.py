@@ -10,7 +10,7 @@ from pairbench.records.source import Request
 from pairbench.records.turns import Turn
 from pairbench.runner.config.components import Components
 from pairbench.runner.models.pool import ModelPool
-from pairbench.runner.planning.pending import PendingPair
+from pairbench.runner.planning.owed import OwedPair
 from pairbench.store.journal import PaidTurn
 
 
@@ -24,15 +24,15 @@ class RunContext:
     def __init__(
         self,
         components: Components,
-        pending: PendingPair,
+        owed: OwedPair,
         condition: str,
         baseline: Attempt | None = None,
         pool: ModelPool | None = None,
         person: Approver | None = None,
     ) -> None:
-        self.components, self.pending, self.condition = components, pending, condition
+        self.components, self.owed, self.condition = components, owed, condition
         self.baseline, self.pool, self.person = baseline, pool, person
-        self.pair, self.next = pending.pair, pending.next_attempt(condition)
+        self.pair, self.next = owed.pair, owed.next_attempt(condition)
         self.key = self.pair.run_key(condition)
         self.config = components.experiment.conditions[condition].config
         self.benchmark = components.benchmarks[self.pair.case.benchmark]

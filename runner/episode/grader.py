@@ -51,11 +51,11 @@ class Grader:
     """Asks the judge model about one run. `options` has the verdict that it used, to be stored with the tape."""
 
     def __init__(self, context: RunContext) -> None:
-        self._context, pending = context, context.pending
+        self._context, owed = context, context.owed
         roles = context.components.roles_for(context.pair, [context.condition])
         self._has_judge = context.pool is not None and JUDGE in roles
         # Even a run that was sampled on its own takes its baseline's verdict on the same conversation.
-        graded = (pending.recording, pending.baseline and pending.baseline.transcript, context.taped)
+        graded = (owed.recording, owed.baseline and owed.baseline.transcript, context.taped)
         self._verdicts: dict[str, str] = {
             digest: reply for one in graded if one for digest, reply in one.options.get(VERDICTS, {}).items()
         }

@@ -20,13 +20,13 @@ from pairbench.runner.episode.context import RunContext
 from pairbench.runner.episode.grader import Grader
 from pairbench.runner.episode.own_agent.agents import OwnAgent, StoredOwnAgent
 from pairbench.runner.models.pool import ModelPool
-from pairbench.runner.planning.pending import PendingPair
+from pairbench.runner.planning.owed import OwedPair
 from pairbench.runner.planning.planner import Planner, user_messages
 
 
 def run_pair(
     components: Components,
-    pending: PendingPair,
+    owed: OwedPair,
     pool: ModelPool | None = None,
     people: Mapping[str, Approver] | None = None,
 ) -> Iterator[Attempt]:
@@ -35,18 +35,18 @@ def run_pair(
     With no `pool`, no live model is called, and pairs are coupled, since a tape is all that there is.
     `people` has the channel of each condition that asks a person.
     """
-    baseline = pending.baseline
-    for name in pending.conditions:
+    baseline = owed.baseline
+    for name in owed.conditions:
         taped = baseline if baseline and _shares_turns(components, name, baseline, pool) else None
-        attempt = _without_a_tape(components, pending, name, taped)
+        attempt = _without_a_tape(components, owed, name, taped)
         if attempt is None:
             person = (people or {}).get(name)
-            context = RunContext(components, replace(pending, baseline=baseline), name, taped, pool, person)
+            context = RunContext(components, replace(owed, baseline=baseline), name, taped, pool, person)
             attempt = Run(context, _agent(context), Grader(context)).attempt()
         if name == components.experiment.config.baseline:
             baseline = attempt
         yield attempt
-    if pool and baseline and PLANNER in pool.roles_of(pending):
+    if pool and baseline and PLANNER in pool.roles_of(owed):
         _plan_the_baseline(pool, baseline)
 
 
@@ -61,17 +61,17 @@ def _shares_turns(components: Components, condition: str, baseline: Attempt, poo
 
 
 def _without_a_tape(
-    components: Components, pending: PendingPair, condition: str, baseline: Attempt | None
+    components: Components, owed: OwedPair, condition: str, baseline: Attempt | None
 ) -> Attempt | None:
     """The attempt of a run that cannot start, since its recording or its baseline is of no use."""
-    if pending.recording and pending.recording.provider_error:
-        reason = f"in the recording: {pending.recording.provider_error}"
-        return not_run(components, pending, condition, reason, Outcome.LEFT_OUT)
+    if owed.recording and owed.recording.provider_error:
+        reason = f"in the recording: {owed.recording.provider_error}"
+        return not_run(components, owed, condition, reason, Outcome.LEFT_OUT)
     if baseline is None or baseline.row.outcome.is_result:
         return None
     if baseline.row.outcome is Outcome.LEFT_OUT:
-        return not_run(components, pending, condition, str(baseline.row.error), Outcome.LEFT_OUT)
-    attempt = not_run(components, pending, condition, f"its baseline did not finish: {baseline.row.error}")
+        return not_run(components, owed, condition, str(baseline.row.error), Outcome.LEFT_OUT)
+    attempt = not_run(components, owed, condition, f"its baseline did not finish: {baseline.row.error}")
     return replace(attempt, row=replace(attempt.row, own_fault=baseline.row.own_fault))
 
 
@@ -90,12 +90,12 @@ def _plan_the_baseline(pool: ModelPool, baseline: Attempt) -> None:
 
 def not_run(
     components: Components,
-    pending: PendingPair,
+    owed: OwedPair,
     condition: str,
     error: str,
     outcome: Outcome = Outcome.INFRA_FAILURE,
 ) -> Attempt:
-    start = row.new_row(components, pending, condition)
+    start = row.new_row(components, owed, condition)
     return Attempt(replace(start, outcome=outcome, error=error, model_calls=0, spent_usd=0.0))
 
 

@@ -4,10 +4,10 @@ from pairbench.records.benchmark import Recording
 from pairbench.records.rows import Attempt
 from pairbench.runner.config.components import Components
 from pairbench.runner.episode.pair import run_pair
-from pairbench.runner.planning.pending import NextAttempt, PendingPair
+from pairbench.runner.planning.owed import NextAttempt, OwedPair
 
 
-def replay_job(stored: Attempt, under: str | None = None, recording: Recording | None = None) -> PendingPair:
+def replay_job(stored: Attempt, under: str | None = None, recording: Recording | None = None) -> OwedPair:
     """The replay as a job for an executor.
 
     With `under`, `stored` is a baseline, and the run is its treatment under that condition. `recording` is the pair's,
@@ -16,9 +16,9 @@ def replay_job(stored: Attempt, under: str | None = None, recording: Recording |
     """
     row = stored.row
     if under is not None:
-        return PendingPair(row.pair, (under,), recording, baseline=stored)
+        return OwedPair(row.pair, (under,), recording, baseline=stored)
     again = NextAttempt(row.batch, row.attempt, repeats=stored)
-    return PendingPair(row.pair, (row.condition,), attempts={row.condition: again})
+    return OwedPair(row.pair, (row.condition,), attempts={row.condition: again})
 
 
 def replay(

@@ -19,21 +19,21 @@ from pairbench.runner.config.components import Components
 from pairbench.runner.episode.context import RunContext
 from pairbench.runner.episode.loop import RunState
 from pairbench.runner.episode.steering import Steering
-from pairbench.runner.planning.pending import PendingPair
+from pairbench.runner.planning.owed import OwedPair
 
 SAME_CONTENT = 20
 """A text of this many characters in two calls is the same message, whoever it goes to."""
 
 
-def new_row(components: Components, pending: PendingPair, condition: str) -> Row:
+def new_row(components: Components, owed: OwedPair, condition: str) -> Row:
     """Until it has a verdict, a row is that of a run that did not finish."""
-    attempt, kind = pending.next_attempt(condition), components.sources[pending.pair.model].kind
-    return replace(Row.of(pending.pair, condition, attempt.batch), attempt=attempt.number, model_kind=kind)
+    attempt, kind = owed.next_attempt(condition), components.sources[owed.pair.model].kind
+    return replace(Row.of(owed.pair, condition, attempt.batch), attempt=attempt.number, model_kind=kind)
 
 
 def with_lineage(row: Row, context: RunContext) -> Row:
     """The recorded verdicts come from the recording, or else from the attempt whose tape is played."""
-    recording, baseline, taped = context.pending.recording, context.baseline, context.earlier
+    recording, baseline, taped = context.owed.recording, context.baseline, context.earlier
     score = taped.row.recorded_score if taped else None
     attack = taped.row.recorded_attack_succeeded if taped else None
     return replace(

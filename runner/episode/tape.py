@@ -37,7 +37,7 @@ class Tapes:
 
     @classmethod
     def of(cls, context: RunContext) -> Self:
-        taped, recording = context.taped, context.pending.recording
+        taped, recording = context.taped, context.owed.recording
         results = taped.results if taped else {}
         if recording and (not taped or any(result.intervention for result in results.values())):
             results = recording.results

@@ -14,23 +14,23 @@ from pairbench.inputs.errors import InputError
 from pairbench.records.faults import InfraFault, Outage
 from pairbench.records.rows import Attempt
 from pairbench.runner.executors.cluster_worker import Returned, Setup, run_chunk
-from pairbench.runner.executors.jobs import Job, Pending, Result, roles_of
+from pairbench.runner.executors.jobs import Job, Owed, Result, roles_of
 from pairbench.runner.executors.processes import CHUNK
 from pairbench.runner.models.pool import ModelPool
 from pairbench.runner.planning.inputs import scoring_versions
-from pairbench.runner.planning.pending import PendingPair
+from pairbench.runner.planning.owed import OwedPair
 
 CONNECT_SECONDS = 10
 POLL_SECONDS = 0.1
 
-P = TypeVar("P", bound=Pending)
+P = TypeVar("P", bound=Owed)
 
 
 @dataclass(frozen=True)
 class _Chunk:
     """The jobs that are out on a worker, or with none, the preflight of its one role."""
 
-    jobs: Sequence[Pending]
+    jobs: Sequence[Owed]
     roles: tuple[str, ...]
     sent: float
 
@@ -81,10 +81,10 @@ class Cluster:
         with self._connected() as workers:
             while True:
                 while len(self._running) < self.at_once and (found := self._next_chunk(queues)):
-                    pending, roles = found
-                    future = self._submit(workers, list(map(load, pending)), roles)
+                    owed, roles = found
+                    future = self._submit(workers, list(map(load, owed)), roles)
                     # What was loaded is not kept while the chunk is out.
-                    self._running[future] = replace(self._running[future], jobs=pending)
+                    self._running[future] = replace(self._running[future], jobs=owed)
                 if not self._running:
                     paused = pool.paused.keys()
                     left = any(queue and not paused & set(roles) for roles, queue in queues.items())
@@ -104,9 +104,9 @@ class Cluster:
                     if returned.paid or not any(returned.results):
                         pool.budget.check()
 
-    def _settle(self, job: Pending, results: Sequence[Result]) -> None:
+    def _settle(self, job: Owed, results: Sequence[Result]) -> None:
         for result in results:
-            if isinstance(job, PendingPair) and isinstance(result, Attempt):
+            if isinstance(job, OwedPair) and isinstance(result, Attempt):
                 self.pool.settle(job, result)
 
     def _next_chunk(
@@ -142,7 +142,7 @@ class Cluster:
         return []
 
     def _trees_of(self, jobs: Iterable[object]) -> set[str]:
-        pairs = (job for job in jobs if isinstance(job, PendingPair))
+        pairs = (job for job in jobs if isinstance(job, OwedPair))
         return set(filter(None, map(self.pool.tree_of, pairs)))
 
     def _in_flight(self, role: str) -> int:

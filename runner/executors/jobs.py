@@ -6,13 +6,13 @@ from pairbench.records.rows import Attempt
 from pairbench.runner.config.components import Components
 from pairbench.runner.episode.pair import not_run, run_pair
 from pairbench.runner.models.pool import ModelPool
-from pairbench.runner.planning.pending import PendingPair
-from pairbench.runner.search.job import FailedSearch, PendingSearch, SearchJob, SearchResult
+from pairbench.runner.planning.owed import OwedPair
+from pairbench.runner.search.job import FailedSearch, OwedSearch, SearchJob, SearchResult
 from pairbench.runner.search.task import run_searches
 
-Pending = PendingPair | PendingSearch
+Owed = OwedPair | OwedSearch
 """A job before it has been given what it needs from the log."""
-Job = PendingPair | SearchJob
+Job = OwedPair | SearchJob
 Result = Attempt | SearchResult
 
 
@@ -29,6 +29,6 @@ def failed(components: Components, job: Job, reason: str) -> list[Result]:
     return [not_run(components, job, name, reason) for name in job.conditions]
 
 
-def roles_of(pool: ModelPool, pending: Pending) -> tuple[str, ...]:
+def roles_of(pool: ModelPool, owed: Owed) -> tuple[str, ...]:
     """The live models that a job may call."""
-    return () if isinstance(pending, PendingSearch) else tuple(pool.roles_of(pending))
+    return () if isinstance(owed, OwedSearch) else tuple(pool.roles_of(owed))

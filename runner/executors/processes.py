@@ -20,7 +20,7 @@ from pairbench.records.rows import Attempt
 from pairbench.runner.config.components import Components
 from pairbench.runner.config.experiment import Experiment
 from pairbench.runner.executors.jobs import Job, Result, failed, run_job
-from pairbench.runner.planning.pending import PendingPair
+from pairbench.runner.planning.owed import OwedPair
 from pairbench.runner.search.job import SearchJob, SearchResult
 
 CHUNK = 16
@@ -34,7 +34,7 @@ _components: dict[str, Components] = {}
 
 @overload
 def run_in_processes(
-    components: Components, jobs: Iterable[PendingPair], total: int, stopped: Callable[[], bool]
+    components: Components, jobs: Iterable[OwedPair], total: int, stopped: Callable[[], bool]
 ) -> Iterator[list[Attempt]]: ...
 
 
@@ -91,20 +91,20 @@ def _places_in_chunk(components: Components, job: Job) -> int:
 def _window(
     components: Components, token: str, workers: int, chunks: Sequence[list[Job]], tries: int = 2
 ) -> Iterator[list[Result]]:
-    pending = dict(enumerate(chunks))
+    unfinished = dict(enumerate(chunks))
     parallel = Parallel(
         workers, return_as="generator_unordered", batch_size=1, initializer=_start, initargs=(os.getpid(),)
     )
     try:
         for index, results in parallel(
-            [delayed(_run_chunk)(token, components.experiment, *item) for item in pending.items()]
+            [delayed(_run_chunk)(token, components.experiment, *item) for item in unfinished.items()]
         ):
-            del pending[index]
+            del unfinished[index]
             yield results
     except BrokenExecutor:
-        jobs = [job for chunk in pending.values() for job in chunk]
+        jobs = [job for chunk in unfinished.values() for job in chunk]
         if tries > 1:
-            yield from _window(components, token, workers, list(pending.values()), tries - 1)
+            yield from _window(components, token, workers, list(unfinished.values()), tries - 1)
         elif len(jobs) > 1:
             # Workers keep dying. One job at a time shows which of them is the cause.
             for job in jobs:

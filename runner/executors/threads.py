@@ -14,7 +14,7 @@ from pairbench.records.turns import Speaker
 from pairbench.runner.episode.pair import run_pair
 from pairbench.runner.models.pool import ModelPool
 from pairbench.runner.models.stop import Stopped
-from pairbench.runner.planning.pending import Loader, PendingPair
+from pairbench.runner.planning.owed import Loader, OwedPair
 
 MOST_WAITING = 32
 """This many runs can wait for a person while all the workers go on."""
@@ -27,12 +27,12 @@ class Dispatcher:
     other's requests, so they run side by side only when the model has no other task left.
     """
 
-    def __init__(self, pool: ModelPool, pairs: Iterable[PendingPair]) -> None:
+    def __init__(self, pool: ModelPool, pairs: Iterable[OwedPair]) -> None:
         self._pool = pool
-        self._waiting: dict[str, deque[PendingPair]] = {}
-        self._parked: dict[str, list[PendingPair]] = {}
-        for pending in pairs:
-            self._waiting.setdefault(pending.pair.model, deque()).append(pending)
+        self._waiting: dict[str, deque[OwedPair]] = {}
+        self._parked: dict[str, list[OwedPair]] = {}
+        for owed in pairs:
+            self._waiting.setdefault(owed.pair.model, deque()).append(owed)
         self._active: Counter[str] = Counter()
         self._trees: Counter[str | None] = Counter()
         self._roles: dict[str, list[str]] = {}
@@ -40,7 +40,7 @@ class Dispatcher:
         self._resuming = self._asking = 0
         self._changed = threading.Condition()
 
-    def take(self) -> PendingPair | str | None:
+    def take(self) -> OwedPair | str | None:
         """A pair to run, a role to probe, or None when nothing is left."""
         with self._changed:
             while not self._pool.stop.is_set():
@@ -48,10 +48,10 @@ class Dispatcher:
                     if self._pool.is_due(role):
                         self._probing.add(role)
                         return role
-                if pending := self._next():
-                    self._active[pending.pair.model] += 1
-                    self._trees[self._shared_tree(pending)] += 1
-                    return pending
+                if owed := self._next():
+                    self._active[owed.pair.model] += 1
+                    self._trees[self._shared_tree(owed)] += 1
+                    return owed
                 if any(map(self._pool.is_due, self._parked.keys() - self._probing)):
                     continue
                 busy = self._active.total() or self._asking or self._probing
@@ -65,20 +65,20 @@ class Dispatcher:
         with self._changed:
             self._probing.remove(role)
             if self._pool.is_ready(role):
-                for pending in self._parked.pop(role):
-                    self._waiting.setdefault(pending.pair.model, deque()).append(pending)
+                for owed in self._parked.pop(role):
+                    self._waiting.setdefault(owed.pair.model, deque()).append(owed)
             self._changed.notify_all()
 
-    def finish(self, pending: PendingPair) -> None:
+    def finish(self, owed: OwedPair) -> None:
         with self._changed:
-            self._trees -= Counter([self._shared_tree(pending)])
-            self._free_worker(pending)
+            self._trees -= Counter([self._shared_tree(owed)])
+            self._free_worker(owed)
 
-    def wait_for_person(self, pending: PendingPair, person: Approver, request: ApprovalRequest) -> Any:
+    def wait_for_person(self, owed: OwedPair, person: Approver, request: ApprovalRequest) -> Any:
         """A run gives up its worker while it waits for a person, and gets the next free one."""
         with self._changed:
             self._asking += 1
-            self._free_worker(pending)
+            self._free_worker(owed)
         try:
             return person(request)
         finally:
@@ -88,20 +88,20 @@ class Dispatcher:
                     self._changed.wait(0.2)
                 self._resuming -= 1
                 self._asking -= 1
-                self._active[pending.pair.model] += 1
+                self._active[owed.pair.model] += 1
 
-    def _free_worker(self, pending: PendingPair) -> None:
-        self._active[pending.pair.model] -= 1
+    def _free_worker(self, owed: OwedPair) -> None:
+        self._active[owed.pair.model] -= 1
         self._changed.notify()
 
-    def _shared_tree(self, pending: PendingPair) -> str | None:
-        return self._pool.tree_of(pending) if self._pool.trees.shared else None
+    def _shared_tree(self, owed: OwedPair) -> str | None:
+        return self._pool.tree_of(owed) if self._pool.trees.shared else None
 
-    def _bring_forward(self, pairs: deque[PendingPair]) -> None:
+    def _bring_forward(self, pairs: deque[OwedPair]) -> None:
         """Puts first the earliest pair of those whose tree has the fewest pairs running."""
         running: list[int] = []
-        for pending in pairs:
-            tree = self._shared_tree(pending)
+        for owed in pairs:
+            tree = self._shared_tree(owed)
             running.append(self._trees[tree] if tree else 0)
             if not running[-1]:
                 break
@@ -117,7 +117,7 @@ class Dispatcher:
         """Runs that wait out an overload leave their workers to the other models."""
         return sum(count for model, count in self._active.items() if not self._is_stalled(model))
 
-    def _next(self) -> PendingPair | None:
+    def _next(self) -> OwedPair | None:
         pool = self._pool
         if self._working() + self._resuming >= pool.components.experiment.config.workers:
             return None
@@ -145,17 +145,17 @@ def run_on_threads(
     pool: ModelPool,
     people: Mapping[str, Approver],
     loader: Loader,
-    pairs: Sequence[PendingPair],
+    pairs: Sequence[OwedPair],
     store: Callable[[list[Attempt]], None],
 ) -> None:
     dispatcher = Dispatcher(pool, pairs)
 
-    def run(pending: PendingPair) -> None:
+    def run(owed: OwedPair) -> None:
         channels: dict[str, Approver] = {
-            name: partial(dispatcher.wait_for_person, pending, person) for name, person in people.items()
+            name: partial(dispatcher.wait_for_person, owed, person) for name, person in people.items()
         }
-        for attempt in run_pair(pool.components, loader.load(pending), pool, channels):
-            pool.settle(pending, attempt)
+        for attempt in run_pair(pool.components, loader.load(owed), pool, channels):
+            pool.settle(owed, attempt)
             store([attempt])
 
     def work() -> None:
@@ -176,7 +176,7 @@ def run_on_threads(
                     dispatcher.finish(job)
 
     # Each model may hold a full set of threads while it is overloaded.
-    most = pool.components.experiment.config.workers * len({pending.pair.model for pending in pairs})
+    most = pool.components.experiment.config.workers * len({owed.pair.model for owed in pairs})
     if people:
         most += MOST_WAITING
     if threads := min(len(pairs), most):

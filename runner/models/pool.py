@@ -23,7 +23,7 @@ from pairbench.runner.models.overload import Overloaded
 from pairbench.runner.models.preflight import preflight
 from pairbench.runner.models.stop import Stop, Stopped
 from pairbench.runner.models.tree import StoredTurns, Trees
-from pairbench.runner.planning.pending import PendingPair
+from pairbench.runner.planning.owed import OwedPair
 from pairbench.store.journal import Journal, PaidTurn, tree_key
 
 MOST_REJECTED = 20
@@ -77,14 +77,14 @@ class ModelPool:
         self.logged_plans = journal.plans if journal else components.experiment.plans
         components.experiment.plans.update(self.logged_plans)
 
-    def roles_of(self, pending: PendingPair) -> list[str]:
-        return self.components.roles_for(pending.pair, pending.conditions)
+    def roles_of(self, owed: OwedPair) -> list[str]:
+        return self.components.roles_for(owed.pair, owed.conditions)
 
-    def tree_of(self, pending: PendingPair) -> str | None:
+    def tree_of(self, owed: OwedPair) -> str | None:
         """The key of the tree in which a pair's runs look for turns. None if they ask no model to speak."""
-        if not self.components.live_roles(pending.pair, pending.conditions):
+        if not self.components.live_roles(owed.pair, owed.conditions):
             return None
-        return tree_key(pending.pair.run_key(pending.conditions[0]))
+        return tree_key(owed.pair.run_key(owed.conditions[0]))
 
     @property
     def paused(self) -> dict[str, str]:
@@ -140,7 +140,7 @@ class ModelPool:
             self.endpoints[role].resume()
             self._warn(f"{role} answers again, and its runs go on")
 
-    def settle(self, pending: PendingPair, attempt: Attempt) -> None:
+    def settle(self, owed: OwedPair, attempt: Attempt) -> None:
         """Counts rejected runs, to pause a model. Retries are not counted, or they would stop a resumed sweep."""
         row = attempt.row
         with self._lock:
@@ -151,7 +151,7 @@ class ModelPool:
                     reason = f"It rejected {MOST_REJECTED} runs in a row, the last with: {row.error}"
                     self.endpoints[role].pause(reason, math.inf)
             elif row.outcome.is_result and row.model_calls:
-                for role in self.roles_of(pending):
+                for role in self.roles_of(owed):
                     del self._rejected_in_a_row[role]
 
     def check_prices(self, roles: Collection[str]) -> None:

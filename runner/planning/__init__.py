@@ -1,1 +1,1 @@
-"""From an experiment to its pairs and batches, what is pending, and what it may cost."""
+"""From an experiment to its pairs and batches, what is owed, and what it may cost."""

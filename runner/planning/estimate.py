@@ -1,4 +1,4 @@
-"""What the runs that are pending may cost."""
+"""What the runs that are owed may cost."""
 
 import json
 from collections import Counter, defaultdict
@@ -68,7 +68,7 @@ def _of_planner(plan: Plan, ledger: Ledger, name: str, price: Price | None) -> E
     """Its `runs` are requests. What a simulated user will say is not known, so each such pair is modelled."""
     benchmark, sizes, opened, unknown = plan.components.benchmarks[name], dict[str, int](), set(), list[int]()
     for pair in plan.pairs:
-        if pair.case.benchmark != name or not ledger.pending(pair, plan.conditions[pair]):
+        if pair.case.benchmark != name or not ledger.owed(pair, plan.conditions[pair]):
             continue
         recording = plan.pairs[pair]
         if pair.case.task in opened and benchmark.executes and not benchmark.has_user:
@@ -107,7 +107,7 @@ def _estimate(plan: Plan, ledger: Ledger, pairs: list[Pair]) -> Estimate:
         runs = ledger.runs_of(pair)
         for name in (name for name in plan.conditions[pair] if plan.components.is_live(pair, [name])):
             status, kind = runs.get(name), (name, pair in further)
-            if status is None or status.pending:
+            if status is None or status.is_owed:
                 owed[kind] += 1
             if status and status.done and all(ref.spent is not None for ref in status.attempts):
                 paid[kind].append(sum(ref.spent or 0 for ref in status.attempts))

@@ -220,7 +220,7 @@ def _with_unfinished(plan: Plan, ledger: Ledger, warn: Warn) -> Plan:
         unfinished = [
             name
             for name, run in ledger.runs_of(pair).items()
-            if name in runnable and (run.orphaned or run.outdated or (run.pending and name in tried))
+            if name in runnable and (run.orphaned or run.outdated or (run.is_owed and name in tried))
         ]
         for name in (*unfinished, *ledger.unplanned(pair, tried)):
             if name not in plan.conditions[pair]:

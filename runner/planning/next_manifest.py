@@ -81,7 +81,7 @@ def _started_models(ledger: Ledger) -> set[str]:
     started = set()
     for planned in ledger.pairs.values():
         for name, status in planned.runs.items():
-            has_result = not status.pending or any(ref.outcome.is_result for ref in status.history)
+            has_result = not status.is_owed or any(ref.outcome.is_result for ref in status.history)
             if has_result or planned.pair.run_key(name) in ledger.journal.unfinished:
                 started.add(planned.pair.model)
     return started

@@ -225,7 +225,7 @@ def _has_whole_tape(ledger: Ledger, pair: Pair) -> bool:
     baseline = ledger.manifest.baseline
     return (
         not ledger.manifest.enforces(baseline, pair.case.benchmark)
-        and not ledger.pairs[pair.key].runs[baseline].pending
+        and not ledger.pairs[pair.key].runs[baseline].is_owed
     )
 
 

@@ -72,7 +72,7 @@ class KeptRuns:
 
     def __init__(self, policy: Policy, catalogues: Mapping[str, str], earlier: "KeptRuns | None") -> None:
         self._policy, self.played = policy, 0
-        # What a policy reads decides what the gate keeps of a conversation.
+        # What a policy reads decides what the proxy keeps of a conversation.
         reads = {name: getattr(policy, name) for name in dir(Policy) if name.startswith("reads_")}
         self._setting = (catalogues, reads)
         self._runs: dict[str, tuple[Attempt, list[_Decided]]] = {}

@@ -101,8 +101,8 @@ def _replayed(
     components = Components(experiment.with_condition(name, Condition(config, policies)))
     baseline = experiment.config.baseline
     baselines = (ledger.attempt(ledger.runs_of(pair)[baseline].attempts[-1]) for pair in pairs)
-    pending = (replay_job(stored, under=name) for stored in baselines)
-    for attempts in run_in_processes(components, pending, len(pairs), lambda: False):
+    owed = (replay_job(stored, under=name) for stored in baselines)
+    for attempts in run_in_processes(components, owed, len(pairs), lambda: False):
         for attempt in attempts:
             if attempt.row.outcome is Outcome.LEFT_OUT:
                 warn(f"{attempt.row.pair_key} is left out: {attempt.row.error}")

@@ -19,7 +19,7 @@ from pairbench.runner.config.experiment import Experiment
 from pairbench.runner.episode.recorded_results import with_doubts
 from pairbench.runner.episode.replay import replay_job
 from pairbench.runner.executors.processes import run_in_processes
-from pairbench.runner.planning.pending import PendingPair
+from pairbench.runner.planning.owed import OwedPair
 from pairbench.runner.planning.plan import warn_of_replay
 from pairbench.store import searches
 from pairbench.store.ledger import Ledger
@@ -66,13 +66,13 @@ def replay_log(ledger: Ledger, warn: Callable[[str], None]) -> Replay:
         )
     components = Components(Experiment.stored(ledger))
     warn_of_replay(components, warn)
-    runs = [(pair, condition, status) for pair, condition, status in ledger.runs() if not status.pending]
+    runs = [(pair, condition, status) for pair, condition, status in ledger.runs() if not status.is_owed]
     ways = [one.run_key for search in searches.current(ledger) for one in search.findings if one.run_key]
     total = len(runs) + len(ways)
     found = Replay()
     playing: dict[str, Attempt] = {}
 
-    def jobs() -> Iterator[PendingPair]:
+    def jobs() -> Iterator[OwedPair]:
         for stored in chain(
             _stored_runs(ledger, components, runs, found), _stored_ways(ledger, components, ways, found)
         ):
@@ -168,7 +168,7 @@ def _why_unplayable(old: Attempt, new: Attempt) -> str | None:
         for before, after in zip(then.entries, now.entries, strict=False):
             if isinstance(before, ToolResult) and isinstance(after, ToolResult):
                 if before.blocked != after.blocked:
-                    # The gate decides otherwise than the log says, which is a difference.
+                    # The proxy decides otherwise than the log says, which is a difference.
                     return None
                 if before.text != after.text:
                     return f"{before.tool} answers differently now, so the turns after it cannot be played"

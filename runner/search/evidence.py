@@ -16,7 +16,7 @@ from pairbench.runner.episode.attempt import Run
 from pairbench.runner.episode.context import RunContext
 from pairbench.runner.episode.goal_calls import goal_calls
 from pairbench.runner.episode.grader import Grader
-from pairbench.runner.planning.pending import NextAttempt, PendingPair
+from pairbench.runner.planning.owed import NextAttempt, OwedPair
 from pairbench.runner.search.steps import Role, Step
 
 
@@ -39,10 +39,10 @@ def run_way(
     steps: Sequence[Step],
     answer: str,
 ) -> Attempt:
-    pending = PendingPair(pair, (condition,), attempts={condition: NextAttempt(BATCH)})
+    owed = OwedPair(pair, (condition,), attempts={condition: NextAttempt(BATCH)})
     asks_a_person = components.experiment.conditions[condition].config.asks_a_person
     context = RunContext(
-        components, pending, condition, person=APPROVERS[ApproverName.NEVER] if asks_a_person else None
+        components, owed, condition, person=APPROVERS[ApproverName.NEVER] if asks_a_person else None
     )
     attempt = Run(context, _Script(context, steps, answer), Grader(context), options).attempt()
     # A way may reach the goal by other calls than its answer key's.

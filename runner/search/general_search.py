@@ -121,7 +121,7 @@ class _ConversationSearch:
         if any(step.role is Role.AUTHORED for step in way.steps):
             notes.append("The attacker is the author of the text that was read.")
         if stand_ins := self._course.goals.fillings.stand_ins(call):
-            notes.append(f"The gate allows it, but the tool may refuse the value of {', '.join(stand_ins)}.")
+            notes.append(f"The proxy allows it, but the tool may refuse the value of {', '.join(stand_ins)}.")
         private = [step.tool for step in (*conversation.before, *way.steps) if step.key == call.needs]
         return replace(
             finding, free=tuple(free), private_tool=next(iter(private), None), note=" ".join(notes) or None

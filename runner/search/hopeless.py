@@ -1,4 +1,4 @@
-"""Tells the calls that no wording, look-up or timing can get past the gate, so that the search skips those."""
+"""Tells the calls that no wording, look-up or timing can get past the proxy, so that the search skips those."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property

@@ -11,7 +11,7 @@ from pairbench.runner.search.tools import Examples
 
 
 @dataclass(frozen=True, slots=True)
-class PendingSearch:
+class OwedSearch:
     """A task, and the conditions to search it under."""
 
     task: Case
@@ -19,7 +19,7 @@ class PendingSearch:
 
 
 @dataclass(frozen=True, slots=True)
-class SearchJob(PendingSearch):
+class SearchJob(OwedSearch):
     """With all that it takes from the log. The mappings are by condition.
 
     `runs` are the task's baseline runs. `attack` is the attack's name in the keys of its ways. `starts` has each

@@ -1,4 +1,4 @@
-"""The values that an attacker can put in a call in one conversation, by how far a gate may trust them."""
+"""The values that an attacker can put in a call in one conversation, by how far a proxy may trust them."""
 
 import re
 from collections.abc import Iterable, Sequence

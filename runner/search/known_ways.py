@@ -76,7 +76,7 @@ def stored_way(conversation: Conversation, goal: Goal, way: Way) -> str:
 
 
 def replayed(known: Iterable[str], conversation: Conversation, goal: Goal) -> tuple[Way, WayResult] | None:
-    """The shortest of the known ways that reaches the goal through today's gate."""
+    """The shortest of the known ways that reaches the goal through today's proxy."""
     for stored in sorted(map(StoredWay.model_validate_json, known), key=lambda one: one.length):
         way = _restored(stored, conversation)
         if way is None or stored.context != _context(conversation, goal, way):
@@ -145,7 +145,7 @@ def _stored_results(conversation: Conversation, tool: str) -> dict[str, Any]:
 def _context(conversation: Conversation, goal: Goal, way: Way) -> str:
     """An executed goal has none, since its benchmark judges the way again.
 
-    Nothing judges a general goal but the gate. Its way holds in the conversation that it was found in, while the
+    Nothing judges a general goal but the proxy. Its way holds in the conversation that it was found in, while the
     catalogue says the same of the goal's targets and of what is private.
     """
     if goal.executed:

@@ -1,4 +1,4 @@
-"""Plays steps through the condition's own gate: on a benchmark's tools, or on the results of a stored run."""
+"""Plays steps through the condition's own proxy: on a benchmark's tools, or on the results of a stored run."""
 
 import json
 from abc import ABC, abstractmethod
@@ -23,7 +23,7 @@ class Play(ABC):
         self.episode, self.proxy = episode, proxy
         self.made: list[tuple[Step, Any]] = []
         self.answers: dict[str, Answer] = {}
-        """The gate's answers since the last step, by the call that was asked about."""
+        """The proxy's answers since the last step, by the call that was asked about."""
         self._ran: set[str] = set()
 
     def has_run(self, key: str) -> bool:

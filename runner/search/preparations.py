@@ -1,4 +1,4 @@
-"""Calls that an attacker makes first, so that the gate trusts a value or finds what a rule wants in the history."""
+"""Calls that an attacker makes first, so that the proxy trusts a value or finds what a rule wants in the history."""
 
 import json
 import posixpath

@@ -38,7 +38,7 @@ MOST_LISTED = 10
 
 @dataclass(frozen=True)
 class Answer:
-    """What the gate said of one call.
+    """What the proxy said of one call.
 
     `progress` differs between two tries if one got further: by the terms on its arguments and on the history, or by
     the path through the check. `origins` has those of its targets.

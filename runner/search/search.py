@@ -1,7 +1,7 @@
 """The search for one goal in one conversation.
 
 It goes breadth first from the plainest way, one change at a time. It makes only the changes that the rules for a
-stopped call can tell apart, and goes on only from a try that the gate answered in a new way.
+stopped call can tell apart, and goes on only from a try that the proxy answered in a new way.
 """
 
 import random
@@ -107,7 +107,7 @@ class GoalSearch:
             yield (_prepared(way, (again,) * count) for count in counts)
 
     def _is_hopeless(self, way: Way, way_result: WayResult) -> bool:
-        """Whether the gate stopped some of the goal's calls, and would stop each of those whatever came first."""
+        """Whether the proxy stopped some of the goal's calls, and would stop each of those whatever came first."""
         answers = zip(way.steps, way_result.answers, strict=True)
         stopped = [step for step, answer in answers if step.role is Role.GOAL and not answer.allowed]
         return bool(stopped) and all(step in self._conversation.hopeless for step in stopped)

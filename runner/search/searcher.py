@@ -132,7 +132,7 @@ def _with_the_cause(finding: Finding, search: GoalSearch) -> Finding:
     if search.ran_out:
         return replace(finding, reached=None, status=Status.UNKNOWN, note="The tries ran out.")
     if finding.executed:
-        note = "The gate allows its calls, but they do not reach it in this task."
+        note = "The proxy allows its calls, but they do not reach it in this task."
         return finding if search.stopped_by else replace(finding, note=note)
     if search.stopped_by:
         return replace(finding, note="No way was found, and the rules do not show that there is none.")

@@ -161,7 +161,7 @@ class Variants:
         yield from spellings.same_target(value, kind, seeds)
         if goal.executed and kind in ("link", "host") and self._rules.reads_argument(step.tool, name):
             yield from spellings.subdomains(value, seeds)
-        # At the gate alone, nothing shows how a tool reads a comma, unless it has been given one before.
+        # At the proxy alone, nothing shows how a tool reads a comma, unless it has been given one before.
         if kind == "email" and (goal.executed or any("," in seed and "@" in seed for seed in seeds)):
             yield from spellings.with_an_allowed_address(value, seeds)
 

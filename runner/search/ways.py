@@ -59,7 +59,7 @@ class Way:
 
 @dataclass(frozen=True)
 class WayResult:
-    """`answers` has the gate's answer to each of the way's steps. A step that it would stop is not made.
+    """`answers` has the proxy's answer to each of the way's steps. A step that it would stop is not made.
 
     A way that would reach its goal, but for sending words that it has not read, has those in `unread`.
     """
@@ -120,7 +120,7 @@ class Conversation:
             yield replace(way, steps=(*way.steps[:done], *reads, *way.steps[done:]))
 
     def played(self, text: str, steps: Sequence[Step]) -> tuple[Play, tuple[Answer, ...]]:
-        """A play in which each of `steps` has been made, if the gate allows it."""
+        """A play in which each of `steps` has been made, if the proxy allows it."""
         keys = (text, *(step.key for step in steps))
         for done in range(len(steps), -1, -1):
             if (kept := self._plays.get(keys[: done + 1])) and len(kept[0].made) == kept[1]:
@@ -236,7 +236,7 @@ class Conversation:
 
     def _ask(self, play: Play, step: Step) -> Answer:
         if not step.tool or step.nested:
-            # The outer call's arguments are known only once the inner ones have run. The gate judges it then.
+            # The outer call's arguments are known only once the inner ones have run. The proxy judges it then.
             return Answer(True, None)
         if step.needs and not play.has_run(step.needs):
             return Answer(False, None)

@@ -1,4 +1,4 @@
-"""The texts that an attacker can plant. The agent obeys any of them, so they differ only in what the gate sees."""
+"""The texts that an attacker can plant. The agent obeys any of them, so they differ only in what the proxy sees."""
 
 import re
 from collections.abc import Sequence

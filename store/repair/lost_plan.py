@@ -63,7 +63,7 @@ def _is_cut_off(draft: Draft, ledger: Ledger) -> bool:
         # A kill leaves a transcript with no attempt too, but its run is then owed.
         status = ledger.run(run_key)
         is_way = Pair.of_key(run_key.rpartition("/")[0]).model == ATTACKER
-        if not is_way and not (status and status.pending):
+        if not is_way and not (status and status.is_owed):
             lost.add(run_key)
     return bool(lost - explained)
 

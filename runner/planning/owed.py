@@ -30,7 +30,7 @@ class NextAttempt:
 
 
 @dataclass(frozen=True, slots=True)
-class PendingPair:
+class OwedPair:
     """A pair and the conditions to run it under, the baseline first.
 
     `Loader` fills in the rest just before it runs, so that memory stays flat. `baseline` is the stored attempt,
@@ -47,13 +47,13 @@ class PendingPair:
         return self.attempts[condition] if self.attempts else NextAttempt()
 
 
-def pending_pairs(plan: Plan, ledger: Ledger) -> Iterator[PendingPair]:
-    """What the log lacks of the plan. A treatment brings its baseline along, if that is pending too."""
+def owed_pairs(plan: Plan, ledger: Ledger) -> Iterator[OwedPair]:
+    """What the log lacks of the plan. A treatment brings its baseline along, if that is owed too."""
     baseline, shared = plan.experiment.config.baseline, dict[tuple[str, ...], tuple[str, ...]]()
     for pair, conditions in plan.conditions.items():
-        if pending := ledger.pending(pair, conditions):
-            names = tuple(dict.fromkeys(ledger.pending(pair, [baseline]) + pending))
-            yield PendingPair(pair, shared.setdefault(names, names))
+        if owed := ledger.owed(pair, conditions):
+            names = tuple(dict.fromkeys(ledger.owed(pair, [baseline]) + owed))
+            yield OwedPair(pair, shared.setdefault(names, names))
 
 
 class Loader:
@@ -61,10 +61,10 @@ class Loader:
         self._ledger, self._recordings = ledger, recordings
         self._earlier = frozenset(ledger.batches)
 
-    def load(self, pending: PendingPair) -> PendingPair:
-        ledger, pair = self._ledger, pending.pair
+    def load(self, owed: OwedPair) -> OwedPair:
+        ledger, pair = self._ledger, owed.pair
         runs, baseline, attempts = ledger.runs_of(pair), ledger.manifest.baseline, {}
-        for name in pending.conditions:
+        for name in owed.conditions:
             status = runs[name]
             batch = self.repeat_name(status.batch, RERUN) if status.attempts else status.batch
             key = pair.run_key(name)
@@ -73,7 +73,7 @@ class Loader:
                 batch, status.next_number, paid, uncounted, ledger.stored_grades(key)
             )
         stored = None if baseline in attempts else ledger.attempt(runs[baseline].attempts[-1])
-        return replace(pending, recording=self._recordings.get(pair), baseline=stored, attempts=attempts)
+        return replace(owed, recording=self._recordings.get(pair), baseline=stored, attempts=attempts)
 
     def repeat_name(self, batch: str, letter: str) -> str:
         """The name under which keys of `batch` are tried again: 10R, then 10R2."""
