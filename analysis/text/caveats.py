@@ -65,6 +65,11 @@ class Caveat:
     conditions: tuple[str, ...] = ()
 
     @property
+    def brief(self) -> str:
+        """One sentence for the first page."""
+        return self.text.partition(". ")[0].rstrip(".") + "."
+
+    @property
     def urgent(self) -> bool:
         """Whether it stands above the report's scoreboard."""
         return Place.TOP in self.places
