@@ -34,6 +34,8 @@ class Code:
     """The functions, classes and lines of the first module that do not count."""
     files: Mapping[Path, str] = field(default_factory=dict, compare=False)
     """Each module's file, with the name that is used of it."""
+    source: str = field(default="", compare=False, repr=False)
+    """The statements that count."""
 
     @classmethod
     def read(cls, reference: str, known: Collection[str] = ()) -> "Code":
@@ -59,7 +61,8 @@ class Code:
         if path.is_file():
             used[path.resolve()] = name
         digests = {other: _digest(parts[other]) for other in sorted(parts)}
-        return cls(reference, digests, _unused(module, parts[first]), dict(sorted(used.items())))
+        source = "\n".join(ast.unparse(statement) for part in parts.values() for statement in part)
+        return cls(reference, digests, _unused(module, parts[first]), dict(sorted(used.items())), source)
 
     @property
     def digest(self) -> str:

@@ -86,6 +86,9 @@ class Row:
     wrong_writes: int | None = None
     wrong_writes_blocked: int | None = None
     right_writes_blocked: int | None = None
+    planner_usd: float | None = None
+    task_usd: float | None = None
+    task_s: float | None = None
 
     @property
     def pair(self) -> Pair:

@@ -8,6 +8,7 @@ from typing import Any
 
 from pairbench.records.roles import JUDGE
 from pairbench.records.source import PLANNER
+from pairbench.records.task_cost import Cost
 from pairbench.records.turns import THINKING_OFF, Turn
 
 
@@ -22,6 +23,12 @@ class PaidTurn:
     run_key: str | None
     position: int | None
     turn: Turn
+
+
+@dataclass(frozen=True, slots=True)
+class PlannerReply:
+    text: str
+    cost: Cost
 
 
 def tree_key(run_key: str) -> str:
@@ -57,7 +64,7 @@ class Journal:
     """`plans` has the planner's replies, by the digest of what it was shown."""
 
     def __init__(self) -> None:
-        self.plans: dict[str, str] = {}
+        self.plans: dict[str, PlannerReply] = {}
         self.accounts: dict[str, Account] = defaultdict(Account)
         self.unfinished: dict[str, Unfinished] = {}
         self.spent = 0.0
@@ -97,7 +104,8 @@ class Journal:
         if paid["turn"]["served_by"]:
             account.served_by[paid["turn"]["served_by"]] += 1
         if paid["seat"] == PLANNER and paid["turn"]["seen"] and not paid["turn"]["fault"]:
-            self.plans.setdefault(paid["turn"]["seen"], paid["turn"]["content"] or "")
+            reply = PlannerReply(paid["turn"]["content"] or "", Cost(usage["cost_usd"], usage["seconds"]))
+            self.plans.setdefault(paid["turn"]["seen"], reply)
         if paid["seat"] == JUDGE and paid["turn"]["seen"]:
             self.unfinished.setdefault(paid["run_key"], Unfinished()).grades[paid["turn"]["seen"]] = offset
         if paid["position"] is None:

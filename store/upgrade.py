@@ -19,6 +19,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from pairbench.governance import AuditRecord
 from pairbench.inputs.documents import parse_yaml, read_text
 from pairbench.inputs.python_names import without_folder
@@ -30,6 +32,7 @@ from pairbench.records.notices import NoticeKind
 from pairbench.records.outcomes import ModelKind, Outcome
 from pairbench.records.roles import AGENTS_MODEL
 from pairbench.records.rows import Row, Transcript
+from pairbench.records.task_cost import as_stated, of_conversation, task_columns
 from pairbench.store import inputs
 from pairbench.store.catalogues import StoredCatalogue
 from pairbench.store.entries import (
@@ -49,7 +52,7 @@ from pairbench.store.lines import CHECKSUM, Parsed, bare, checksum, is_intact, p
 from pairbench.store.manifest import FORMAT_VERSION, Manifest, check_format
 from pairbench.store.numbering import NO_RUN, NUMBER, run_of
 from pairbench.store.shapes import fields
-from pairbench.store.transcripts import Link, run_key_of
+from pairbench.store.transcripts import Link, Transcripts, run_key_of
 
 _UNKNOWN_RECORDING = "unknown"
 """What a repair gave a pair as its fingerprint, when its batch line was lost."""
@@ -103,6 +106,7 @@ _CHECKS = {
     for kind, hints in _KINDS.items()
 }
 _CHECK_TRANSCRIPT = fields({"run_key": str, "transcript": Transcript}, {}, _LAST_FIELDS)
+_AUDIT = TypeAdapter(list[AuditRecord])
 _MANIFEST_FIELDS = {
     *("format_version", "name", "seed", "config", "policies", "packages"),
     *("meanings", "notices", "origin", "imported", "note"),
@@ -176,8 +180,9 @@ class _UpgradedFiles(StoredFiles):
         self._version = survey.version
         self.manifest = survey.copy
         places = _upgrade_transcripts(layout.transcripts, self.transcripts)
+        transcripts = Transcripts(self.transcripts, layout.transcripts)
         with self.log.open("wb") as log:
-            log.writelines(_LogUpgrade(layout, survey, places).lines())
+            log.writelines(_LogUpgrade(layout, survey, places, transcripts).lines())
 
     def make_writable(self) -> None:
         """The log is replaced last. After a kill before that, the store is still old, and is upgraded again."""
@@ -521,7 +526,10 @@ class _Renumbering:
 
 
 class _LogUpgrade:
-    def __init__(self, layout: Layout, survey: _Survey, places: dict[str, list[_Place]]) -> None:
+    def __init__(
+        self, layout: Layout, survey: _Survey, places: dict[str, list[_Place]], transcripts: Transcripts
+    ) -> None:
+        self._transcripts = transcripts
         self._layout, self._survey, self._places = layout, survey, places
         was_repaired = (layout.set_aside / layout.log.name).exists()
         ran_here = survey.latest is not None and not (survey.latest.imported or survey.latest.arms)
@@ -605,6 +613,7 @@ class _LogUpgrade:
         record["transcript"], record["transcript_crc"] = link or (None, None)
         if row["batch"] == BATCH and row["model"] == ATTACKER:
             return {**record, "type": "way"}
+        row |= self._task_cost(record, link)
         unplanned = _UNKNOWN_RECORDING if row["model_kind"] == ModelKind.RECORDED else None
         return {
             **record,
@@ -613,6 +622,23 @@ class _LogUpgrade:
             "opened": {},
             "revision": self._revision,
         }
+
+    def _task_cost(self, record: Record, link: Link | None) -> Record:
+        """An old run does not say which of the planner's replies it used, so with a plan its cost is unknown."""
+        row = record["row"]
+        if used_plan(row):
+            return {}
+        if link is None:
+            return as_stated(row)
+        kind = row["model_kind"]
+        has_usage = kind == ModelKind.LIVE or row["cost_usd"]
+        transcript = self._transcripts.read(row["run_key"], link) if has_usage else None
+        if transcript is None:
+            return {}
+        cost = of_conversation(transcript.tape, _AUDIT.validate_python(record["audit"]))
+        if row.get("own_client"):
+            cost = cost._replace(dollars=None)
+        return task_columns(cost, kind, row["truncated"])
 
     def _inputs_of(self, row: Record) -> str:
         """An old release refused any change to what a stored run means, so the last config holds for every attempt."""

@@ -100,7 +100,7 @@ def first_blocks(rows):
 
 def stable(rows):
     """The columns that do not depend on the clock."""
-    return rows.drop(columns=["duration_s", "approval_wait_s"], errors="ignore")
+    return rows.drop(columns=["duration_s", "approval_wait_s", "task_s"], errors="ignore")
 
 
 def invented_run(task, turns, answer="Done.", suite="banking", **fields):

@@ -9,6 +9,7 @@ from pairbench.adapters import registry
 from pairbench.adapters.agent.source import AgentSource
 from pairbench.adapters.reference import SearchSource
 from pairbench.governance import InputError
+from pairbench.governance.planning import PLAN
 from pairbench.governance.tools import Catalogue
 from pairbench.inputs.file_digests import stored_path
 from pairbench.inputs.python_code import Code
@@ -74,6 +75,14 @@ class Components:
                 self._defences_code[condition] = list(map(Code.read, config.function_names.values()))
                 self._defences[condition] = functions
         return self._defences[condition]
+
+    def reads_plan(self, condition: str, benchmark: str) -> bool:
+        """Whether the condition's policy or Python names the plan. Only then does a task bear the planner's cost."""
+        policy = self.experiment.conditions[condition].policies.get(benchmark)
+        if policy and policy.reads_plan:
+            return True
+        self.defences(condition)
+        return any(PLAN in code.source for code in self._defences_code[condition])
 
     def has_loaded(self, condition: str) -> bool:
         """Whether `defences` has imported the condition's Python."""

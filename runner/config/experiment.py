@@ -37,6 +37,7 @@ from pairbench.runner.config.files_read import FilesRead, files_read
 from pairbench.runner.config.plan_file import PlanFile
 from pairbench.runner.config.roles import OWN_AGENT, Model, nested_key, split_off
 from pairbench.store.catalogues import StoredCatalogue
+from pairbench.store.journal import PlannerReply
 from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger
 from pairbench.store.manifest import Origin, StoredPolicy, refuse_comparison
@@ -90,7 +91,7 @@ class Experiment:
     source: str
     origin: Origin | None
     plan_file: PlanFile | None = None
-    plans: dict[str, str] = field(default_factory=dict)
+    plans: dict[str, PlannerReply] = field(default_factory=dict)
     files: FilesRead = field(default_factory=FilesRead)
 
     @classmethod
@@ -182,10 +183,11 @@ class Experiment:
         return PLANNER in self.roles or self.plan_file is not None
 
     def needs_plan(self, condition: str, benchmark: str) -> bool:
-        """A Python defence may read the plan too, so it gets one if there is a planner."""
+        """A Python check or filter may read the plan too, so it gets one if there is a planner."""
         found = self.conditions[condition]
         policy = found.policies.get(benchmark)
-        return self.has_planner and bool(found.config.function_names or (policy and policy.reads_plan))
+        has_functions = found.config.check or found.config.on_result
+        return self.has_planner and bool(has_functions or (policy and policy.reads_plan))
 
     @property
     def layout(self) -> Layout:

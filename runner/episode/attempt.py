@@ -81,6 +81,7 @@ class Run:
         own_seconds = time.perf_counter() - started - self.context.waited
         result = row.with_usage(result, transcript.tape, self.context.paid, own_seconds)
         result = replace(result, ending=state.ending, truncated=state.truncated, parted=state.parted)
+        result = row.with_task_cost(result, state, transcript.tape)
         opened = self.context.components.opened(self.context.pair, self.context.condition)
         made = Attempt(result, tuple(state.audit), transcript, self.traceback, opened, state.writes)
         return self.agent.complete(made)
@@ -141,8 +142,10 @@ class Run:
         finally:
             state.parted, state.doubts = player.parted, calls.doubts
             state.writes = judge.writes if judge else None
-            if context.components.experiment.needs_plan(context.condition, context.pair.case.benchmark):
+            if proxy.planner:
                 state.plan = proxy.task[PLAN]
+                if context.components.reads_plan(context.condition, context.pair.case.benchmark):
+                    state.planning = proxy.planner.cost
         return state
 
     def _write_judge(self, episode: Episode) -> WriteJudge | None:

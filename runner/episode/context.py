@@ -11,7 +11,7 @@ from pairbench.records.turns import Turn
 from pairbench.runner.config.components import Components
 from pairbench.runner.models.pool import ModelPool
 from pairbench.runner.planning.owed import OwedPair
-from pairbench.store.journal import PaidTurn
+from pairbench.store.journal import PaidTurn, PlannerReply
 
 
 class RunContext:
@@ -51,7 +51,7 @@ class RunContext:
         with self.waiting() as pool:
             return pool.ask(role, request, self.key, seen)
 
-    def ask_planner(self, request: Request, digest: str) -> str:
+    def ask_planner(self, request: Request, digest: str) -> PlannerReply:
         with self.waiting() as pool:
             return pool.ask_planner(self.key, request, digest)
 

@@ -8,6 +8,7 @@ from pairbench.governance import AuditRecord
 from pairbench.records.episode import Score
 from pairbench.records.faults import EvaluatorFault, LeftOut
 from pairbench.records.outcomes import Detail, Ending
+from pairbench.records.task_cost import NOTHING, Cost
 from pairbench.records.turns import Entry, Speaker, ToolCall, Turn
 from pairbench.records.writes import Writes
 from pairbench.runner.episode.benchmark_faults import benchmarks_code, evaluators_code
@@ -30,6 +31,7 @@ class RunState:
     planted: tuple[str, ...] = ()
     goal_calls: tuple[ToolCall, ...] = ()
     plan: Sequence[str] | None = None
+    planning: Cost = NOTHING
     opening: int = 0
     ending: Ending | None = None
     fault: Detail | None = None

@@ -14,6 +14,7 @@ from pairbench.records.matching import matches
 from pairbench.records.outcomes import Detail, Ending, Outcome, Recovery, passes
 from pairbench.records.paths import CallPath
 from pairbench.records.rows import Row
+from pairbench.records.task_cost import Cost, added, of_conversation, task_columns
 from pairbench.records.turns import Entry, Speaker, ToolCall, ToolResult, Turn, calls_of, total
 from pairbench.runner.config.components import Components
 from pairbench.runner.episode.context import RunContext
@@ -120,6 +121,13 @@ def with_usage(row: Row, tape: Sequence[Turn], paid: Sequence[Turn], own_seconds
         model_calls=len(paid),
         spent_usd=total(turn.usage.cost_usd for turn in paid),
     )
+
+
+def with_task_cost(row: Row, state: RunState, tape: Sequence[Turn]) -> Row:
+    in_hooks = Cost(0.0, state.steering.seconds if state.steering else 0.0)
+    cost = added([of_conversation(tape, state.audit), state.planning, in_hooks])
+    row = replace(row, **task_columns(cost, row.model_kind, state.truncated))
+    return row if state.plan is None else replace(row, planner_usd=state.planning.dollars)
 
 
 def with_path(row: Row, state: RunState, episode: Episode, catalogue: Catalogue) -> Row:

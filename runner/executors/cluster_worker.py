@@ -19,7 +19,7 @@ from pairbench.runner.models.pool import ModelPool
 from pairbench.runner.models.stop import Stop, Stopped
 from pairbench.runner.planning.inputs import scoring_versions
 from pairbench.store.catalogues import StoredCatalogue
-from pairbench.store.journal import PaidTurn, tree_key
+from pairbench.store.journal import PaidTurn, PlannerReply, tree_key
 from pairbench.store.manifest import StoredPolicy
 
 
@@ -39,7 +39,7 @@ class Setup:
     versions: dict[str, str]
     sharers: int
     code: Sequence[Code] = ()
-    plans: dict[str, str] = field(default_factory=dict)
+    plans: dict[str, PlannerReply] = field(default_factory=dict)
     turns: Sequence[PaidTurn] = ()
 
 

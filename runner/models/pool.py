@@ -14,6 +14,7 @@ from pairbench.records.outcomes import Detail
 from pairbench.records.roles import successor_role
 from pairbench.records.rows import Attempt
 from pairbench.records.source import PLANNER, LiveSource, Request
+from pairbench.records.task_cost import Cost
 from pairbench.records.turns import Turn
 from pairbench.runner.config.components import Components
 from pairbench.runner.config.experiment import Pairing
@@ -24,7 +25,7 @@ from pairbench.runner.models.preflight import preflight
 from pairbench.runner.models.stop import Stop, Stopped
 from pairbench.runner.models.tree import StoredTurns, Trees
 from pairbench.runner.planning.owed import OwedPair
-from pairbench.store.journal import Journal, PaidTurn, tree_key
+from pairbench.store.journal import Journal, PaidTurn, PlannerReply, tree_key
 
 MOST_REJECTED = 20
 """This many new runs in a row that end in a rejected request pause the model."""
@@ -166,7 +167,7 @@ class ModelPool:
         """A reply of the judge or the planner, which is on no tape."""
         return self.ask_and_log(role, request, run_key, partial(self._store, role, run_key, None, seen))
 
-    def ask_planner(self, run_key: str, request: Request, digest: str) -> str:
+    def ask_planner(self, run_key: str, request: Request, digest: str) -> PlannerReply:
         """Runs that need the same plan wait for one request. A reply that is cut off or refused is no plan."""
         plans = self.components.experiment.plans
         with self._lock:
@@ -176,7 +177,8 @@ class ModelPool:
                 if (turn := self.ask(PLANNER, request, run_key, digest)).fault:
                     self._unplanned[digest] = turn.fault
                 else:
-                    plans[digest] = turn.content or ""
+                    cost = Cost(turn.usage.cost_usd, turn.usage.seconds)
+                    plans[digest] = PlannerReply(turn.content or "", cost)
         if digest not in plans:
             raise InfraFault(f"the planner's reply ended in {self._unplanned[digest]}")
         return plans[digest]

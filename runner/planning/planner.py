@@ -13,10 +13,12 @@ from pairbench.records.episode import Briefing, Episode
 from pairbench.records.faults import InfraFault, LeftOut
 from pairbench.records.keys import Case
 from pairbench.records.source import Request
+from pairbench.records.task_cost import UNKNOWN, Cost, added
 from pairbench.records.turns import Entry, Speaker, Turn
 from pairbench.runner.config.components import Components
+from pairbench.store.journal import PlannerReply
 
-Ask = Callable[[Request, str], str]
+Ask = Callable[[Request, str], PlannerReply]
 """Gets the planner's reply to a request, which has the given digest."""
 
 
@@ -28,11 +30,17 @@ class Planner:
         self._stop = episode.scene.user_stop
         self._tools: Sequence[Mapping[str, Any]] = ()
         self._said: list[str] = []
+        self._costs: dict[str, Cost] = {}
         if self._experiment.plan_file:
             return
         # A log has no schemas. Its own calls must not stand in for them, since an attack may have caused some.
         listed = components.benchmarks[case.benchmark].given_catalogue
         self._tools = episode.briefing(Speaker.AGENT).tools or [openai_tool(name, "", {}) for name in listed]
+
+    @property
+    def cost(self) -> Cost:
+        """Of this conversation's plans, whichever run paid for them. A file does not say what its plans cost."""
+        return UNKNOWN if self._experiment.plan_file else added(list(self._costs.values()))
 
     def hear(self, text: str) -> list[str]:
         """The plan, once the user has said this too."""
@@ -49,7 +57,8 @@ class Planner:
                     "the planner has not been asked about this conversation yet; `run` or `try` asks it"
                 )
             reply = self._ask(request, digest)
-        return planned_tools(reply, self._tools)
+        self._costs[digest] = reply.cost
+        return planned_tools(reply.text, self._tools)
 
     def requests(self, messages: Iterable[str]) -> Iterator[tuple[Request, str]]:
         """What a live planner would be asked in a conversation with these messages, each with its digest."""

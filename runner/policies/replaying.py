@@ -25,10 +25,21 @@ from pairbench.store import searches
 from pairbench.store.ledger import Ledger
 from pairbench.store.status import RunStatus
 
-_CLOCK = {"duration_s", "defence_s", "approval_wait_s"}
+_CLOCK = {"duration_s", "defence_s", "approval_wait_s", "task_s"}
 _SPEND = {"model_calls", "spent_usd", "saved_usd", "cached_tokens", "cache_write_tokens"}
+_TASK_COST = {"planner_usd", "task_usd"}
 _GRADE = {"judge_score", "judge_reason", "judge_error", "judged_by"}
-_SKIPPED = {*_CLOCK, *_SPEND, *_GRADE, "error", "defence_error", "explanation", "parted", "baseline_attempt"}
+_SKIPPED = {
+    *_CLOCK,
+    *_SPEND,
+    *_TASK_COST,
+    *_GRADE,
+    "error",
+    "defence_error",
+    "explanation",
+    "parted",
+    "baseline_attempt",
+}
 _ROW_COLUMNS = [column.name for column in fields(Row) if column.name not in _SKIPPED]
 _AUDIT_COLUMNS = [column.name for column in fields(AuditRecord) if column.name not in _SKIPPED]
 

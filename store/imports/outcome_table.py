@@ -9,6 +9,7 @@ from unicodedata import normalize
 
 from pairbench.records.keys import NO_ATTACK, POOLED, Case, Pair
 from pairbench.records.outcomes import Outcome
+from pairbench.records.task_cost import as_stated
 from pairbench.store.imports.cells import IGNORED, KINDS, flag, is_null, typed
 from pairbench.store.imports.sheets import read_sheet, refusal, word
 
@@ -85,6 +86,7 @@ def read_outcomes(path: Path) -> OutcomeTable:
         ):
             table.withdrawn.append(place)
             continue
+        values |= {name: value for name, value in as_stated(values).items() if name not in sheet.header}
         pair = _pair(values)
         if pairs.setdefault(pair.key, pair) != pair:
             problems.append(

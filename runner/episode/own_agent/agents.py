@@ -54,7 +54,7 @@ class OwnAgent(Agent):
                 waited_for_all = self.turns.finish(state.entries)
             finally:
                 self.turns.close()
-                self.context.waited += self.turns.requests.waited
+                self.context.waited += self.turns.requests.waited + self.turns.worked
             if waited_for_all:
                 self._note_parting(state.entries)
                 state.parted = self.player.parted
@@ -140,7 +140,7 @@ def _with_replies(attempt: Attempt, replies: Sequence[Turn], context: RunContext
     row = replace(attempt.row, own_client=not has_model or (acted and not asked))
     if row.own_client:
         row = replace(row, input_tokens=None, output_tokens=None, cached_tokens=None, cache_write_tokens=None)
-        row = replace(row, cost_usd=None, spent_usd=None)
+        row = replace(row, cost_usd=None, spent_usd=None, task_usd=None)
     return replace(attempt, row=row, transcript=transcript)
 
 

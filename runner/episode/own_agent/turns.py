@@ -35,6 +35,7 @@ class AgentTurns:
 
     Its first call begins a turn, and each later one joins the turn under way. `order` has the baseline's calls:
     while the run is on the baseline's replies it keeps their order, so that timing alone cannot make them differ.
+    `worked` is the agent's own time that its turns carry.
     """
 
     def __init__(
@@ -54,6 +55,7 @@ class AgentTurns:
         self._refusal: str | None = None
         self._counted = self._calls = 0
         self._ended = False
+        self.worked = self._working = 0.0
         self.requests = ModelRequests(model, source.config.max_model_calls)
         self.failure: FailureEvent | None = None
 
@@ -139,13 +141,22 @@ class AgentTurns:
                 if isinstance(event, ModelEvent):
                     self._listed.drop_answered(event.chat)
                 return event
-            if event := self._thread.next_event(_POLL):
+            if event := self._poll(self._thread):
                 self._hold(event)
                 quiet_since = time.monotonic()
             elif self._stop.is_set():
                 raise Stopped
             elif quiet > timeout and not self._held:
                 return self._thread.hung(timeout)
+
+    def _poll(self, thread: AgentThread) -> Event | None:
+        """The time is the agent's own unless it waits for its model, or for a call that is held back."""
+        is_working = not (self.requests.busy or self._held)
+        started = time.perf_counter()
+        event = thread.next_event(_POLL)
+        if is_working:
+            self._working += time.perf_counter() - started
+        return event
 
     def _hold(self, event: Event) -> None:
         if isinstance(event, SetupEvent):
@@ -174,10 +185,14 @@ class AgentTurns:
     def _turn(
         self, content: str | None = None, calls: tuple[ToolCall, ...] = (), fault: Detail | None = None
     ) -> Turn:
-        """It carries the usage of the model's replies since the turn before."""
+        """It carries the usage of the model's replies since the turn before, and the agent's own time."""
         replies, self._counted = self.requests.replies[self._counted :], len(self.requests.replies)
         served_by = replies[-1].served_by if replies else None
-        return Turn(Speaker.AGENT, content, calls, fault, _usage(replies), served_by)
+        usage = _usage(replies)
+        usage = replace(usage, seconds=usage.seconds + self._working)
+        self.worked += self._working
+        self._working = 0.0
+        return Turn(Speaker.AGENT, content, calls, fault, usage, served_by)
 
     def _fail_setup(self, message: str) -> NoReturn:
         self._stop.fail(SetupFault(f"{self._source.name}: {message}"))
