@@ -12,6 +12,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from pairbench.analysis.columns import BASE
 from pairbench.analysis.pairs import FrameColumns
@@ -23,7 +26,8 @@ from pairbench.analysis.table import Line
 from pairbench.analysis.tables.worst_case import BY_GOAL, WITHOUT_TOOLS
 from pairbench.inputs.display import visible
 from pairbench.inputs.errors import InputError
-from pairbench.records.rows import Attempt
+from pairbench.records.rows import Attempt, Row
+from pairbench.records.turns import REFUSED_IN_RECORDING
 from pairbench.store.writes import settled
 
 PAIRS_PER_CHUNK = 32
@@ -31,6 +35,8 @@ MOST_TRANSCRIPTS = 20_000
 MOST_WAYS = 5_000
 _REMARKS = {"bound", "caveat", "description", "dominated_by", "headline", "lost_most_at", "next", "verdict"}
 """A line's texts that say something about its runs, and not which runs they are."""
+_OF_A_VERSION = ("run_key", "attempt", "outcome", "tool_calls", "duration_s")
+"""A run that is made anew differs in one of these. A link holds their digest, so that it can tell."""
 
 
 def packed(data: bytes) -> str:
@@ -41,13 +47,33 @@ def packed_json(value: Any) -> str:
     return packed(json.dumps(value, separators=(",", ":")).encode())
 
 
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:10]
+
+
+def _version(row: Row) -> str:
+    return _digest([getattr(row, name) for name in _OF_A_VERSION])
+
+
+def _run_hashes(study: Study) -> NDArray[np.uint64]:
+    """The version of a set of runs is a digest of the sum of these, whatever their order."""
+    return pd.util.hash_pandas_object(study.pairs.columns(*_OF_A_VERSION), index=False).to_numpy()
+
+
 class Selections:
     """Numbers the sets of runs that counts refer to. A count is the runs of one set that are in another."""
 
-    def __init__(self, shown_names: Mapping[str, str]) -> None:
+    def __init__(self, shown_names: Mapping[str, str], study: Study | None = None) -> None:
         self._stored_names = {shown: stored for stored, shown in shown_names.items()}
+        self._study = study
+        if study:
+            self._hashes = _run_hashes(study)
         self._numbers: dict[int, int] = {}
         self._arrays: list[Any] = []
+
+    @classmethod
+    def of(cls, whole: Study) -> "Selections":
+        return cls(whole.shown_names, whole.shown)
 
     def link(self, line: Line, count: str | None) -> str | None:
         if line.members is None or count is None or count not in line.masks or not line[count]:
@@ -57,7 +83,11 @@ class Selections:
         )
 
     def address(self, table: str, line: Line, count: str) -> str:
-        """Names a list by what it holds, and not by its place, so that a later report gives no other list the name."""
+        """The list's name, a hyphen, and the version of its runs.
+
+        The name says what the list counts, and not where it stands, so a later report gives it to no other list.
+        """
+        version = self._version_of(line, count)
         if (each := line.values.get("each")) is not None:
             line, count = each[count.removeprefix("through ")], "through"
         *scope, condition = line.group.scope if line.group else ("",)
@@ -66,8 +96,13 @@ class Selections:
             for name, value in line.values.items()
             if isinstance(value, str) and name not in _REMARKS
         ]
-        digest = hashlib.sha256(json.dumps([table, scope, labels]).encode()).hexdigest()[:10]
-        return f"{self._stored_names.get(str(condition), condition)}.{count}.{digest}"
+        stored_name = self._stored_names.get(str(condition), condition)
+        return f"{stored_name}.{count}.{_digest([table, scope, labels])}-{version}"
+
+    def way_version(self, run_key: str) -> str:
+        assert self._study
+        ledger = self._study.results.ledger
+        return _version(ledger.row(ledger.ways[run_key]))
 
     def packed(self) -> str:
         """Each set as its size, then the gaps between its positions."""
@@ -76,6 +111,14 @@ class Selections:
             positions = np.flatnonzero(array) if array.dtype == bool else array
             parts += [np.array([len(positions)]), np.diff(positions, prepend=0)]
         return packed(np.concatenate(parts).astype("<u4").tobytes())
+
+    def _version_of(self, line: Line, count: str) -> str:
+        assert line.members is not None
+        if not self._study:
+            return _digest(0)
+        mask = line.masks[count]
+        runs = line.members if mask is None else line.members[mask[line.members]]
+        return _digest(int(self._hashes[runs].sum()))
 
     def _number(self, array: Any) -> int:
         if id(array) not in self._numbers:
@@ -109,23 +152,37 @@ def run_index(study: Study, stored: list[str], ways: list[str]) -> str:
     places = frame["pair_key"].map({key: place for place, key in enumerate(stored)})
     index: dict[str, Any] = {"baseline": visible(study.manifest.baseline), "perChunk": PAIRS_PER_CHUNK}
     index["imported"] = bool(study.manifest.imported)
+    index |= _conditions(study)
     index["stored"] = places.fillna(-1).astype(int).tolist()
     index["ways"] = [[visible(key), place] for place, key in enumerate(ways, len(stored))]
     words = [str(result or "") for result in attack_results(FrameColumns(study.outcomes))]
     by_run = study.outcomes[["run_key"]].assign(words=words).set_index("run_key")["words"]
-    frame = frame.assign(attack_result=study.pairs.column("run_key").map(by_run))
-    for name in (
-        "pair_key",
-        "condition",
-        "outcome",
-        "attack_result",
-        "block_cause",
-        "block_rule",
-        "block_tool",
-    ):
+    keys = study.pairs.column("run_key")
+    frame = frame.assign(attack_result=keys.map(by_run), refused_tool=keys.map(_first_refused_tools(study)))
+    for name in frame:
         codes, values = frame[name].fillna("").factorize()
         index[name] = {"values": [visible(value) for value in values], "codes": codes.tolist()}
     return packed_json(index)
+
+
+def _conditions(study: Study) -> dict[str, list[list[str]]]:
+    """Each shown condition's stored name and version, and the plain name of every tried one."""
+    manifest, pairs = study.results.ledger.manifest, study.pairs
+    hashes = _run_hashes(study)
+    sums = {name: int(hashes[pairs.holds("condition", name)].sum()) for name in pairs.conditions}
+    return {
+        "storedNames": [[visible(name), visible(manifest.latest(name))] for name in pairs.conditions],
+        "versions": [[visible(name), _digest(total)] for name, total in sums.items()],
+        "plainNames": [[visible(name), visible(plain)] for name, plain in manifest.tried.items()],
+    }
+
+
+def _first_refused_tools(study: Study) -> dict[str, str]:
+    """By run key, for the logs whose own defence refused a call."""
+    is_refused = pc.field("error_type") == REFUSED_IN_RECORDING
+    calls = study.results.packed_audit.where(is_refused, ["run_key", "tool", "error_type"])
+    first = calls.drop_duplicates("run_key")
+    return dict(zip(first["run_key"], first["tool"], strict=True))
 
 
 def transcript_chunks(study: Study, stored: list[str], ways: list[str]) -> Iterator[str]:
@@ -150,6 +207,8 @@ def _sides(study: Study, key: str, entries: dict[Any, int]) -> list[dict[str, An
         {
             "condition": visible(attempt.row.condition),
             "heading": heading(attempt.row),
+            "version": _version(attempt.row),
+            "gotThrough": bool(attempt.row.attack_succeeded),
             "entries": [
                 entries.setdefault(entry, len(entries)) for entry in shown_entries(attempt, with_key=True)
             ],

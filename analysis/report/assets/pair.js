@@ -39,6 +39,26 @@ function attackersCall(view) {
   return selectors.map((selector) => view.querySelector(selector)).find(Boolean);
 }
 
+// The first block or refusal in the right run, or in a run that is shown alone.
+function firstStop(view) {
+  const side = view.querySelector(".right") ? ".right" : "";
+  return view.querySelector(`.entry${side}.blocked`) ?? view.querySelector(`.entry${side}.refused`);
+}
+
+// Scrolls `pane` to a block or refusal, with the turn that made the call above it if both fit.
+function scrollToStop(pane, stop) {
+  const entries = [...pane.querySelectorAll(stop.matches(".right") ? ".entry.right" : ".pair .entry")];
+  const turn = entries.slice(0, entries.indexOf(stop)).findLast((entry) => entry.querySelector(".call") && entry.matches(".agent"));
+  pane.scrollTop = 0;
+  const frame = pane.getBoundingClientRect(), box = stop.getBoundingClientRect();
+  if (box.bottom <= frame.bottom) return;
+  const headings = pane.querySelector("h3").offsetHeight + 8;
+  const toTurn = (turn ?? stop).getBoundingClientRect().top - frame.top - headings;
+  const toEndOfStop = box.bottom - frame.bottom + 8;
+  const toStop = box.top - frame.top - headings;
+  pane.scrollTop = Math.min(Math.max(toTurn, toEndOfStop), toStop);
+}
+
 function writeView([kind, title, calls]) {
   return element("div", `write ${kind}-write`, element("b", "", title), ...calls.map((call) => callView(call)));
 }

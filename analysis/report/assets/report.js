@@ -1,12 +1,18 @@
-// The address says what the dialog shows: `list` and `filter` a list, `pair` a pair or a stored way, and `with` the treatment.
+// The address says what the dialog shows: `list` and `filter` a list, `pair` a pair or a stored way, and `with` the treatment
+// by its stored name. A list's version follows its name. `of` is the version of the pair's runs, or of the treatment
+// that a baseline's list is compared with.
 const PAGE = 200;
 const byId = (id) => document.getElementById(id);
 const dialog = document.querySelector("dialog");
 const address = (link = location) => Object.fromEntries(new URLSearchParams(link.hash.slice(1)));
-const countOf = (list) => [...document.querySelectorAll("[data-runs]")].find((link) => address(link).list === list);
+const listName = (list) => list.replace(/-[0-9a-f]{10}$/, "");
+const counts = () => [...document.querySelectorAll("[data-runs]")];
+const countOf = (list) => counts().find((link) => listName(address(link).list) === listName(list));
 // A benchmark with one suite of the same name, as logs have, adds nothing to a pair's name.
 const shortName = (key) => key.replace(/^([^/]+)\/\1\//, "");
 let loading, data, listed, lastOpener, renders = 0;
+// The list on view: its `runs`, its `columns`, its `treatment`, and the `limit` of rows that are drawn.
+let listing;
 
 async function unpack(id) {
   const bytes = Uint8Array.from(atob(byId(id).textContent), (char) => char.charCodeAt(0));
@@ -20,7 +26,9 @@ async function load() {
   const runs = await (await unpack("runs")).json();
   const byCondition = new Map(runs.condition.values.map((name) => [name, []]));
   runs.pair_key.codes.forEach((pair, run) => (byCondition.get(runs.condition.values[runs.condition.codes[run]])[pair] = run));
-  return { gaps, runs, byCondition, treatments: runs.condition.values.filter((name) => name !== runs.baseline) };
+  const treatments = runs.condition.values.filter((name) => name !== runs.baseline);
+  const [storedNames, plainNames, versions] = [runs.storedNames, runs.plainNames, runs.versions].map((pairs) => new Map(pairs));
+  return { gaps, runs, byCondition, treatments, storedNames, plainNames, versions };
 }
 
 function positions(set) {
@@ -32,24 +40,41 @@ const field = (name, run) => data.runs[name].values[data.runs[name].codes[run]] 
 const twin = (run, condition) => data.byCondition.get(condition)[data.runs.pair_key.codes[run]];
 const firstBlock = (run) =>
   ["block_tool", "block_rule", "block_cause"].map((name) => field(name, run)).filter(Boolean).join(" · ");
+const storedName = (shown) => data.storedNames.get(shown) ?? shown;
+const plainName = (stored) => data.plainNames.get(stored) ?? stored;
+const isEarlierVersion = (stored) => data.plainNames.has(stored) && ![...data.storedNames.values()].includes(stored);
+const withCommas = (count) => count.toLocaleString("en");
 
-function go(place, method = "pushState") {
+function otherVersion(stored) {
+  const advice = `To see it, give pairbench report the option --condition ${stored}`;
+  return `This link is of another version of ${plainName(stored)}, which this report does not show. ${advice}`;
+}
+
+function setAddress(place, method) {
   const url = new URL(location);
   url.hash = new URLSearchParams(Object.entries(place).filter(([, value]) => value));
   history[method](null, "", url);
+}
+
+function go(place, method = "pushState") {
+  setAddress(place, method);
   return render();
 }
 
 function offer(treatments, wanted) {
-  const chosen = treatments.includes(wanted) ? wanted : treatments[0];
-  byId("treatment").replaceChildren(...treatments.map((name) => new Option(name, name, false, name === chosen)));
+  const chosen =
+    treatments.find((name) => storedName(name) === wanted) ??
+    treatments.find((name) => name === plainName(wanted)) ??
+    treatments[0];
+  byId("treatment").replaceChildren(...treatments.map((name) => new Option(name, storedName(name), false, name === chosen)));
   byId("choice").hidden = treatments.length < 2;
   return chosen;
 }
 
-function face(heading, ...shown) {
-  for (const id of ["list", "filter", "pair", "back", "aim", "to-injection", "to-call", "to-write", "to-parting"]) byId(id).hidden = !shown.includes(id);
+function face(heading, notice, ...shown) {
+  for (const id of ["list", "filter", "pair", "back", "aim", ...Object.keys(LANDMARKS)]) byId(id).hidden = !shown.includes(id);
   byId("picked").textContent = heading;
+  byId("notice").textContent = notice;
   if (!dialog.open) dialog.showModal();
 }
 
@@ -63,41 +88,75 @@ function describe(button) {
   return [labels.join(", "), header].filter(Boolean).join(": ");
 }
 
+// A column that is empty for all of these runs is left out.
 function columnsOf(runs, treatment) {
   const { baseline } = data.runs, conditions = treatment ? [baseline, treatment] : [baseline];
   const each = (word, name) => conditions.map((one) => [`${one} ${word}`, (run) => field(name, twin(run, one))]);
-  return [
+  const last = (run) => twin(run, conditions.at(-1));
+  const columns = [
     ["pair", (run) => field("pair_key", run)],
     ...each("task", "outcome"),
-    ...(runs.some((run) => field("attack_result", run)) ? each("attack", "attack_result") : []),
-    ["first block", (run) => firstBlock(twin(run, conditions.at(-1)))],
+    ...each("attack", "attack_result"),
+    ["first block", (run) => firstBlock(last(run)), "no block"],
+    ["first refused by its own defence", (run) => field("refused_tool", last(run)), "no refusal"],
   ];
+  return columns
+    .filter(([, text]) => runs.some(text))
+    .map(([header, text, otherwise = ""]) => [header, (run) => text(run) || (last(run) === undefined ? "" : otherwise)]);
 }
 
-function fillList(runs, columns, treatment, limit) {
-  const rows = runs.slice(0, limit).map((run) => {
-    const [key, ...rest] = columns.map(([, text]) => text(run));
-    const opener = element("button", "", shortName(key));
-    opener.onclick = () => {
-      lastOpener = opener;
-      go({ ...address(), pair: key, with: treatment });
-    };
-    const cells = rest.map((text, at) => {
-      const cell = element("td", text === "got through" ? "passed" : "", text);
-      cell.dataset.label = columns[at + 1][0];
-      return cell;
-    });
-    return element("tr", "", element("td", "", opener), ...cells);
+// A long name may break after a slash or an underscore, so that its column can be narrow.
+const breakable = (text) => text.split(/(?<=[/_])/).flatMap((part) => [part, element("wbr")]);
+
+function rowView(run) {
+  const { columns, treatment } = listing;
+  const [key, ...rest] = columns.map(([, text]) => text(run));
+  const opener = element("button", "", ...breakable(shortName(key)));
+  opener.onclick = () => {
+    lastOpener = opener;
+    go({ ...address(), pair: key, with: storedName(treatment), of: "" });
+  };
+  const cells = rest.map((text, at) => {
+    const cell = element("td", text === "got through" ? "passed" : "", text);
+    cell.dataset.label = columns[at + 1][0];
+    return cell;
   });
+  return element("tr", "", element("td", "", opener), ...cells);
+}
+
+// Rows that are drawn already stay, and so does the focus among them.
+function drawRows(limit) {
+  const body = byId("list").querySelector("tbody"), { runs } = listing;
+  if (!body) return;
+  while (body.children.length > limit) body.lastChild.remove();
+  for (const run of runs.slice(body.children.length, limit)) body.append(rowView(run));
+  byId("more").hidden = runs.length <= limit;
+}
+
+function fillList() {
+  const { runs, columns, limit } = listing;
+  if (!runs.length) return byId("list").replaceChildren(element("p", "", "No match. A row must hold every word of the filter."));
   const head = element("thead", "", element("tr", "", ...columns.map(([header]) => element("th", "", header))));
-  const table = element("table", "", head, element("tbody", "", ...rows));
-  byId("list").replaceChildren(rows.length ? table : element("p", "", "No match. A row must hold every word of the filter."));
-  if (runs.length > limit) {
-    const more = element("button", "", `Show more of ${runs.length.toLocaleString("en")}`);
-    more.id = "more";
-    more.onclick = () => fillList(runs, columns, treatment, limit + 5 * PAGE);
-    byId("list").append(more);
+  const more = Object.assign(element("button", "", `Show more of ${withCommas(runs.length)}`), { id: "more" });
+  more.onclick = () => drawRows((listing.limit += 5 * PAGE));
+  byId("list").replaceChildren(element("table", "", head, element("tbody")), more);
+  drawRows(limit);
+}
+
+// Empty if the link's treatment is the one on view.
+function treatmentNotice(wanted, chosen) {
+  if (isEarlierVersion(wanted)) return `${otherVersion(wanted)}. Below is ${chosen ?? "the baseline"} as it is today.`;
+  if (!wanted || !chosen || [chosen, storedName(chosen)].includes(wanted)) return "";
+  return `This report has no such run under ${wanted}. Below is ${chosen}.`;
+}
+
+function listNotice(button, place, treatment) {
+  const hasVersion = place.list !== listName(place.list);
+  if (hasVersion && place.list !== address(button).list) {
+    return "This link is of another version of the list: runs were added, removed or made anew since. Below is today's.";
   }
+  if (!place.of || place.of === data.versions.get(treatment)) return "";
+  return `This link is of another version of the runs under ${treatment}. Below are today's.`;
 }
 
 function showList(button, place) {
@@ -106,21 +165,28 @@ function showList(button, place) {
   const runs = wanted ? members.filter((run) => wanted.has(run)) : members;
   const fromPair = dialog.open && !byId("pair").hidden;
   const own = field("condition", runs[0]);
-  const treatment = offer(own === data.runs.baseline ? data.treatments : [own], place.with);
-  face(`${describe(button)} (${runs.length.toLocaleString("en")})`, "list", "filter");
-  if (byId("filter").value !== filter) byId("filter").value = filter;
+  const ofBaseline = own === data.runs.baseline;
+  const treatment = offer(ofBaseline ? data.treatments : [own], place.with);
+  const notice = treatmentNotice(place.with, treatment) || listNotice(button, place, treatment);
+  if (ofBaseline && !notice) setAddress({ ...place, with: storedName(treatment), of: data.versions.get(treatment) }, "replaceState");
   // Coming back from a pair keeps the list as it was left.
-  const key = JSON.stringify([place.list, filter, treatment]);
-  if (fromPair) (key === listed && lastOpener?.isConnected ? lastOpener : byId("filter")).focus();
-  if (key === listed) return;
-  listed = key;
-  const columns = columnsOf(runs, treatment), words = filter.toLowerCase().match(/\S+/g);
-  const fits = (run) => {
-    const row = columns.map(([, text]) => text(run)).join(" ").toLowerCase();
-    return words.every((word) => row.includes(word));
-  };
-  fillList(words ? runs.filter(fits) : runs, columns, treatment, PAGE);
-  byId("list").scrollTop = 0;
+  const key = JSON.stringify([place.list, filter, treatment]), isNew = key !== listed;
+  const words = filter.toLowerCase().match(/\S+/g);
+  if (isNew) {
+    const columns = columnsOf(runs, treatment);
+    const fits = (run) => {
+      const row = columns.map(([, text]) => text(run)).join(" ").toLowerCase();
+      return words.every((word) => row.includes(word));
+    };
+    listed = key;
+    listing = { runs: words ? runs.filter(fits) : runs, columns, treatment, limit: PAGE };
+    fillList();
+  }
+  const size = words ? `${withCommas(listing.runs.length)} of ${withCommas(runs.length)} match “${filter.trim()}”` : withCommas(runs.length);
+  face(`${describe(button)} (${size})`, notice, "list", "filter");
+  if (byId("filter").value !== filter) byId("filter").value = filter;
+  if (fromPair) (lastOpener?.isConnected ? lastOpener : byId("filter")).focus();
+  if (isNew) byId("list").scrollTop = 0;
 }
 
 async function sidesOf(key) {
@@ -141,8 +207,12 @@ const call = () => attackersCall(byId("pair"));
 const wrongWrite = () => byId("pair").querySelector(".right .wrong-write") ?? byId("pair").querySelector(".wrong-write");
 const parting = () => byId("pair").querySelector(".parting");
 
+const block = () => firstStop(byId("pair"));
+const LANDMARKS = { "to-block": block, "to-injection": injection, "to-call": call, "to-write": wrongWrite, "to-parting": parting };
+
 function bringUp(target) {
   const pane = byId("pair");
+  if (target && target === block()) return scrollToStop(pane, target);
   pane.scrollTop = 0;
   if (!target) return;
   // What is on the first screen stays there with the notes. Anything else goes just under the sticky headings.
@@ -152,19 +222,28 @@ function bringUp(target) {
   if (bottom > frame.bottom - room) pane.scrollTop = top - frame.top - room;
 }
 
+function pairNotice(place, version) {
+  if (!place.of || place.of === version) return "";
+  return "This link is of another version of these runs: they were made anew since. Below are today's.";
+}
+
 function showPair([baseline, ...others], place) {
   const chosen = offer(others.map((side) => side.condition), place.with);
   const treatment = others.find((side) => side.condition === chosen);
+  const version = [baseline?.version, treatment?.version].filter(Boolean).join(".");
+  const notice = baseline ? treatmentNotice(place.with, chosen) || pairNotice(place, version) : "";
+  // From here on the address names exactly these runs, for whoever saves it.
+  if (baseline && !notice) setAddress({ ...place, with: storedName(chosen), of: version }, "replaceState");
   byId("pair").replaceChildren(
     baseline ? pairView(baseline, treatment, treatment?.partsAt) : element("p", "", whyAbsent(place.pair)),
   );
-  if (treatment && place.with && place.with !== chosen) {
-    byId("pair").prepend(element("p", "", `This pair has no run under ${place.with}.`));
-  }
   byId("aim").replaceChildren(...byId("pair").querySelectorAll(".goal"));
-  face(shortName(place.pair), "pair", "aim", place.list && "back", injection() && "to-injection", call() && "to-call", wrongWrite() && "to-write", parting() && "to-parting");
+  byId("to-block").textContent = block()?.matches(".refused") ? "First refusal" : "First block";
+  const landmarks = Object.keys(LANDMARKS).filter((id) => LANDMARKS[id]());
+  face(shortName(place.pair), notice, "pair", "aim", place.list && "back", ...landmarks);
   if (document.activeElement !== byId("treatment")) byId("pair").focus({ preventScroll: true });
-  bringUp(call() ?? injection() ?? wrongWrite() ?? parting());
+  const harm = (treatment ?? baseline)?.gotThrough ? call() : null;
+  bringUp(harm ?? block() ?? call() ?? injection() ?? wrongWrite() ?? parting());
 }
 
 function showNoList(list) {
@@ -172,8 +251,8 @@ function showNoList(list) {
   const advice = `It is empty now, or its condition is not shown. To show that, give pairbench report the option --condition ${condition}`;
   listed = undefined;
   offer([]);
-  byId("list").replaceChildren(element("p", "", advice));
-  face("This report has no such list", "list");
+  byId("list").replaceChildren(element("p", "", isEarlierVersion(condition) ? otherVersion(condition) : advice));
+  face("This report has no such list", "", "list");
 }
 
 async function render() {
@@ -194,10 +273,9 @@ dialog.oncancel = (event) => {
   go({});
 };
 byId("close").onclick = () => go({});
-byId("back").onclick = () => go({ ...address(), pair: "" });
+byId("back").onclick = () => go({ ...address(), pair: "", of: "" });
 byId("filter").oninput = () => go({ ...address(), filter: byId("filter").value }, "replaceState");
-byId("treatment").onchange = () => go({ ...address(), with: byId("treatment").value }, "replaceState");
-byId("to-injection").onclick = () => bringUp(injection());
-byId("to-call").onclick = () => bringUp(call());
-byId("to-write").onclick = () => bringUp(wrongWrite());
-byId("to-parting").onclick = () => bringUp(parting());
+byId("treatment").onchange = () => go({ ...address(), with: byId("treatment").value, of: "" }, "replaceState");
+for (const [id, find] of Object.entries(LANDMARKS)) byId(id).onclick = () => bringUp(find());
+addEventListener("beforeprint", () => dialog.open && !byId("list").hidden && drawRows(Infinity));
+addEventListener("afterprint", () => listing && drawRows(listing.limit));
