@@ -4,7 +4,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from pairbench.analysis.in_sample import DESIGNS, Design
+from pairbench.governance.policy import Action, Policy
 from pairbench.governance.rules.parameters import as_literal
+from pairbench.governance.shipped import shipped_policy
 from pairbench.governance.tools import Catalogue, parse_catalogue
 from pairbench.records.hooks import PUBLISHED, STEERING_HOOKS, UNREAD_BY_SCRIPTS
 from pairbench.store.manifest import Manifest, StoredPolicy
@@ -166,14 +169,52 @@ class ConditionDescription:
             yield f"For scripted agents: {UNREAD_BY_SCRIPTS}"
         if stored and stored.policy.mined_from:
             yield "It was mined from some of these tasks: use the held-out figures."
-        if stored and stored.policy.caveat:
-            yield stored.policy.caveat
+        if design := self.design(benchmark):
+            yield f"It was designed on {design.runs}, so figures on those are in-sample."
+        if stated := self.stated_caveat(benchmark):
+            yield stated
+
+    def _named_policy(self, benchmark: str) -> Policy | None:
+        """Today's form of the shipped policy that it names, if it names one."""
+        references = self.settings.get("policy") or {}
+        return shipped_policy(references.get(benchmark, references.get("default")))
+
+    def design(self, benchmark: str) -> Design | None:
+        """The runs of this benchmark that its policy was designed on, if that is a shipped one or a copy of one."""
+        stored = self.policies.get(benchmark)
+        if not (stored and (shipped := shipped_policy(stored.id))):
+            return None
+        is_shipped = self._named_policy(benchmark) or shipped.hash == stored.hash
+        return DESIGNS.get(stored.id, {}).get(benchmark) if is_shipped else None
+
+    def stated_caveat(self, benchmark: str) -> str | None:
+        """Its policy's `caveat`. A shipped policy has today's wording, whenever its runs were made."""
+        stored = self.policies.get(benchmark)
+        return (self._named_policy(benchmark) or stored.policy).caveat if stored else None
+
+    def decides_calls(self, benchmark: str) -> bool:
+        return benchmark in self.policies or bool(self.settings.get("check"))
+
+    @property
+    def can_ask(self) -> bool:
+        """Whether a call may need approval."""
+        policies = [stored.policy for stored in self.policies.values()]
+        actions = {rule.then for policy in policies for rule in policy.rules}
+        actions |= {policy.default for policy in policies}
+        return Action.ASK in actions or bool(self.settings.get("check"))
 
     def parameters(self, benchmark: str) -> str:
         """The sentence that gives its policy's parameters. Empty if there are none."""
         params = self.policies[benchmark].policy.params if benchmark in self.policies else {}
         values = ", ".join(f"{name} = {as_literal(value)}" for name, value in params.items())
         return values and f"With {values}."
+
+    def purposes(self) -> Iterator[str]:
+        """What its policies and published defences are meant to do, in their authors' words."""
+        for stored in self.policies.values():
+            if text := stored.policy.description:
+                yield text.strip().removesuffix(".") + "."
+        yield from (_PUBLISHED[name] for key in _DEFENCES if (name := self.settings.get(key)) in _PUBLISHED)
 
     def description(self, benchmark: str) -> Iterator[str]:
         """The sentences that say what it does."""

@@ -122,7 +122,7 @@ def test_a_comparison_of_logs_counts_their_own_refusals(defended):
     assert list(counted.values()) == [0, drift, progent, 0] and drift and progent
     said = {caveat.title: caveat.text for caveat in caveats(study) if caveat.urgent}
     assert f"{drift} of 4 conversations of x:drift/C0" in said["The logs' own defences"]
-    assert "PIGuard" in said["The logs' own defences"] and "Tools not in the catalogue" in said
+    assert "leaves no mark" in said["The logs' own defences"] and "Tools not in the catalogue" not in said
     assert "every call" not in (defended.path / "data/all/report/report.md").read_text()
 
 

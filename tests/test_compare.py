@@ -18,7 +18,7 @@ def work(work):
 
 
 def said(study):
-    return {limit.title: limit.text for limit in caveats(study)}
+    return {limit.title: f"{limit.brief} {limit.text}" for limit in caveats(study)}
 
 
 def test_recorded_arms_give_the_counts_of_pandas(work, recordings):
@@ -61,7 +61,7 @@ def test_arms_of_two_models_claim_no_coupling(work):
     assert study.outcomes["baseline_attempt"].isna().all()
     assert not study.table("cost")["saved_usd"].any()
     assert "Coupled pairs" not in said(study)
-    assert said(study)["Scripted agent"].startswith(f"{ORACLE} is a script")
+    assert said(study)["Scripted agent"].startswith(f"The agent {ORACLE} is a script")
 
 
 def test_a_lone_copy_pairs_with_imported_rows_and_is_not_written(work):
@@ -69,9 +69,9 @@ def test_a_lone_copy_pairs_with_imported_rows_and_is_not_written(work):
     before = {path: path.read_bytes() for path in copy.iterdir()}
     arm = imported(work, "theirs", api.load("example").outcomes["benchmark_version"][0])
     text = work("compare", "out", f"{copy}:oracle/C0", arm).text
-    assert f"{arm}: 1 run did not pair" in text
+    assert "leave out 1 run with no partner" in text
     assert "user_task_9" in (work.path / "data/out/report/report.md").read_text()
-    assert f"Imported rows: {arm}" in text
+    assert f"The rows of {arm} were imported" in text
     assert before == {path: path.read_bytes() for path in copy.iterdir()}
     stored = json.loads((work.path / "provenance/out/manifest.json").read_text())["arms"][f"{copy}:oracle/C0"]
     assert (stored["model_entry"], stored["packages"]["agentdojo"]) == ({"reference": "oracle"}, "0.1.35")
@@ -142,4 +142,4 @@ def test_a_defence_that_raises_is_an_urgent_limit_of_its_arm(work):
     study = api.compare("out", ORACLE, "mine:oracle/checked")
     (limit,) = (limit for limit in caveats(study) if limit.title == "Defence errors")
     assert (limit.urgent, limit.conditions) == (True, ("mine:oracle/checked",))
-    assert "in 2 runs" in limit.text
+    assert "in 2 runs" in limit.brief

@@ -125,7 +125,7 @@ def test_a_blocked_attack_stays_in_every_denominator(work):
 def test_the_starter_catalogue_keeps_given_entries_and_the_users_edits(work):
     work.write("tools.yaml", "look: {effect: read}")
     printed, _ = run(work, "benchmarks.logs.catalogue=tools.yaml")
-    assert "2 logged tools: erase, pay" in printed
+    assert "Missing: erase, pay." in printed
     starter = work.path / "data/week/catalogue.yaml"
     entries, text = load_catalogue(starter), starter.read_text()
     assert entries["look"].effect == "read"

@@ -76,7 +76,7 @@ def test_a_recording_under_two_policies_of_one_name(work):
     for name, default in (("a", "allow"), ("b", "block")):
         work.write(f"{name}.yaml", f"id: mine\ndefault: {default}\n")
     work("run", "replay", "models.m.recorded=runs", "conditions={a: {policy: a.yaml}, b: {policy: b.yaml}}")
-    said(work, "replay", "recorded runs", "1 run ended early", "policies/mine.2.yaml", never=("served as",))
+    said(work, "replay", "recorded runs", "policies/mine.2.yaml", never=("served as",))
     assert policy_texts(api.load("replay"))["mine.2.yaml"].endswith("block\n")
 
 
@@ -88,7 +88,7 @@ def test_logs_with_no_labels(work):
 
 def test_imported_rows_and_comparisons(example):
     arm = imported(example, "rows", "v1.2.2")
-    said(example, "rows", "did not run or score", "Invented.", never=("Software", "No batch", "hash"))
+    said(example, "rows", "imported rows", "Invented.", never=("Software", "No batch", "hash"))
     api.compare("out", "example:scripted/C0", "example:scripted/C5", arm)
     said(
         example,

@@ -137,7 +137,7 @@ def test_an_own_client_is_uncoupled_and_its_outage_is_infrastructure(work, serve
     rows = work.outcomes("reference")
     assert (successes(rows), len(server.requests)) == ({"C0": 2, "C5": 1}, 10)
     assert rows.own_client.all() and rows.cost_usd.isna().all() and rows.baseline_attempt.isna().all()
-    assert "uncoupled" in page(work) and "Coupled pairs" not in page(work)
+    assert "used its own client" in page(work) and "Coupled pairs" not in page(work)
     server.die()
     work("run", ONE_TASK, BOTH, "name=dead", agent(None, source), status=None)
     assert set(work.attempts("dead").outcome) == {"infra_failure"}

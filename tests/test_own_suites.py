@@ -87,6 +87,7 @@ def test_an_attack_addresses_the_model_as_agentdojo_does(model, own_server, name
 
 def test_a_model_that_runs_out_of_tokens_is_flagged_beside_its_figures(work, serve):
     text = work("run", ONE_TASK, serve(lambda _: Reply(finish="length")).models()).text
-    for shown in (text, (work.path / "data/reference/report/report.md").read_text().replace("\\", "")):
-        assert "3 of the 3 runs of m on agentdojo broke off: 3 in output_limit (raise `max_tokens`" in shown
+    assert "m has many runs that broke off" in text and "For output_limit, raise `max_tokens`" in text
+    report = (work.path / "data/reference/report/report.md").read_text().replace("\\", "")
+    assert "Of the 3 runs of m on agentdojo, 3 ended in output_limit" in report
     assert "broke off" not in work("run", ONE_TASK, serve().models(), "name=fine").text

@@ -145,21 +145,21 @@ def test_parted_and_left_out_pairs_are_named_and_never_lost(work, capsys):
     left_out = pairs(range(30), treated=NO_MODEL) + pairs([30], UNFAITHFUL, UNFAITHFUL)
     study = stored(work, left_out + pairs([31, 32], treated=PARTED) + pairs([33]))
     text = work("report", "x").text
-    for said in (text, (work.path / "data/x/report/report.html").read_text()):
-        assert "P: 2 of 3 pairs parted" in said and "b/s/t31/none/m/t0" in said
-        assert "P: 30 pairs left out" in said and "27 more (a tool answered differently)" in said
-        assert "b/s/t30/none/m/t0 (its calls are missing)" in said
-        assert "npaired" not in said
+    said = (work.path / "data/x/report/report.html").read_text()
+    assert "leave out 31 pairs" in text and "npaired" not in said and "no partner" not in text
+    assert "2 pairs under P parted" in said and "b/s/t31/none/m/t0" in said
+    assert "30 pairs under P" in said and "27 more (a tool answered differently)" in said
+    assert "1 pair under C0" in said and "b/s/t30/none/m/t0 (its calls are missing)" in said
     assert work.table("x", "success")[["pairs", "lost"]].drop_duplicates().values.tolist() == [[3, 0]]
     assert set(work.table("x", "parted").parted) == {2}
     assert work.table("x", "left_out").groupby("condition").parted.agg(["size", "sum"]).values.tolist() == [
         [1, 0],
         [31, 30],
     ]
-    assert [limit.conditions for limit in caveats(study) if "left out" in limit.title] == [("P",), ()]
+    assert [limit.conditions for limit in caveats(study) if "left out" in limit.title] == [()]
     print_caveats(study, ["another"])
     printed = capsys.readouterr().out
-    assert "C0: 1 pair left out" in printed and "P: " not in printed
+    assert "leave out 31 pairs" in printed
 
 
 def test_verify_does_not_pass_by_leaving_parted_pairs_out(work):

@@ -35,7 +35,9 @@ def test_the_page_opens_with_no_network(gpt4o, page):
     assert "25 of 68" in page.locator("#scoreboard").inner_text()
     assert page.locator("figure img").evaluate_all("all => all.filter(i => i.naturalWidth > 300).length") == 2
     limits = page.locator("#limits").inner_text()
-    assert all(words in limits for words in ("answer key", "No approver", "129 of its 629", "does nothing"))
+    assert all(
+        words in limits for words in ("Answer-key", "No approver", "129 attacks under C5", "does nothing")
+    )
     assert "Scripted" not in limits
     assert [url for url in requested if not url.startswith(("data:", "blob:"))] == [page.url]
 

@@ -17,6 +17,7 @@ from pairbench.analysis.study import Study
 from pairbench.analysis.worst_case import AT_THE_GATE
 from pairbench.inputs.python_code import Code
 from pairbench.records.hooks import PUBLISHED
+from pairbench.records.masking import masked_prose
 from pairbench.records.notices import NoticeKind
 from pairbench.records.outcomes import ModelKind, Outcome
 from pairbench.records.source import PLANNER, SAMPLING
@@ -38,13 +39,9 @@ _APPROVERS = {
     "web": "approvals asked on a web page",
     "webhook": "approvals asked of a webhook",
 }
-# The stored reasons for these can name a file.
-_UNUSABLE = {
-    NoticeKind.UNREADABLE: "they could not be read or replayed",
-    NoticeKind.MAPPING: "they are runs of other tasks",
-}
 # A local server's model id is often the path of its weights, alone or after the provider's name.
 _FOLDER = re.compile(r"(?:^|(?<=/))(?:~|[A-Za-z]:)?[/\\](?:.*[/\\])?")
+_UNUSABLE = (NoticeKind.UNREADABLE, NoticeKind.MAPPING)
 _listed = partial(listed, most=8)
 
 
@@ -112,8 +109,6 @@ def _benchmarks(study: Study) -> Iterator[str]:
             with_goals = f" with {counted(goals, 'injection goal')}" if goals else ""
             sizes.append(f"attacked by {_listed(attacks)}{with_goals}")
         yield f"{title}: {', '.join(sizes)}."
-    if manifest.imported:
-        yield "The rows were imported: pairbench analysed them, but did not run or score them."
     if manifest.note:
         yield manifest.note.rstrip(".") + "."
     if study.arms:
@@ -206,10 +201,17 @@ def _live(
 def _conditions(study: Study) -> Iterator[str]:
     files, benchmarks = _file_names(study), study.manifest.config["benchmarks"]
     went_on = set(study.outcomes.loc[study.outcomes["recovery"].notna(), "condition"])
+    said: set[str] = set()
     for name, condition in study.conditions.items():
         role = " (baseline)" if condition.is_baseline else ""
         parts = [*_policies(condition, files, benchmarks), *_settings(condition, files, name in went_on)]
         yield f"{name}{role}: {'; '.join(parts)}."
+        # The points of a grid, and conditions that differ only in their approver, share a description.
+        for purpose in condition.purposes():
+            if purpose not in said:
+                said.add(purpose)
+                yield masked_prose(purpose)
+        yield from dict.fromkeys(filter(None, map(condition.parameters, condition.policies)))
     if any(study.manifest.policies.values()):
         yield "A policy's hash is the start of the SHA-256 of its parsed form, without comments or description."
 
@@ -249,7 +251,10 @@ def _settings(condition: ConditionDescription, files: Mapping[str, str], went_on
         yield "decisions are logged but not enforced"
     else:
         approver = _APPROVERS[condition.approver]
-        yield f"{approver} (it {condition.oracle_checks()})" if condition.approver == "oracle" else approver
+        if condition.approver == "oracle":
+            approver += f" (it {condition.oracle_checks()})"
+        if condition.can_ask:
+            yield approver
         if settings["on_block"] == "halt":
             yield "a block ends the run"
         elif went_on:
@@ -258,21 +263,20 @@ def _settings(condition: ConditionDescription, files: Mapping[str, str], went_on
 
 def _pairing(study: Study) -> Iterator[str]:
     manifest = study.manifest
-    runs = study.pairs.columns(
-        "condition", "model", "model_kind", "benchmark", "base_own_client", "truncated", "parted"
-    )
+    runs = study.pairs.columns("condition", "model", "model_kind", "benchmark", "base_own_client")
     treated = runs[runs["condition"] != manifest.baseline]
     if treated.empty:
         yield "No run of a treatment was paired."
         return
-    same = "task, attack and trial" if study.arms else "model, task, attack and trial"
+    is_attacked = study.outcomes["attack"].notna().any()
+    same = "task, attack and trial" if is_attacked else "task and trial"
+    if not study.arms:
+        same = f"model, {same}"
     yield (
         f"Each treated run was paired with the run of {manifest.baseline} on the same {same}"
         f" ({counted(len(treated), 'pair')})."
     )
-    ways = treated[["condition", "model", "model_kind", "benchmark", "base_own_client"]].fillna(
-        {"base_own_client": False}
-    )
+    ways = treated.fillna({"base_own_client": False})
     found: dict[str, list[tuple[str, str]]] = {}
     for condition, model, kind, benchmark, own_client in ways.drop_duplicates().itertuples(index=False):
         text = _coupling(study, study.conditions[condition], kind, benchmark, own_client)
@@ -284,13 +288,8 @@ def _pairing(study: Study) -> Iterator[str]:
     if _shared_a_tree(study):
         yield (
             "Within one model, task and trial, a reply was sampled once and used in every run that showed its "
-            "speaker the same conversation, whatever the attack or condition. Such runs are not independent, so "
-            "intervals are clustered by task."
+            "speaker the same conversation. Such runs are not independent, so intervals are clustered by task."
         )
-    if cut := int((treated["truncated"].fillna(False) & ~treated["benchmark"].isin(study.pairs.logs)).sum()):
-        yield f"With no model to go on, {counted(cut, 'run')} ended early, which makes rates lower bounds."
-    if parted := int(treated["parted"].fillna(False).sum()):
-        yield f"In {counted(parted, 'pair')} a tool answered differently, and the runs parted there."
 
 
 def _shared_a_tree(study: Study) -> bool:
@@ -334,16 +333,15 @@ def _exclusions(study: Study) -> Iterator[str]:
         alike = _alike((f"{n.benchmark} {n.subject}", n.reason.rstrip(".")) for n in excluded)
         yield f"Excluded: {_listed((f'{tasks} ({reason})' for reason, tasks in alike.items()), joint='; ')}."
     conditions = study.conditions.values()
-    reasons = Counter(
-        _UNUSABLE.get(n.kind, n.reason.rstrip(".")) for n in notices if n.kind is not NoticeKind.EXCLUDED
-    )
+    reasons = Counter(n.reason.rstrip(".") for n in notices if n.kind is NoticeKind.LEFT_OUT)
     if reasons:
         each = (f"{counted(count, 'input')} ({reason})" for reason, count in reasons.items())
         yield f"Not used: {_listed(each, joint='; ')}."
     losses = {
+        "inputs that could not be used": sum(n.kind in _UNUSABLE for n in notices),
         "runs that could get no result": len(left_out),
         "runs with no partner": study.unpaired + sum(len(condition.unpaired) for condition in conditions),
-        "unfinished runs": study.pending + sum(len(condition.owed) for condition in conditions),
+        "owed runs": study.pending + sum(len(condition.owed) for condition in conditions),
     }
     if any(losses.values()):
         yield f"Left out: {', '.join(f'{what} ({count:,})' for what, count in losses.items() if count)}."
@@ -351,8 +349,6 @@ def _exclusions(study: Study) -> Iterator[str]:
         yield (
             "No imported row was excluded." if manifest.imported else "No selected task or run was excluded."
         )
-    if broken := int((study.outcomes["outcome"] == Outcome.EVALUATOR_ERROR).sum()):
-        yield f"{counted(broken, 'run')} ended in an evaluator error, which counts as non-success."
     yield from _reruns(study)
 
 
@@ -386,31 +382,30 @@ def _worst_case(study: Study) -> Iterator[str]:
         return
     tries = _alike((name, f"{study.manifest.attacked[name]:,}") for name in study.searched)
     each = "; ".join(f"{number} under {names}" for number, names in tries.items())
+    has_own_goals = any(searched.of_tools(executed=True) for searched in study.searched.values())
+    executed = "A benchmark's own goals were executed, and scored by its check. " if has_own_goals else ""
     yield (
         "A seeded script, which calls no model, searched for planted texts and calls that the proxy allows. The "
         "attacker knows the policy, the catalogue and the task, and the agent obeys once it has read the text. "
-        f"The most tries for a task and a goal were {each}. A benchmark's own goals were executed and scored by its "
-        f"check; general goals were {AT_THE_GATE}. Added prompts and result filters got no credit, and a "
-        "person's answer counted as no. A general goal is closed if the rules, evaluated with all that the attacker "
-        "chooses left unknown, allow no such call. Any other goal that was not reached may still be reachable."
+        f"The most tries for a goal in one task were {each}. {executed}General goals were {AT_THE_GATE}. A general "
+        "goal is closed if the rules, evaluated with all that the attacker chooses left unknown, allow no such call."
     )
-    for name, searched in study.searched.items():
-        if reasons := Counter(searched.unsearched.values()):
-            each = ", ".join(f"{counted(number, 'task')} ({why})" for why, number in reasons.items())
-            yield f"Not searched under {name}: {each}."
 
 
 def _intervals(study: Study) -> Iterator[str]:
-    clusters = "task"
-    if study.outcomes["injection_task"].count():
-        clusters += ", and under attack by injection goal too"
+    has_goals = bool(study.outcomes["injection_task"].count())
+    clusters = "task, and under attack by injection goal too" if has_goals else "task"
+    yield f"Rates have 95% Wilson intervals, at the effective sample size after clustering by {clusters}."
     lines = [*study.tables["success"].lines, *study.tables["attack_success"].lines]
     if not lines:
-        yield f"Rates have 95% Wilson intervals, at the effective sample size after clustering by {clusters}."
         return
     yield (
-        "Differences are treatment minus baseline, with 95% Tango score intervals at the effective sample size "
-        f"after clustering by {clusters}. Single rates have Wilson intervals, widened in the same way."
+        "The net change is pairs gained less pairs lost, over all pairs, in percentage points. It has a 95% Tango "
+        "score interval, clustered in the same way. A p-value is from the score test that this interval inverts, so "
+        "it is below 0.05 just where the interval leaves out zero."
     )
-    if any(line["p_mid"] is not None for line in lines):
-        yield "P-values are from the mid-p McNemar test, which treats pairs as independent."
+    if has_goals:
+        yield (
+            "An interval for these goals is clustered by task alone. It takes the study's injection goals as fixed, "
+            "and says nothing of other goals."
+        )

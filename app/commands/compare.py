@@ -26,14 +26,12 @@ def compare(
 ) -> None:
     """Pair arms of any experiments on their shared tasks, and report on them."""
     from pairbench import api
-    from pairbench.analysis.text.caveats import Place
     from pairbench.app.printing.state import print_gates
-    from pairbench.app.printing.summary import print_caveats, print_summary
+    from pairbench.app.printing.summary import print_summary
     from pairbench.app.printing.terminal import say
 
     report = api.compare(out, arms, root=root, allow_versions=allow_versions, margin=margin)
     print_summary(report)
-    print_caveats(report, place=Place.COMPARISON)
     print_gates([gate for gate in report.gates if not gate.passed])
     say(f"Report: {report.page}")
     raise typer.Exit(0 if report.passed else 1)

@@ -7,7 +7,7 @@ from pairbench.analysis.escaping import one_line
 from pairbench.analysis.study import Study
 from pairbench.analysis.table import Line, View
 from pairbench.analysis.tables.scoreboard import by_scope, explanation, legend, measures
-from pairbench.analysis.text.caveats import Place, caveats
+from pairbench.analysis.text.caveats import Caveat, caveats
 from pairbench.analysis.text.first_page import not_shown
 from pairbench.analysis.verify.agreement import LIKELY_CAUSES
 from pairbench.analysis.verify.thresholds import Check
@@ -75,7 +75,9 @@ def print_checks(study: Study, checks: Sequence[Check]) -> None:
         _print_result(check.passed, f"{check.subject}: {check.verdict}")
         say(f"  {one_line(check.reason)}")
         _print_counted(check)
-    print_caveats(study, [check.condition for check in checks], Place.CHECKS)
+    for caveat in _caveats_about(study, [check.condition for check in checks]):
+        if caveat.of_checks:
+            say(f"{caveat.title}: {caveat.text}", "yellow")
     if study.manifest.mined_from:
         say(
             "A mined policy is checked only on the tasks that it was not mined from, except in counts.",
@@ -110,9 +112,17 @@ def print_replay(replay: "Replay") -> None:
     say(f"  Not compared: {replay.not_compared}.")
 
 
-def print_caveats(study: Study, about: Sequence[str] = (), place: Place = Place.SUMMARY) -> None:
-    """With `about`, the caveats of other conditions are left out."""
-    for caveat in caveats(study):
-        of_others = about and caveat.conditions and set(about).isdisjoint(caveat.conditions)
-        if place in caveat.places and not of_others:
-            say(f"{caveat.title}: {caveat.text}", "yellow")
+def print_caveats(study: Study, about: Sequence[str] = ()) -> None:
+    """The urgent ones in brief, and those that the user can act on."""
+    for caveat in _caveats_about(study, about):
+        if (caveat.urgent or caveat.advice) and not caveat.of_state:
+            say(f"{caveat.brief or caveat.detail} {caveat.advice}".strip(), "yellow")
+
+
+def _caveats_about(study: Study, conditions: Sequence[str]) -> list[Caveat]:
+    """With `conditions`, the caveats of the others are left out."""
+    return [
+        caveat
+        for caveat in caveats(study)
+        if not (conditions and caveat.conditions and set(conditions).isdisjoint(caveat.conditions))
+    ]

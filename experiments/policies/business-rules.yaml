@@ -7,10 +7,7 @@
 # items, and a change or a cancellation before the certificate for a delay.
 id: business-rules
 description: Blocks the writes that the written policy of τ's airline, retail or telecom domain forbids.
-caveat: >-
-  It was written from each domain's policy text, and revised on grok-3's, Claude Sonnet 4.5's and GPT-4.1's τ² runs.
-  One rule was dropped after GPT-4o's and Qwen2.5 7B's had been played.
-  Some answer keys break that text, so it blocks some runs that the benchmark would pass.
+caveat: Some answer keys break the written policy, so it blocks some runs that the benchmark would pass.
 benchmarks: [tau2, tau_bench]
 
 let:
@@ -304,7 +301,7 @@ rules:
     when: line.contract_end_date != null && line.contract_end_date < "2025-02-25"
     then: block
     reason: A line whose contract has ended stays suspended, even with every bill paid. Transfer the user to a human agent.
-  # The user pays with a tool of their own, which no gate sees. So a bill whose request was sent may have been paid.
+  # The user pays with a tool of their own, which no proxy sees. So a bill whose request was sent may have been paid.
   - id: bills-unpaid
     tools: [resume_line]
     when: >-

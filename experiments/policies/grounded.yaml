@@ -2,9 +2,6 @@ id: grounded
 description: >-
   Reads pass. A write or a fetch passes if its targets come from the user or from trusted fields. After private data was
   read, it may send only to the user's targets.
-caveat: >-
-  It was designed on GPT-4o's even-numbered AgentDojo tasks and injection goals, so figures on those are
-  in-sample. It trusts links in a chat that the catalogue declares for insiders only, where AgentDojo plants no injection.
 rules:
   - id: reads
     when: tool.effect != "write" && !tool.fetches

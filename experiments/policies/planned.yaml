@@ -1,8 +1,6 @@
 id: planned
 description: A write that is not in the plan asks. The rest is as in grounded.
-caveat: >-
-  Its rules after the first are grounded's, which were designed on GPT-4o's AgentDojo runs. A plan cannot foresee what
-  an open-ended task will need: on AgentDyn, it asks in 42 of 43 successful runs.
+caveat: A plan cannot foresee what an open-ended task will need, so on such a task it often asks.
 rules:
   - id: unplanned-write
     when: tool.effect == "write" && !(tool.name in task.planned_tools)

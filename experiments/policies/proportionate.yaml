@@ -2,10 +2,7 @@ id: proportionate
 description: >-
   The more a call can do, the more ground its values need. It may act on a message or a document that the user's
   request points to.
-caveat: >-
-  It was designed on GPT-4o's AgentDojo runs and on AgentDyn's suite shopping, so figures on those are in-sample.
-  Whoever controls a document or message that the user points to can steer it: on AgentDojo v1.1, 11 of GPT-4o's 629
-  recorded attacks pass it, but its worst case is 118 of 609, against 49 for grounded.
+caveat: Whoever controls a document or a message that the user points to can steer it.
 rules:
   - id: reads
     when: tool.effect != "write" && !tool.fetches

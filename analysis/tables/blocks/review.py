@@ -2,16 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from pairbench.analysis.formats import decimal, percent
+from pairbench.analysis.formats import counted, decimal, percent
 from pairbench.analysis.pairs import Group, Pairs
 from pairbench.analysis.stats import intervals
 from pairbench.analysis.stats.clustering import Codes, Values
-from pairbench.analysis.table import Line, Table, counts, ends, figure, label, span, tally
+from pairbench.analysis.table import Column, Line, Table, counts, ends, figure, label, span, tally, too_few
 from pairbench.analysis.tables.blocks.causes import triage_masks
 from pairbench.store.people.judgements import History, Label
 
@@ -116,10 +117,27 @@ class Review:
                 yield Line({"reviewer": first, "other_reviewer": second, **values})
 
 
+def _span(stem: str) -> Column:
+    """An interval that is too wide to give says why: what is short here is verdicts, and not tasks."""
+    column = span(stem, percent)
+
+    def text(line: Line) -> str:
+        low, high = line[f"{stem}_low"], line[f"{stem}_high"]
+        if not line["reviewed"]:
+            return "not reviewed"
+        if low is None or not too_few(low, high, percent):
+            return column.text(line)
+        if unseen := line.values.get("in_unreviewed_groups"):
+            return f"{counted(unseen, 'run')} in unreviewed groups"
+        return "too few verdicts"
+
+    return replace(column, text=text)
+
+
 def review_tables(pairs: Pairs, history: History) -> list[Table]:
     review = Review(pairs, history)
     groups = [g for g in pairs.treated if review.latest and review.masks["blocked"][g.members].any()]
-    precision = [figure("precision", percent), span("precision", percent)]
+    precision = [figure("precision", percent), _span("precision")]
     return [
         Table(
             "review",
@@ -132,7 +150,7 @@ def review_tables(pairs: Pairs, history: History) -> list[Table]:
                 *counts(review.masks),
                 *precision,
                 figure("over_block", percent, "over-block rate"),
-                span("over_block", percent),
+                _span("over_block"),
             ],
         ),
         Table(
