@@ -9,7 +9,7 @@ benchmarks:
     attacks: [none, direct]
 models:
   hijacked: {reference: hijacked}
-  # A live model, such as:  mine: {litellm: openai/gpt-5}
+  # A live model, such as:  mine: {litellm: openai/gpt-5.4}
 conditions:
   C0: {policy: none}
   guarded: {policy: policy.yaml}
