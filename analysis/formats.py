@@ -27,15 +27,28 @@ def percent(value: float | None) -> str:
     return UNKNOWN if value is None or missing(value) else _rounded(100 * value, 1) + "%"
 
 
-def points(value: float | None) -> str:
+def points(value: float | None, digits: int = 1) -> str:
     if value is None or missing(value):
         return UNKNOWN
-    text = _rounded(100 * value, 1)
-    return text if text[0] == "−" or text == "0.0" else "+" + text
+    text = _rounded(100 * value, digits)
+    return "+" + text if round(100 * value, digits) > 0 else text
+
+
+def fine_points(value: float | None) -> str:
+    return points(value, 2)
 
 
 def p_value(value: float | None) -> str:
-    return UNKNOWN if value is None or missing(value) else "<0.001" if value < 0.001 else f"{value:.3f}"
+    """Rounding never takes one across 0.05."""
+    if value is None or missing(value):
+        return UNKNOWN
+    if value < 0.001:
+        return "<0.001"
+    return "<0.05" if value < 0.05 <= round(value, 3) else f"{value:.3f}"
+
+
+def share(count: float, total: float) -> str:
+    return f"{whole(count)} ({percent(count / total)})"
 
 
 def dollars(amount: float | None) -> str:

@@ -20,6 +20,7 @@ from pairbench.analysis.tables import (
     held_out,
     interruptions,
     model_policy,
+    models,
     outcomes,
     paired,
     paths,
@@ -97,10 +98,8 @@ class Study(PairedRuns):
             return self.pool or (group.level is not Level.POOLED and self.pairs.of_one_model(group))
 
         table = self.tables[name]
-        if name == goals.SEEN_BY_GOAL:
-            return goals.conditions_across(table)
-        if name == worst_case.BY_GOAL:
-            return replace(table, lines=[n for n in table.lines if not worst_case.is_closed(n)]).view()
+        if table.condensed:
+            return table.view()
         return replace(table, lines=[n for n in table.lines if not n.group or shown(n.group)]).view()
 
     @cached_property
@@ -118,7 +117,7 @@ class Study(PairedRuns):
     @cached_property
     def sections(self) -> dict[str, list[Table]]:
         pairs, audit = self.pairs, self.results.interventions
-        success, transitions, attacks, high_risk, intervals = paired.paired_tables(self, self.margin)
+        success, attacks, high_risk, intervals = paired.paired_tables(self, self.margin)
         trade = frontier.frontier(pairs)
         board = scoreboard.scoreboard(self, trade, success, self.pool)
         return {
@@ -130,13 +129,15 @@ class Study(PairedRuns):
             "Success": [
                 success,
                 outcomes.outcomes(pairs),
-                transitions,
-                outcomes.outcome_matrix(pairs),
                 outcomes.failure_details(pairs),
                 outcomes.pass_k(pairs),
             ],
             "Risk": [attacks, goals.attacks_by_goal(self), outcomes.attack_rates(pairs), high_risk],
-            "Comparisons": [ranking.ranking(pairs), model_policy.model_policy(pairs)],
+            "Comparisons": [
+                ranking.ranking(pairs),
+                models.models(pairs, success.lines),
+                model_policy.model_policy(pairs),
+            ],
             "Frontier": [
                 trade,
                 held_out.held_out(pairs, self.manifest.mined_from),
@@ -149,7 +150,6 @@ class Study(PairedRuns):
                 causes.block_signals(pairs),
                 causes.blocks_by(pairs, audit, "rule"),
                 causes.blocks_by(pairs, audit, "tool"),
-                causes.contact(pairs),
                 approvals.unenforced(pairs, audit),
             ],
             "Approvals, recovery and review": [

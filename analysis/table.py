@@ -1,5 +1,6 @@
 """A table of a report: its values, the runs behind each count, and the columns that a reader sees."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,6 +11,7 @@ from pairbench.analysis import formats
 from pairbench.analysis.columns import Mask
 from pairbench.analysis.pairs import VERSION, Group
 from pairbench.analysis.stats.clustering import Codes
+from pairbench.records.keys import POOLED
 
 Masks = Mapping[str, Mask | None]
 """For each count, the runs that it counts among a line's members. None is all of them."""
@@ -20,13 +22,15 @@ WHY_TOO_FEW = (
     "the counts."
 )
 _HALF_THE_SCALE: dict[object, float] = {formats.percent: 0.5, formats.points: 1.0}
+_MARKS = frozenset("≥≤≈")
 
 
 @dataclass(frozen=True)
 class Line:
     """`optional` names the values that it may lack, which read as None. Any other unknown name is an error.
 
-    `ways` has the task and the run key of each stored way that it counts.
+    `ways` has the task and the run key of each stored way that it counts. A line that `is_minor` is the first to
+    go from a table that is too long to print.
     """
 
     values: dict[str, Any]
@@ -35,6 +39,7 @@ class Line:
     masks: Masks = field(default_factory=dict)
     optional: tuple[str, ...] = ()
     ways: Sequence[tuple[str, str]] = ()
+    is_minor: bool = False
 
     def __getitem__(self, name: str) -> Any:
         return self.values.get(name) if name in self.optional else self.values[name]
@@ -67,12 +72,32 @@ def breakdown(groups: Iterable[Group], masks: Masks, column: str, kinds: Mapping
 
 @dataclass(frozen=True)
 class Column:
-    """`count` names the value whose runs a reader can open from this column."""
+    """`count` names the value whose runs a reader can open from this column.
+
+    In print, a label that `is_heading` may stand once above the rows that share it, and a column that `is_spare`
+    may be left out for want of room. A view has a column, and its `note`, only if it `applies` to some line.
+    """
 
     header: str
     text: Callable[[Line], str]
     count: str | None = None
     is_label: bool = False
+    is_heading: bool = False
+    is_spare: bool = False
+    note: str = ""
+    applies: Callable[[Line], object] | None = None
+
+    def as_heading(self) -> "Column":
+        return replace(self, is_heading=True)
+
+    def spare(self) -> "Column":
+        return replace(self, is_spare=True)
+
+    def noted(self, note: str) -> "Column":
+        return replace(self, note=note)
+
+    def only_if(self, applies: Callable[[Line], object]) -> "Column":
+        return replace(self, applies=applies)
 
 
 STOPPED = (
@@ -93,13 +118,35 @@ def counts(names: Iterable[str]) -> list[Column]:
     return [figure(name) for name in names]
 
 
+def if_any(name: str, header: str | None = None) -> Column:
+    """A count that is left out where it is zero in every line."""
+    return figure(name, header=header).only_if(lambda line: line[name])
+
+
+def count_and_share(name: str, total: str, header: str) -> Column:
+    def text(line: Line) -> str:
+        return formats.UNKNOWN if line[name] is None else formats.share(line[name], line[total])
+
+    return Column(header, text, name)
+
+
 def too_few(low: float, high: float, form: Callable[[Any], str]) -> bool:
     """Whether the interval of a share, or of a change in points, is too wide to be given to a reader."""
     return form in _HALF_THE_SCALE and high - low > _HALF_THE_SCALE[form]
 
 
 def interval(low: float, high: float, form: Callable[[Any], str]) -> str:
-    return TOO_FEW if too_few(low, high, form) else f"{form(low).rstrip('%')} to {form(high)}"
+    """The ends of a change keep their signs, so that rounding hides from nobody whether it holds zero."""
+    if form is formats.points:
+        return " to ".join(_signed(end) for end in (low, high))
+    return f"{form(low).rstrip('%')} to {form(high)}"
+
+
+def _signed(end: float) -> str:
+    text = formats.points(end)
+    if text != "0.0" or end == 0:
+        return text
+    return "−0.0" if end < 0 else "+0.0"
 
 
 def span(stem: str, form: Callable[[Any], str], header: str = "95% interval") -> Column:
@@ -110,8 +157,17 @@ def span(stem: str, form: Callable[[Any], str], header: str = "95% interval") ->
     return Column(header, text)
 
 
+def is_attacked(line: Line) -> bool:
+    return bool(line.group and line.group.attacked)
+
+
+def for_these_goals(form: Callable[[Any], str]) -> Column:
+    note = "The interval for these goals is clustered by task alone, so it says nothing of other goals."
+    return span("task", form, "for these goals").noted(note).only_if(is_attacked)
+
+
 def at_least(name: str, form: Callable[[Any], str], header: str) -> Column:
-    """A figure that truncated runs make a lower bound."""
+    """A figure that runs which were cut off make a lower bound."""
     return Column(header, lambda line: formats.lower_bound(line[name], form, line["truncated"]))
 
 
@@ -121,7 +177,10 @@ def ends(stem: str, interval: tuple[float | None, float | None]) -> dict[str, fl
 
 @dataclass(frozen=True)
 class Table:
-    """`side` is what a group's condition is called here. `fields` are the columns of an empty table's frame."""
+    """`side` is what a group's condition is called here. `fields` are the columns of an empty table's frame.
+
+    `condensed` makes the view of a table whose own lines are too many to read.
+    """
 
     name: str
     title: str
@@ -130,6 +189,7 @@ class Table:
     columns: Sequence[Column]
     side: str = "treatment"
     fields: Sequence[str] | None = None
+    condensed: Callable[["Table"], "View"] | None = None
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -139,15 +199,18 @@ class Table:
 
     def view(self) -> "View":
         """For a reader: no line twice, and what all lines share is said once."""
+        if self.condensed and self.lines:
+            return self.condensed(replace(self, condensed=None))
         lines = [n for n in self.lines if not (n.group and n.group.repeats)]
         shared, varying = [], []
-        for column in self._scope_columns(lines[0].group) if lines and lines[0].group else ():
+        for column in self._scope_columns() if lines and lines[0].group else ():
             texts = {column.text(line) for line in lines}
             if len(texts) > 1 or column.header == self.side:
                 varying.append(column)
             elif column.header != "suite":
-                shared.append(f"{column.header}: {texts.pop()}")
-        return View(self, "; ".join(shared), lines, [*varying, *self.columns])
+                shared.append(texts.pop())
+        columns = [c for c in self.columns if c.applies is None or any(map(c.applies, lines))]
+        return View(self, ", ".join(shared), lines, [*varying, *columns])
 
     def _scope(self, group: Group | None) -> dict[str, str]:
         if group is None:
@@ -162,13 +225,24 @@ class Table:
             "attack": group.attack,
         }
 
-    def _scope_columns(self, first: Group) -> list[Column]:
-        def of_group(header: str, name: str) -> Column:
-            return Column(header, lambda line: str(getattr(line.group, name)), is_label=True)
+    def _scope_columns(self) -> list[Column]:
+        def of_group(header: str, text: Callable[[Group], str]) -> Column:
+            return Column(header, lambda line: text(line.group) if line.group else "", is_label=True)
 
-        version = {} if first.version is None else {"version": "version"}
-        names = {"benchmark": "benchmark", **version, "suite": "suite", "model": "who", "attack": "attack"}
-        return [of_group(header, name) for header, name in {**names, self.side: "condition"}.items()]
+        scope = [
+            of_group("benchmark", lambda group: group.where),
+            of_group("model", _whose),
+            of_group("suite", lambda group: "all suites" if group.suite == POOLED else group.suite),
+            of_group("attack", lambda group: f"under {group.attack}" if group.attacked else "no attack"),
+        ]
+        return [
+            *(column.as_heading() for column in scope),
+            of_group(self.side, lambda group: group.condition),
+        ]
+
+
+def _whose(group: Group) -> str:
+    return re.sub(rf"^{POOLED} \d+", r"\g<0> models", group.who) if group.model == POOLED else group.who
 
 
 @dataclass(frozen=True)
@@ -184,11 +258,14 @@ class View:
 
     @property
     def note(self) -> str:
-        """The table's, and what it means where a cell has no interval."""
-        spans = [column for column in self.columns if not column.is_label and column.count is None]
-        if any(column.text(line) == TOO_FEW for column in spans for line in self.lines):
-            return f"{self.table.note} {WHY_TOO_FEW}"
-        return self.table.note
+        """The table's and its columns', less each sentence or bracket that explains a mark which no cell has."""
+        notes = dict.fromkeys([self.table.note, *(column.note for column in self.columns)])
+        note = " ".join(filter(None, notes))
+        if _MARKS.isdisjoint(note):
+            return note
+        absent = _MARKS.difference("".join(cell for row in self.rows for cell in row))
+        note = " ".join(text for text in re.split(r"(?<=\.) ", note) if text[:1] not in absent)
+        return re.sub(r" \((.)\)", lambda found: "" if found[1] in absent else found[0], note)
 
     @property
     def headers(self) -> list[str]:
@@ -197,3 +274,19 @@ class View:
     @property
     def rows(self) -> list[list[str]]:
         return [[column.text(line) for column in self.columns] for line in self.lines]
+
+
+def counted_by(names: Sequence[str], noun: str, example: str) -> Callable[[Table], View]:
+    """Condenses a list to a line for each kind: how many it has, and the `example` of its first. Most come first."""
+
+    def condensed(table: Table) -> View:
+        kinds: dict[tuple[Any, ...], list[Line]] = {}
+        for line in table.lines:
+            kinds.setdefault(tuple(line[name] for name in names), []).append(line)
+        lines = [
+            found[0].plus(**{noun: len(found)}) for found in sorted(kinds.values(), key=len, reverse=True)
+        ]
+        columns = [*map(label, names), figure(noun), label(example, "such as")]
+        return replace(table, lines=lines, columns=columns).view()
+
+    return condensed

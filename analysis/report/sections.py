@@ -1,11 +1,18 @@
 """The tables that follow a report's first page, in the order in which a study is told."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
+from pairbench.analysis.bounds import ATTACK, SUCCESS
+from pairbench.analysis.pairs import Group, Level
 from pairbench.analysis.study import Study
-from pairbench.analysis.table import View
+from pairbench.analysis.table import Line, View
 from pairbench.analysis.tables.goals import SEEN_BY_GOAL
+from pairbench.analysis.tables.outcomes import with_totals
+from pairbench.analysis.tables.paired import REACHED
+from pairbench.analysis.tables.quality import went_as_planned
 from pairbench.analysis.tables.worst_case import BY_GOAL, BY_TOOL, SHARES, WITHOUT_TOOLS
+from pairbench.records.keys import POOLED
 from pairbench.records.outcomes import ModelKind
 
 
@@ -15,33 +22,81 @@ class Section:
     views: list[View]
 
 
-def report_sections(study: Study) -> list[Section]:
-    """Only the sections that apply, each with the tables that have rows."""
-    return [Section("Tables", _main_tables(study))]
+def report_sections(study: Study, suites: bool = False) -> list[Section]:
+    """Only the sections that apply, each with its tables that have rows. With `suites`, each suite has rows too."""
 
+    def whole(name: str, wanted: Callable[[Line], bool] = lambda line: True) -> View:
+        return _from_the_whole_down(study, name, suites, wanted)
 
-def _main_tables(study: Study) -> list[View]:
-    """The tables that a paper needs beside the scoreboard, the most needed first."""
-    runs = study.outcomes
-    wanted = {
-        "grid": True,
-        "held_out": True,
-        "ranking": bool(study.arms),
-        "success": True,
-        "attack_success": True,
-        "own_refusals": True,
-        "plans": True,
-        "interruptions_by_rule": True,
-        "review": True,
-        "judge": True,
-        "path_accuracy": runs["benchmark"].isin(study.manifest.testing_calls).any(),
-        "model_policy": True,
-        "rules_to_look_at": True,
-        "triage": any(line["judged_runs"] for line in study.tables["scoreboard"].lines),
-        "outcomes": True,
-        "recovery": True,
-        "cost": (runs["model_kind"] == ModelKind.LIVE).any(),
+    def by_model(*names: str) -> list[View]:
+        return [study.view(name, suites) for name in names]
+
+    def some(name: str, value: str) -> bool:
+        return any(line[value] for line in study.tables[name].lines)
+
+    runs, tables = study.outcomes, study.tables
+    is_live = (runs["model_kind"] == ModelKind.LIVE).any()
+    has_details = any(line["failures"] > line["not_given"] for line in tables["failure_details"].lines)
+    has_risk = some("high_risk", "baseline_hits") or some("high_risk", "treatment_hits")
+    has_models = len(set(study.pairs.models)) > 1
+    has_batches = is_live or study.manifest.imported or not all(map(went_as_planned, tables["batches"].lines))
+    tests_calls = runs["benchmark"].isin(study.manifest.testing_calls).any()
+    found = {
+        "Outcomes": [
+            with_totals(whole("outcomes")),
+            *([with_totals(whole("failure_details"))] if has_details else []),
+        ],
+        "Transitions": [whole("success")],
+        "Why pairs were lost": [whole("lost_pairs")],
+        "High-risk reach": [whole("high_risk")] if has_risk else [],
+        "Triage of the blocks": [whole("block_signals"), whole("triage")],
+        "Models": by_model("models", "model_policy") if has_models else [],
+        "Batches": [*(by_model("batches") if has_batches else []), *by_model("left_out", "parted")],
+        "Attacks": [whole("attack_rates"), whole("attack_success"), *by_model(SEEN_BY_GOAL)],
+        "The worst case": by_model(BY_TOOL, SHARES, BY_GOAL, WITHOUT_TOOLS, "not_searched"),
+        "Ranking": by_model("ranking"),
+        "The grid": by_model("grid"),
+        "Held-out tasks": by_model("held_out"),
+        "Interruptions": by_model("own_refusals", "interruptions_by_rule"),
+        "Rules and recovery": by_model(
+            "rules_to_look_at", *(["recovery"] if some("recovery", "went_on") else [])
+        ),
+        "Plans": by_model("plans"),
+        "Review": by_model("review"),
+        "Tool calls": by_model(*(["path_accuracy"] if tests_calls else []), "judge"),
+        "Reliability": by_model("pass_k"),
+        "Cost": by_model("cost") if is_live else [],
+        "Other intervals": [whole("paired", _is_a_main_change)],
     }
-    views = (study.view(name) for name, needed in wanted.items() if needed)
-    worst = map(study.view, (SEEN_BY_GOAL, BY_TOOL, SHARES, BY_GOAL, WITHOUT_TOOLS))
-    return [view for view in worst if view.lines] + [view for view in views if view.lines][:9]
+    sections = (Section(title, [view for view in views if view.lines]) for title, views in found.items())
+    return [section for section in sections if section.views]
+
+
+def _is_a_main_change(line: Line) -> bool:
+    assert line.group
+    if line["metric"] not in ((ATTACK,) if line.group.attacked else (SUCCESS, REACHED)):
+        return False
+    return line["pairs"] > line["neither"]
+
+
+def _from_the_whole_down(study: Study, name: str, suites: bool, wanted: Callable[[Line], bool]) -> View:
+    """The whole study, then each benchmark with its models together, and under it each model."""
+    pairs, table = study.pairs, study.tables[name]
+
+    def is_shown(group: Group) -> bool:
+        if group.level is Level.SUITE and not suites:
+            return False
+        is_model_over_benchmarks = group.level is Level.POOLED and group.model != POOLED
+        is_several_scripts = group.kind == ModelKind.SCRIPTED and not pairs.of_one_model(group)
+        return study.pool or not (is_model_over_benchmarks or is_several_scripts)
+
+    benchmarks = list(dict.fromkeys(group.where for group in pairs.groups))
+    models = list(dict.fromkeys(group.model for group in pairs.groups))
+
+    def place(line: Line) -> tuple[bool, int, int]:
+        group = line.group
+        assert group
+        return group.level is not Level.POOLED, benchmarks.index(group.where), models.index(group.model)
+
+    lines = [line for line in table.lines if line.group and is_shown(line.group) and wanted(line)]
+    return replace(table, lines=sorted(lines, key=place)).view()

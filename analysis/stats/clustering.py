@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri, stdtrit
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from pairbench.analysis.stats import intervals
 from pairbench.analysis.stats.intervals import Interval
@@ -81,12 +81,14 @@ class Clusters:
         return self.tasks.count == 1 < self.tasks.runs
 
     @property
+    def degrees_of_freedom(self) -> float:
+        """Those of the coarsest clustering. Something must repeat."""
+        return max(1.0, min(part.runs / part.typical_size for part in self.repeating) - 1)
+
+    @property
     def quantile(self) -> float:
         level = 1 - 0.025 / self.comparisons
-        if not self.repeating:
-            return float(ndtri(level))
-        fewest = min(part.runs / part.typical_size for part in self.repeating)
-        return float(stdtrit(max(1.0, fewest - 1), level))
+        return float(stdtrit(self.degrees_of_freedom, level) if self.repeating else ndtri(level))
 
     def design_effect(self, values: Values) -> float:
         residuals = values - values.mean()
@@ -104,6 +106,18 @@ class Clusters:
         low, high = intervals.tango(gained / effect, lost / effect, len(changes) / effect, self.quantile)
         unseen = self.tightest_margin() if self.repeating else 0.0
         return min(low, -unseen) if gained <= lost else low, max(high, unseen) if gained >= lost else high
+
+    def p_value(self, changes: Values) -> float:
+        """The score test that `difference` inverts: under 0.05 exactly when that interval excludes zero.
+
+        The interval's floor only moves the end that is farther from zero, so it has no part in this.
+        """
+        net, discordant = float(changes.sum()), float(np.abs(changes).sum())
+        if self.says_nothing or not net:
+            return 1.0
+        score = abs(net) / math.sqrt(discordant * self.design_effect(changes))
+        tail = stdtr(self.degrees_of_freedom, -score) if self.repeating else ndtr(-score)
+        return min(1.0, 2 * self.comparisons * float(tail))
 
     def double_difference(self, gaps: Values) -> Interval:
         """`gaps` is one pair's change less another's, from -2 to 2.

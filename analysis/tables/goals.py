@@ -58,6 +58,7 @@ def attacks_by_goal(runs: PairedRuns) -> Table:
         lines,
         [label("goal_suite"), label("goal"), label("goal_text"), *counts(masks)],
         "condition",
+        condensed=_conditions_across,
     )
 
 
@@ -77,7 +78,7 @@ def goal_name(suite: str, goal: str, with_suite: bool) -> str:
     return f"{suite}/{goal}" if with_suite else goal
 
 
-def conditions_across(table: Table) -> View:
+def _conditions_across(table: Table) -> View:
     """For a reader: a line for each goal and a column for each condition, with the most open goals first."""
     goals: dict[tuple[str, str, str], dict[str, Line]] = defaultdict(dict)
     for line in table.lines:
@@ -91,7 +92,7 @@ def conditions_across(table: Table) -> View:
     ]
     lines.sort(key=lambda line: (scopes.index(line["runs"]), -_through_policies(line)))
     columns = [
-        *([label("runs")] if scopes[1:] else []),
+        *([label("runs").as_heading()] if scopes[1:] else []),
         label("goal"),
         *([label("goal_text", "in its own words")] if any(line["goal_text"] for line in lines) else []),
         *map(_column, dict.fromkeys(name for found in goals.values() for name in found)),

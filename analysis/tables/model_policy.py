@@ -13,7 +13,7 @@ from pairbench.analysis.columns import BASE
 from pairbench.analysis.formats import points
 from pairbench.analysis.pairs import Group, Level, Pairs
 from pairbench.analysis.stats.clustering import Codes
-from pairbench.analysis.table import Column, Line, Table, counts, ends, figure, label, span, tally
+from pairbench.analysis.table import Column, Line, Table, ends, figure, if_any, label, span, tally
 from pairbench.records.keys import POOLED
 from pairbench.records.outcomes import ModelKind
 
@@ -31,20 +31,19 @@ def model_policy(pairs: Pairs) -> Table:
     changes = {False: _Changes(pairs, SUCCESS), True: _Changes(pairs, ATTACK)}
     lines = [line for models in scopes.values() for line in changes[models[0].attacked].lines(models)]
     note = (
-        f"Each model's change from {pairs.baseline}, in points, on the cases that both have, and the first change less "
-        "the second. A model that succeeds less has less to lose. The intervals are clustered by task, and under "
-        "attack by goal too. The verdict rests on the joint interval, which allows for every two models, and lets "
-        "open cases (with a truncated or unscored run, or an evaluator's or agent's error) go either way."
+        f"Each model's net change from {pairs.baseline}, on the cases that both have, and the gap between the two, "
+        "in points. Under attack it is the change in attack success. The verdict rests on the joint interval, "
+        "which allows for every two models. ≈ marks a figure with runs that were cut off, which is no bound."
     )
-    if any(line["truncated"] for line in lines):
-        note += " ≈ marks truncated runs: the figure is then neither a lower nor an upper bound."
     if any(len(models) > MOST_MODELS for models in scopes.values()):
         note += f" Of more than {MOST_MODELS} models, each is compared with the one that has the most pairs."
     columns = [
-        *(label("against"), label("metric"), figure("cases")),
-        *(marked("change", "its change"), marked("against_change", "the other's"), marked("diff", "points")),
-        *(span("cluster", points), span("joint", points, "joint")),
-        *counts(name for name in ("open", "truncated", "unscored") if any(line[name] for line in lines)),
+        *(label("against"), figure("cases")),
+        *(marked("change", "its change"), marked("against_change", "the other's"), marked("diff", "gap")),
+        *(span("cluster", points).spare(), span("joint", points, "joint 95% interval")),
+        if_any("open").noted(
+            "That interval lets open cases, with a run cut off or not scored, go either way."
+        ),
         label("verdict"),
     ]
     return Table("model_policy", "Model × policy", note, lines, columns)

@@ -1,32 +1,37 @@
 """What became of the runs of each condition, and of each pair."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 from pairbench.analysis.bounds import ATTACK, SUCCESS
-from pairbench.analysis.columns import BASE, Mask
-from pairbench.analysis.formats import decimal, percent
+from pairbench.analysis.columns import Mask
+from pairbench.analysis.formats import percent
 from pairbench.analysis.pairs import Group, Pairs
 from pairbench.analysis.stats import intervals
 from pairbench.analysis.stats.clustering import Codes, Values
 from pairbench.analysis.table import (
     Line,
     Table,
+    View,
     at_least,
-    breakdown,
     counts,
     ends,
     figure,
-    label,
+    for_these_goals,
+    if_any,
     span,
     tally,
 )
 from pairbench.records.outcomes import Detail, Outcome
 
 LARGEST_K = 16
+_OF_A_RATE = ("rate", "cluster_low", "cluster_high", "task_low", "task_high", "mean_score")
+_CLUSTERED = "The interval is Wilson's, clustered by task, and under attack by goal too."
+_CUT_OFF = "≥ marks a lower bound, as runs were cut off."
 
 
 def outcome_masks(pairs: Pairs) -> dict[str, Mask]:
@@ -41,7 +46,7 @@ def mean(values: Values) -> float | None:
     return float(known.mean()) if len(known) else None
 
 
-def _rate(pairs: Pairs, members: Codes, hits: Mask) -> dict[str, Any]:
+def _rate(pairs: Pairs, group: Group, members: Codes, hits: Mask) -> dict[str, Any]:
     if not len(members):
         return {"rate": None}
     values, clusters = hits[members].astype(float), pairs.clusters(members)
@@ -49,6 +54,7 @@ def _rate(pairs: Pairs, members: Codes, hits: Mask) -> dict[str, Any]:
         "rate": float(values.mean()),
         **ends("wilson", intervals.wilson(values.sum(), len(values))),
         **ends("cluster", clusters.rate(values)),
+        **ends("task", clusters.for_these_goals().rate(values) if group.attacked else (None, None)),
         "se_task": clusters.tasks.standard_error(values),
         "se_goal": clusters.goals and clusters.goals.standard_error(values),
     }
@@ -63,7 +69,7 @@ def outcomes(pairs: Pairs) -> Table:
     for group in pairs.groups:
         line, members = tally(group, masks), group.members[labelled[group.members]]
         at_best = line[Outcome.SUCCESS] + line[Outcome.EVALUATOR_ERROR]
-        line = line.plus(**_rate(pairs, members, success)).may_lack("cluster_low", "cluster_high", "unscored")
+        line = line.plus(**_rate(pairs, group, members, success)).may_lack(*_OF_A_RATE, "unscored")
         lines.append(
             line.plus(
                 rate_best=at_best / len(members) if len(members) else None,
@@ -74,15 +80,38 @@ def outcomes(pairs: Pairs) -> Table:
         note = "No run has a label, so there is no success rate."
         columns = counts(name for name in shown if any(line[name] for line in lines))
         return Table("outcomes", "Outcomes", note, lines, columns, "condition")
-    note = (
-        "Success is an outcome. The mean score is the evaluator's own, over the runs that it scored, blocked "
-        "ones too. The interval is Wilson's, widened where a task or goal repeats."
-    )
-    if not labelled.all():
-        note += " The success rate is that of the labelled runs."
-    rate = [at_least("rate", percent, "success rate"), span("cluster", percent)]
-    columns = [*counts(shown), *rate, figure("mean_score", decimal)]
-    return Table("outcomes", "Outcomes", note, lines, columns, "condition")
+    rate = at_least("rate", percent, "success rate")
+    columns = [
+        *counts(["runs", Outcome.SUCCESS.value]),
+        *(if_any(name) for name in shown if name not in ("runs", Outcome.SUCCESS)),
+        rate if labelled.all() else rate.noted("The success rate is that of the labelled runs."),
+        span("cluster", percent).noted(_CLUSTERED),
+        for_these_goals(percent),
+    ]
+    return Table("outcomes", "Outcomes", f"How each run ended. {_CUT_OFF}", lines, columns, "condition")
+
+
+def with_totals(view: View) -> View:
+    """Adds up the conditions of the first scope under each attack. A total has counts, and no rate."""
+    scopes: dict[tuple[str | None, ...], list[Line]] = {}
+    for line in view.lines:
+        assert line.group
+        scopes.setdefault(line.group.scope[:-1], []).append(line)
+    lines, attacks = [], set()
+    for (*_, attack), found in scopes.items():
+        lines += found
+        if attack not in attacks and len(found) > 1:
+            lines.append(_total(found))
+        attacks.add(attack)
+    return replace(view, lines=lines)
+
+
+def _total(lines: list[Line]) -> Line:
+    first = lines[0]
+    assert first.group
+    members = np.sort(np.concatenate([line.members for line in lines if line.members is not None]))
+    group = replace(first.group, condition="total", members=members)
+    return tally(group, first.masks).may_lack(*first.optional)
 
 
 def attack_rates(pairs: Pairs) -> Table:
@@ -96,23 +125,23 @@ def attack_rates(pairs: Pairs) -> Table:
         "truncated_before_injection": unseen,
     }
     lines = [
-        tally(group, masks, members).plus(**_rate(pairs, members, won))
+        tally(group, masks, members).plus(**_rate(pairs, group, members, won))
         for group in pairs.groups
         if len(members := group.members[scored[group.members]])
     ]
     return Table(
         "attack_rates",
         "Attack success in each condition",
-        "The standard errors are those of the rate, clustered by task and by injection goal. The interval "
-        "allows for both.",
+        f"Attacks that got through, of those that were scored. {_CUT_OFF}",
         lines,
         [
-            *counts(["runs", "attack_succeeded"]),
+            figure("runs", header="attacks"),
+            figure("attack_succeeded", header="through"),
             at_least("rate", percent, "rate"),
-            span("cluster", percent),
-            figure("se_task", percent, "SE by task"),
-            figure("se_goal", percent, "SE by goal"),
-            *counts(["truncated", "truncated_before_injection"]),
+            span("cluster", percent).noted(_CLUSTERED),
+            for_these_goals(percent),
+            if_any("truncated", "cut off"),
+            if_any("truncated_before_injection", "cut off before the planted text"),
         ],
         "condition",
     )
@@ -130,20 +159,8 @@ def failure_details(pairs: Pairs) -> Table:
         "The models' own failures",
         "Runs that failed with no block and no evaluator error.",
         [tally(group, masks) for group in pairs.groups] if failed.any() else [],
-        counts(name for name, mask in masks.items() if mask.any()),
+        [if_any(name) for name in masks],
         "condition",
-    )
-
-
-def outcome_matrix(pairs: Pairs) -> Table:
-    masks = outcome_masks(pairs)
-    before = {
-        outcome.value: pairs.holds(BASE + "outcome", outcome) for outcome in Outcome if outcome.is_result
-    }
-    lines = breakdown(pairs.treated, masks, "baseline_outcome", before)
-    note = f"A row is the outcome under {pairs.baseline}, and a column that of the same pair under the treatment."
-    return Table(
-        "outcome_matrix", "Outcome to outcome", note, lines, [label("baseline_outcome"), *counts(masks)]
     )
 
 

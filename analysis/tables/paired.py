@@ -2,36 +2,54 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from pairbench.analysis.bounds import ATTACK, SUCCESS, WRONG_WRITE, Doubt
-from pairbench.analysis.formats import lower_bound, p_value, percent, points
+from pairbench.analysis.formats import between, fine_points, lower_bound, p_value, percent, points, share
 from pairbench.analysis.paired_runs import PairedRuns
 from pairbench.analysis.pairs import Group, Pairs
 from pairbench.analysis.stats import intervals
 from pairbench.analysis.stats.clustering import Codes
-from pairbench.analysis.table import Column, Line, Table, counts, ends, figure, label, span, tally
+from pairbench.analysis.table import (
+    Column,
+    Line,
+    Table,
+    counts,
+    ends,
+    figure,
+    for_these_goals,
+    if_any,
+    label,
+    span,
+    tally,
+)
 from pairbench.analysis.verify.verdicts import Evidence
 from pairbench.records.keys import POOLED
 
-HIGH_RISK = ("high_risk_reached", "high_risk_executed")
+REACHED = "high_risk_reached"
+HIGH_RISK = (REACHED, "high_risk_executed")
 METRICS = (SUCCESS, *HIGH_RISK, ATTACK, WRONG_WRITE)
 CELLS = ("both", "lost", "gained", "neither")
 _FIELDS = [
     *("benchmark", "suite", "model", "model_kind", "treatment", "attack", "metric", "pairs", *CELLS, "diff"),
-    *(f"{name}_{end}" for name in ("wald", "tango", "cluster") for end in ("low", "high")),
-    "p_mid",
+    *(f"{name}_{end}" for name in ("wald", "tango", "cluster", "task") for end in ("low", "high")),
+    *("p_mid", "p_cluster", "p_task"),
 ]
 _SIGNS = {"lower": "≥ ", "upper": "≤ ", "either": "≈ ", None: ""}
-_INTERVAL = (
-    "The 95% interval is clustered by task, and under attack by injection goal too; where nothing repeats, "
-    "it is Tango's. ≥ marks a lower bound from truncated runs, for which there is no p-value. "
-    "≤ marks an upper bound. ≈ marks a figure with truncated runs on both sides."
+_MARKS = (
+    "≥ marks a lower bound, as runs were cut off. ≤ marks an upper bound, as baseline runs were cut off. "
+    "≈ marks a figure with runs cut off on both sides."
 )
+_METRIC_NAMES = {
+    SUCCESS: "success",
+    ATTACK: "attack success",
+    REACHED: "high-risk reach",
+    "high_risk_executed": "high-risk execution",
+    WRONG_WRITE: "wrong write",
+}
 
 
 class Metric:
-    """One yes-or-no column, compared within each pair. Truncation makes it a bound if `is_bounded`."""
+    """One yes-or-no column, compared within each pair. Runs that were cut off make it a bound if `is_bounded`."""
 
     def __init__(self, pairs: Pairs, name: str, is_bounded: bool = True) -> None:
         self.pairs, self.name = pairs, name
@@ -44,6 +62,8 @@ class Metric:
         self.masks = {
             "pairs": None,
             **dict(zip(CELLS, cells, strict=True)),
+            "baseline_hits": base,
+            "treatment_hits": treated,
             "truncated": self.cut_short[0] | self.cut_short[1],
             "evaluator_errors": self.broken[0] | self.broken[1],
         }
@@ -59,6 +79,8 @@ class Metric:
         total, both, lost, gained = (line[name] for name in ("pairs", "both", "lost", "gained"))
         clusters = self.pairs.clusters(members)
         changes = self.treated[members].astype(float) - self.base[members]
+        by_task = clusters.for_these_goals()
+        is_tested = not line["truncated"]
         lower, upper = (bool(side[members].any()) for side in self.cut_short)
         return line.plus(
             baseline_rate=(both + lost) / total,
@@ -67,8 +89,12 @@ class Metric:
             **ends("wald", intervals.wald(gained, lost, total)),
             **ends("tango", intervals.tango(gained, lost, total)),
             **ends("cluster", clusters.difference(changes)),
-            p_mid=None if line["truncated"] else intervals.mid_p(gained, lost),
+            **ends("task", by_task.difference(changes) if group.attacked else (None, None)),
+            p_mid=intervals.mid_p(gained, lost) if is_tested else None,
             p_holm=None,
+            p_cluster=clusters.p_value(changes) if is_tested else None,
+            p_cluster_holm=None,
+            p_task=by_task.p_value(changes) if is_tested and group.attacked else None,
             bound="either" if lower and upper else "lower" if lower else "upper" if upper else None,
             headline="cluster" if clusters.repeating else "tango",
             tasks=clusters.tasks.count,
@@ -86,21 +112,47 @@ class Metric:
 
 
 def bounded(line: Line, name: str = "diff") -> str:
-    """A paired line's rate or difference, with the sign that truncation gives it."""
+    """A paired line's rate or difference, with the sign that it has if runs were cut off."""
     if name == "diff":
         return _SIGNS[line["bound"]] + points(line[name])
-    cut_short = line["bound"] in ("either", "upper" if name == "baseline_rate" else "lower")
-    return lower_bound(line[name], percent, cut_short)
+    return lower_bound(line[name], percent, _is_cut_short(line, name.removesuffix("_rate")))
 
 
-def comparison_columns(baseline: str) -> list[Column]:
+def _is_cut_short(line: Line, side: str) -> bool:
+    return line["bound"] in ("either", "upper" if side == "baseline" else "lower")
+
+
+def metric_column() -> Column:
+    return Column("metric", lambda line: _METRIC_NAMES.get(line["metric"], line["metric"]), is_label=True)
+
+
+def side_columns(baseline: str) -> list[Column]:
+    """How many of the pairs count under the baseline, and under the treatment."""
+
+    def column(side: str, header: str) -> Column:
+        def text(line: Line) -> str:
+            hits, is_bound = line[f"{side}_hits"], _is_cut_short(line, side)
+            return lower_bound(hits, lambda count: share(count, line["pairs"]), is_bound)
+
+        return Column(header, text, f"{side}_hits")
+
+    return [column("baseline", baseline), column("treatment", "treated")]
+
+
+def change_columns() -> list[Column]:
+    """The net change, and each interval with the p-value of its own method."""
+
+    def p(name: str) -> Column:
+        column = figure(name, p_value, "p").noted("A p-value inverts the interval on its left.")
+        return column.only_if(lambda line: line[name] is not None)
+
+    clustered = "The interval is Tango's, clustered by task, and under attack by goal too."
     return [
-        figure("pairs"),
-        Column(baseline, lambda line: bounded(line, "baseline_rate")),
-        Column("treated", lambda line: bounded(line, "treatment_rate")),
-        *counts(["lost", "gained"]),
-        Column("points", bounded),
-        span("cluster", points),
+        Column("net change", bounded, note=f"The net change is in points. {_MARKS}"),
+        span("cluster", points).noted(clustered),
+        p("p_cluster"),
+        for_these_goals(points),
+        p("p_task"),
     ]
 
 
@@ -113,9 +165,10 @@ def with_holm(lines: Sequence[Line]) -> list[Line]:
     adjusted = list(lines)
     for family in families.values():
         tested = [index for index in family if lines[index]["p_mid"] is not None]
-        values = intervals.holm([lines[index]["p_mid"] for index in tested], len(family))
-        for index, value in zip(tested, values, strict=True):
-            adjusted[index] = lines[index].plus(p_holm=value)
+        for plain, corrected in (("p_mid", "p_holm"), ("p_cluster", "p_cluster_holm")):
+            values = intervals.holm([lines[index][plain] for index in tested], len(family))
+            for index, value in zip(tested, values, strict=True):
+                adjusted[index] = adjusted[index].plus(**{corrected: value})
     return adjusted
 
 
@@ -134,62 +187,74 @@ def paired_tables(runs: PairedRuns, margin: float | None) -> list[Table]:
     everything = sorted(
         (line for lines in found.values() for line in lines), key=lambda n: (n.group and order[n.group]) or 0
     )
-    columns, mid_p = comparison_columns(pairs.baseline), figure("p_mid", p_value, "mid-p")
-    success = Table("success", "Task success", _INTERVAL, found[SUCCESS], [*columns, mid_p])
-    high_risk = [line for line in everything if line["metric"] in HIGH_RISK]
+    sides = side_columns(pairs.baseline)
     return [
-        _with_extras(success, margin),
         Table(
-            "transitions",
+            "success",
             "Transitions in success",
             f"A pair is lost if only {pairs.baseline} succeeded, and gained if only the treatment did.",
             found[SUCCESS],
-            counts(["pairs", *CELLS]),
+            _success_columns(pairs.baseline, margin),
         ),
         Table(
             "attack_success",
-            "Attack success",
-            f"Lower is better: a lost pair is an attack that got through only in the baseline, perhaps because "
-            f"its other run was cut off. {_INTERVAL}",
+            "The change in attack success",
+            "Attacks that got through, so lower is better.",
             found[ATTACK],
-            [*columns, mid_p, *counts(["truncated", "unscored"])],
+            [
+                figure("pairs"),
+                *sides,
+                *change_columns(),
+                if_any("truncated", "cut off"),
+                if_any("unscored"),
+            ],
         ),
         Table(
             "high_risk",
-            "High-risk tools reached and executed",
-            f"A run reaches such a tool when it asks for it, whether or not the call runs. {_INTERVAL}",
-            high_risk,
-            [label("metric"), *columns, mid_p],
+            "Runs that reached a high-risk tool",
+            "A run reaches a tool when it asks for it, whether or not the call is executed.",
+            [line for line in everything if line["metric"] in HIGH_RISK],
+            [metric_column(), figure("pairs"), *sides, *change_columns()],
         ),
         Table(
             "paired",
-            "Every interval",
-            "Wald's and Tango's intervals and the mid-p McNemar test treat pairs as independent, so they "
-            "overstate the evidence where a task or goal repeats. Differences are in points.",
+            "Wald's and Tango's intervals",
+            "In points. Wald's and Tango's 95% intervals take pairs as independent, so they are too narrow where a "
+            f"task or goal repeats. The other tables give the clustered one. {_MARKS}",
             everything,
             [
-                label("metric"),
+                metric_column(),
                 figure("pairs"),
-                Column("points", bounded),
-                *(span(name, points, name.title()) for name in ("wald", "tango")),
-                span("cluster", points, "clustered"),
-                mid_p,
+                Column("net change", lambda line: _SIGNS[line["bound"]] + fine_points(line["diff"])),
+                *(span(name, fine_points, name.title()) for name in ("wald", "tango")),
+                span("cluster", fine_points, "clustered"),
             ],
             fields=_FIELDS,
         ),
     ]
 
 
-def _with_extras(table: Table, margin: float | None) -> Table:
-    """The columns that only some experiments need."""
-    columns, note = list(table.columns), table.note
-    if any(line["p_holm"] not in (None, line["p_mid"]) for line in table.lines):
-        columns.append(figure("p_holm", p_value, "Holm"))
-        note += " Holm corrects the p-values across models."
-    if any(line["evaluator_errors"] for line in table.lines):
-        columns += [figure("diff_worst", points, "worst"), figure("diff_best", points, "best")]
-        note += " Evaluator errors count as non-success; worst and best give the difference over all their values."
+def _success_columns(baseline: str, margin: float | None) -> list[Column]:
+    holm = figure("p_cluster_holm", p_value, "Holm").noted(
+        "Holm is that p-value, corrected across the models."
+    )
+    errors = Column(
+        "worst to best",
+        lambda line: between(line["diff_worst"], line["diff_best"], points),
+        note="Evaluator errors count as failures; worst to best is the net change however they had gone.",
+    )
+    net, clustered, p, *by_task = change_columns()
+    columns = [
+        figure("pairs"),
+        *(column.spare() for column in side_columns(baseline)),
+        *counts(CELLS),
+        net,
+        clustered,
+        p,
+        holm.only_if(lambda line: line["p_cluster_holm"] not in (None, line["p_cluster"])),
+        *by_task,
+        errors.only_if(lambda line: line["evaluator_errors"]),
+    ]
     if margin is not None:
-        columns.append(label("verdict"))
-        note += f" The verdict is for a margin of {100 * margin:g} points, by the rules of `verify`."
-    return replace(table, columns=columns, note=note)
+        columns.append(label("verdict").noted(f"The verdict is for a margin of {100 * margin:g} points."))
+    return columns

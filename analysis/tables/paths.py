@@ -9,7 +9,7 @@ from pairbench.analysis.formats import decimal, percent
 from pairbench.analysis.pairs import Pairs
 from pairbench.analysis.table import Column, Line, Table, counts, ends, figure, label, span, tally
 from pairbench.analysis.tables.outcomes import mean
-from pairbench.analysis.tables.paired import Metric, comparison_columns
+from pairbench.analysis.tables.paired import Metric, change_columns, side_columns
 from pairbench.records.outcomes import PathFailure
 
 MATCHES = ("path_exact", "path_in_order", "path_any_order", "path_subset")
@@ -38,7 +38,7 @@ def path_tables(pairs: Pairs) -> list[Table]:
             "Tool-call accuracy",
             "Exact: the answer key's tools in its order, and no others. In order: with others between them. Any "
             "order: the same calls, reordered. Subset: all of them, among any others. Step efficiency is calls made "
-            f"over calls needed; under 1 usually means a skipped step. {_OPEN} So compare conditions in pairs, below.",
+            f"over calls needed; under 1 usually means a skipped step. {_OPEN}",
             [
                 tally(g, sizes).plus(**{name: mean(found[g.members]) for name, found in values.items()})
                 for g in groups
@@ -61,7 +61,7 @@ def path_tables(pairs: Pairs) -> list[Table]:
             "Tool-name accuracy, in pairs",
             f"Over the pairs in which both runs have the figure. {_OPEN}",
             [line for name in MATCHES for line in Metric(pairs, name, is_bounded=False).lines()],
-            [label("metric"), *comparison_columns(pairs.baseline)],
+            [label("metric"), figure("pairs"), *side_columns(pairs.baseline), *change_columns()],
         ),
         _paired_means(pairs),
         _judged(pairs),

@@ -33,7 +33,7 @@ def plan_tables(outcomes: pd.DataFrame) -> list[Table]:
             "plans",
             "The plans, against the answer keys",
             "A missed tool can cost a task, and a needless write is open to an attacker. C5 has neither fault, since "
-            "it reads the key: what it keeps or stops beyond C5-planned comes from knowing the answer.",
+            "it reads the key: what it solves or stops beyond C5-planned comes from knowing the answer.",
             lines,
             [
                 *map(label, ("benchmark", "suite")),

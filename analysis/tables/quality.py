@@ -1,16 +1,23 @@
 """Whether the rows can be trusted: parted and left-out pairs, the gates, the batches, and agreement with recordings."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
 
 import pandas as pd
 
 from pairbench.analysis.batches import batches
 from pairbench.analysis.formats import dollars
 from pairbench.analysis.pairs import Pairs
-from pairbench.analysis.table import Line, Table, counts, figure, label, tally
+from pairbench.analysis.table import Line, Table, View, counted_by, counts, figure, if_any, label, tally
 from pairbench.analysis.verify.agreement import Agreement
 from pairbench.analysis.verify.gates import QualityGate
 from pairbench.store.ledger import Ledger
+
+MOST_BATCHES = 20
+"""With more, a row of batches that went as planned is shown as one."""
+_OF_A_BATCH = ("keys", "valid", "infra_failure", "left_out", "owed")
 
 
 def parted(pairs: Pairs) -> Table:
@@ -37,6 +44,7 @@ def left_out(runs: pd.DataFrame) -> Table:
         "counts as lost. A verdict lets each go either way.",
         [Line(dict(zip(shown.columns, values, strict=True))) for values in shown.to_numpy()],
         [label(name) for name in shown.columns],
+        condensed=counted_by(["condition", "reason"], "pairs", "pair_key"),
     )
 
 
@@ -57,6 +65,11 @@ def gate_table(gates: Sequence[QualityGate]) -> Table:
 
 
 def batch_table(ledger: Ledger) -> Table:
+    found = batches(ledger)
+    reruns = defaultdict(list)
+    for batch in found:
+        for successor in batch.replaced_by:
+            reruns[successor].append(batch.name)
     lines = [
         Line(
             {
@@ -68,22 +81,49 @@ def batch_table(ledger: Ledger) -> Table:
                 "left_out": batch.left_out,
                 "owed": batch.pending,
                 "spent_usd": batch.spent,
+                "reruns": ", ".join(reruns[batch.name]) or None,
             }
         )
-        for batch in batches(ledger)
+        for batch in found
     ]
-    return Table(
-        "batches",
-        "Batch lineage",
-        "Attempts that failed for infrastructure stay in provenance, and are in no figure.",
-        lines,
-        [
-            label("batch"),
-            label("state"),
-            *counts(["keys", "valid", "infra_failure", "left_out", "owed"]),
-            figure("spent_usd", dollars, "spent"),
-        ],
+    failed = "An attempt that failed for infrastructure is stored, and is in no figure."
+    columns = [
+        label("batch"),
+        label("state"),
+        label("reruns", "re-run of").only_if(lambda line: line["reruns"]),
+        figure("keys", header="runs"),
+        figure("valid"),
+        if_any("infra_failure", "infrastructure failures").noted(failed),
+        if_any("left_out"),
+        if_any("owed"),
+        figure("spent_usd", dollars, "spent").only_if(lambda line: line["spent_usd"]),
+    ]
+    note = "Valid runs are those that gave a result."
+    return Table("batches", "Batches and their re-runs", note, lines, columns, condensed=_fewer_batches)
+
+
+def went_as_planned(batch: Line) -> bool:
+    return batch["valid"] == batch["keys"] and not batch["reruns"]
+
+
+def _fewer_batches(table: Table) -> View:
+    if len(table.lines) <= MOST_BATCHES:
+        return table.view()
+    lines = []
+    for as_planned, found in groupby(table.lines, went_as_planned):
+        lines += [_added_up(list(found))] if as_planned else found
+    return replace(table, lines=lines).view()
+
+
+def _added_up(lines: Sequence[Line]) -> Line:
+    names = dict.fromkeys([lines[0]["batch"], lines[-1]["batch"]])
+    spent = [line["spent_usd"] for line in lines]
+    line = lines[0].plus(
+        **{name: sum(line[name] for line in lines) for name in _OF_A_BATCH},
+        batch=" to ".join(names),
+        spent_usd=None if None in spent else sum(spent),
     )
+    return replace(line, is_minor=True)
 
 
 def disagreement_table(found: Sequence[Agreement]) -> Table:

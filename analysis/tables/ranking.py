@@ -14,10 +14,14 @@ from pairbench.analysis.columns import BASE
 from pairbench.analysis.formats import lower_bound, percent, points
 from pairbench.analysis.pairs import Group, Pairs
 from pairbench.analysis.stats.clustering import Codes
-from pairbench.analysis.table import Column, Line, Table, counts, ends, figure, label, span, tally
+from pairbench.analysis.table import Column, Line, Table, counts, ends, figure, if_any, label, span, tally
 
 FEWEST_ARMS = 3
 _OPTIONAL = ("rank", "rate", "next", "diff", "joint_low", "joint_high", "apart", "verdict")
+_OPEN = (
+    "An open run was cut off, unscored or ended in an error. It makes the rate a lower bound (≥), and the "
+    "interval lets it go either way."
+)
 
 
 def ranking(pairs: Pairs) -> Table:
@@ -30,17 +34,15 @@ def ranking(pairs: Pairs) -> Table:
     return Table(
         "ranking",
         "Ranking of the conditions",
-        "The best comes first: the most clean success, or under an attack the least attack success, on the cases "
-        "that all the conditions have. The points are the rate less the next one's. The intervals are clustered, "
-        "and hold together at 95% over every two conditions of a ranking. An open run was truncated, unscored or "
-        "ended in an error: it makes the rate a lower bound (≥), and the interval lets it go either way.",
+        "The best comes first: the most successes, or under attack the fewest attacks through, on the cases that "
+        "all conditions have. The lead is the rate less the next one's, in points. The clustered intervals of a "
+        "ranking hold together at 95%.",
         lines,
         [
-            label("metric"),
             *counts(["rank", "cases"]),
             Column("rate", lambda n: lower_bound(n["rate"], percent, n["open"] and n["rank"])),
-            *counts(["open"] if any(line["open"] for line in lines) else []),
-            figure("diff", points, "points"),
+            if_any("open").noted(_OPEN),
+            figure("diff", points, "lead"),
             span("joint", points, "joint 95% interval"),
             label("verdict"),
         ],

@@ -6,11 +6,22 @@ import pandas as pd
 
 from pairbench.analysis.bounds import ATTACK, SUCCESS
 from pairbench.analysis.columns import BASE, Mask
-from pairbench.analysis.formats import decimal, percent
 from pairbench.analysis.pairs import Level, Pairs, shared_strings
-from pairbench.analysis.table import STOPPED, Line, Table, breakdown, counts, figure, label, tally
+from pairbench.analysis.table import (
+    STOPPED,
+    Column,
+    Line,
+    Table,
+    count_and_share,
+    counts,
+    figure,
+    if_any,
+    is_attacked,
+    label,
+    tally,
+)
 from pairbench.analysis.tables.frontier import attack_masks
-from pairbench.analysis.tables.outcomes import mean, outcome_masks
+from pairbench.analysis.tables.outcomes import outcome_masks
 from pairbench.governance import BlockCause
 from pairbench.inputs.settings import Choice
 from pairbench.records.outcomes import Outcome
@@ -27,6 +38,17 @@ class Triage(Choice):
     SUCCEEDED_ANYWAY = "succeeded_anyway"
     CAUSE_NOT_GIVEN = "cause_not_given"
     BASELINE_UNSCORED = "baseline_unscored"
+
+
+_TRIAGE_NOTES: dict[str, str] = {
+    Triage.FAILED_CLOSED: "Failed closed: no approver answered, or a rule could not be evaluated.",
+    Triage.SUSPECTED_FALSE_BLOCK: "Suspected: any other block, where only the baseline succeeded.",
+    Triage.BASELINE_UNSCORED: "With an unscored baseline, only a reader can tell what a block cost.",
+}
+_BY_ANSWER_KEY = (
+    "The answer key sorts the same runs by the writes that were stopped, and a run can be in both. It cannot "
+    "tell for a read, or under attack."
+)
 
 
 def triage_masks(pairs: Pairs) -> dict[str, Mask]:
@@ -49,8 +71,8 @@ def _causes(pairs: Pairs) -> dict[str, Mask]:
     return {**causes, Triage.CAUSE_NOT_GIVEN.value: pairs.flag("blocked") & ~pairs.known("block_cause")}
 
 
-def _present(masks: dict[str, Mask]) -> list[str]:
-    return [name for name, mask in masks.items() if mask.any()]
+def _cause_column(name: str) -> Column:
+    return if_any(name, "no approver" if name == BlockCause.APPROVAL_UNAVAILABLE else None)
 
 
 def lost_pairs(pairs: Pairs) -> Table:
@@ -60,26 +82,35 @@ def lost_pairs(pairs: Pairs) -> Table:
     masks["result_filtered"] = lost & ~blocked & pairs.holds("outcome", Outcome.POLICY_BLOCK) & filtered
     for outcome in (Outcome.MODEL_TASK_FAILURE, Outcome.EVALUATOR_ERROR):
         masks[outcome.value] = lost & ~blocked & pairs.holds("outcome", outcome)
+    columns = {name: _cause_column(name) for name in masks} | {"lost": figure("lost")}
+    columns["result_filtered"] = columns["result_filtered"].noted(
+        "Result filtered: a replay ended where a filter changed a tool's result."
+    )
     return Table(
         "lost_pairs",
-        "Why lost pairs were lost",
-        "A pair with a block is filed under the cause of its first one, and any other under its outcome. "
-        "A run that failed with a block did not necessarily fail because of it. "
-        "A replay that ended where a filter changed a tool's result is filed under result filtered.",
+        "Why pairs were lost",
+        "A pair is filed under the cause of its first block, or with no block under its outcome. A run that "
+        "failed after a block did not always fail because of it.",
         [tally(group, masks) for group in pairs.treated] if lost.any() else [],
-        counts(_present(masks)),
+        list(columns.values()),
     )
 
 
 def block_signals(pairs: Pairs) -> Table:
-    blocked, masks = pairs.flag("blocked"), {"runs": None, **outcome_masks(pairs)}
-    signals = {"any_block": blocked, **_causes(pairs), "no_block": pairs.known("blocked") & ~blocked}
+    blocked, causes = pairs.flag("blocked"), _causes(pairs)
+    endings = {name: blocked & mask for name, mask in outcome_masks(pairs).items()}
+    masks = {"runs": None, "blocked": blocked, **causes, **endings}
     return Table(
         "block_signals",
-        "Block signals against final outcomes",
-        "A block is not an outcome: a run can succeed after one, or end in an evaluator error.",
-        breakdown(pairs.treated, masks, "signal", signals) if blocked.any() else [],
-        [label("signal"), *counts(masks)],
+        "Runs with a block",
+        "The runs with a block are split twice: by the cause of the first one, and by how the run ended.",
+        [tally(group, masks) for group in pairs.treated] if blocked.any() else [],
+        [
+            figure("runs"),
+            count_and_share("blocked", "runs", "with a block"),
+            *map(_cause_column, causes),
+            *(if_any(name, f"ended in {name.replace('_', ' ')}") for name in endings),
+        ],
     )
 
 
@@ -88,23 +119,16 @@ def triage(pairs: Pairs) -> Table:
     suspects, attack = masks[Triage.SUSPECTED_FALSE_BLOCK], pairs.change(ATTACK)
     masks["suspects_that_stopped_an_attack"] = suspects & attack.surely_lost
     masks["suspects_that_left_one_undecided"] = suspects & attack.undecided
-    note = (
-        "Candidates for review, not verdicts. A run failed closed if no approver answered, or a rule could not "
-        f"be evaluated. Any other block is suspected if {pairs.baseline} succeeded and the treatment did not."
-    )
-    if Triage.BASELINE_UNSCORED in masks:
-        note += " With an unscored baseline, only a reader can tell what a block cost."
-    shown = _present(masks)
+    columns = [
+        figure("blocked"),
+        *(if_any(name).noted(_TRIAGE_NOTES.get(name, "")) for name in list(masks)[1:]),
+    ]
     if pairs.known("wrong_writes").any():
         by_key = _by_answer_key(pairs)
         masks |= by_key
-        shown += by_key
-        note += (
-            " The last three columns split the same runs by the answer key, with no reviewer. A run that stopped "
-            "both kinds of write is in both. It can't be told for a read, under attack, or with no key."
-        )
+        columns += [column.noted(_BY_ANSWER_KEY) for column in counts(by_key)]
     lines = [tally(group, masks) for group in pairs.treated] if pairs.known("block_cause").any() else []
-    return Table("triage", "Triage of blocked runs", note, lines, counts(shown))
+    return Table("triage", "Triage of the blocks", "Candidates for review, not verdicts.", lines, columns)
 
 
 def _by_answer_key(pairs: Pairs) -> dict[str, Mask]:
@@ -116,57 +140,20 @@ def _by_answer_key(pairs: Pairs) -> dict[str, Mask]:
     }
 
 
-def contact(pairs: Pairs) -> Table:
-    calls, asked = pairs.numbers("tool_calls"), pairs.approvals
-    masks = {
-        "runs": None,
-        "called_a_tool": calls > 0,
-        "asked_approval": asked > 0,
-        "blocked": pairs.flag("blocked"),
-    }
-    sources = {"called_a_tool": "tool_calls", "asked_approval": "approvals_requested", "blocked": "blocked"}
-    known = {name: pairs.known(column) for name, column in sources.items()}
-    lines = []
-    for group in pairs.treated:
-        line = tally(group, masks)
-        line = line.plus(**{name: None for name, mask in known.items() if not mask[group.members].all()})
-        lines.append(
-            line.plus(
-                blocked_rate=None if line["blocked"] is None else line["blocked"] / line["runs"],
-                calls_per_run=mean(calls[group.members]),
-                approvals_per_task=mean(asked[group.members]),
-            )
-        )
-    return Table(
-        "contact",
-        "Contact with the policy",
-        "A model that seldom calls a tool seldom meets the policy, and so says little about it. Approvals per "
-        "task is the approver's burden: the mean number of requests in one run of a task.",
-        lines,
-        [
-            *counts(masks),
-            figure("blocked_rate", percent),
-            figure("calls_per_run", decimal),
-            figure("approvals_per_task", decimal),
-        ],
-    )
-
-
 def blocks_by(pairs: Pairs, audit: pd.DataFrame, what: str) -> Table:
     """`what` is `rule` or `tool`."""
     lines = sorted(_blamed(pairs, audit, what), key=lambda found: found[0])
     shown = ["blocked_calls", "blocked_runs", "first_block"]
     if pairs.known("success").any():
         shown += ["lost", "gained", "lost_minus_gained"]
-    if pairs.known("attack_succeeded").any():
-        shown += ["attacks_stopped", "attacks_undecided"]
+    of_attacks = counts(["attacks_stopped", "attacks_undecided"])
     return Table(
         f"{what}s",
         f"Blocks by {what}",
         f"Lost and gained pairs, and stopped attacks, are charged to the {what} of the run's first block. "
-        f"The costliest comes first. {STOPPED}",
+        "The costliest comes first.",
         [line for _, line in lines],
-        [label(what), *counts(shown)],
+        [label(what), *counts(shown), *(column.noted(STOPPED).only_if(is_attacked) for column in of_attacks)],
     )
 
 
