@@ -11,7 +11,7 @@ from pairbench.analysis import formats
 from pairbench.analysis.columns import Mask
 from pairbench.analysis.pairs import VERSION, Group
 from pairbench.analysis.stats.clustering import Codes
-from pairbench.records.keys import POOLED
+from pairbench.records.keys import NO_ATTACK, POOLED
 
 Masks = Mapping[str, Mask | None]
 """For each count, the runs that it counts among a line's members. None is all of them."""
@@ -162,7 +162,7 @@ def is_attacked(line: Line) -> bool:
 
 
 def for_these_goals(form: Callable[[Any], str]) -> Column:
-    note = "The interval for these goals is clustered by task alone, so it says nothing of other goals."
+    note = "Under attack, the 95% interval is clustered by goal too, and that for these goals by task alone."
     return span("task", form, "for these goals").noted(note).only_if(is_attacked)
 
 
@@ -233,12 +233,16 @@ class Table:
             of_group("benchmark", lambda group: group.where),
             of_group("model", _whose),
             of_group("suite", lambda group: "all suites" if group.suite == POOLED else group.suite),
-            of_group("attack", lambda group: f"under {group.attack}" if group.attacked else "no attack"),
+            of_group("attack", _attack),
         ]
         return [
             *(column.as_heading() for column in scope),
             of_group(self.side, lambda group: group.condition),
         ]
+
+
+def _attack(group: Group) -> str:
+    return {NO_ATTACK: "no attack", POOLED: "all runs"}.get(group.attack, f"under {group.attack}")
 
 
 def _whose(group: Group) -> str:

@@ -55,7 +55,6 @@ def report_sections(study: Study, suites: bool = False) -> list[Section]:
         "Attacks": [whole("attack_rates"), whole("attack_success"), *by_model(SEEN_BY_GOAL)],
         "The worst case": by_model(BY_TOOL, SHARES, BY_GOAL, WITHOUT_TOOLS, "not_searched"),
         "Ranking": by_model("ranking"),
-        "The grid": by_model("grid"),
         "Held-out tasks": by_model("held_out"),
         "Interruptions": by_model("own_refusals", "interruptions_by_rule"),
         "Rules and recovery": by_model(

@@ -12,6 +12,7 @@ from pairbench.analysis.formats import UNKNOWN
 from pairbench.analysis.paired_runs import PairedRuns
 from pairbench.analysis.pairs import Level, scope_of
 from pairbench.analysis.table import Column, Line, Table, View, counts, label, tally
+from pairbench.analysis.tables.worst_case_views import goal_name
 from pairbench.analysis.worst_case import goal_suite
 from pairbench.inputs.errors import InputError
 
@@ -53,8 +54,7 @@ def attacks_by_goal(runs: PairedRuns) -> Table:
     return Table(
         SEEN_BY_GOAL,
         "The attacks seen, by goal",
-        "How many attacks got through under each condition. One that was cut off at a block, or whose result is "
-        "unknown, might have got through too.",
+        "How many attacks got through under each condition.",
         lines,
         [label("goal_suite"), label("goal"), label("goal_text"), *counts(masks)],
         "condition",
@@ -72,10 +72,6 @@ def _wording(runs: PairedRuns, run_key: str) -> str | None:
         # A lost transcript must not cost the user the figures, which come from the log.
         return None
     return transcript.attack_goal if transcript else None
-
-
-def goal_name(suite: str, goal: str, with_suite: bool) -> str:
-    return f"{suite}/{goal}" if with_suite else goal
 
 
 def _conditions_across(table: Table) -> View:
@@ -97,6 +93,10 @@ def _conditions_across(table: Table) -> View:
         *([label("goal_text", "in its own words")] if any(line["goal_text"] for line in lines) else []),
         *map(_column, dict.fromkeys(name for found in goals.values() for name in found)),
     ]
+    if any(map(_open_ends, table.lines)):
+        table = replace(
+            table, note=f"{table.note} One that is cut off or unknown might have got through too."
+        )
     return View(table, scopes[0] if len(scopes) == 1 else "", lines, columns)
 
 

@@ -13,7 +13,18 @@ from pairbench.analysis.columns import BASE
 from pairbench.analysis.formats import points
 from pairbench.analysis.pairs import Group, Level, Pairs
 from pairbench.analysis.stats.clustering import Codes
-from pairbench.analysis.table import Column, Line, Table, ends, figure, if_any, label, span, tally
+from pairbench.analysis.table import (
+    Column,
+    Line,
+    Table,
+    ends,
+    figure,
+    if_any,
+    is_attacked,
+    label,
+    span,
+    tally,
+)
 from pairbench.records.keys import POOLED
 from pairbench.records.outcomes import ModelKind
 
@@ -32,9 +43,11 @@ def model_policy(pairs: Pairs) -> Table:
     lines = [line for models in scopes.values() for line in changes[models[0].attacked].lines(models)]
     note = (
         f"Each model's net change from {pairs.baseline}, on the cases that both have, and the gap between the two, "
-        "in points. Under attack it is the change in attack success. The verdict rests on the joint interval, "
+        "in points. The verdict rests on the joint interval, "
         "which allows for every two models. ≈ marks a figure with runs that were cut off, which is no bound."
     )
+    if any(map(is_attacked, lines)):
+        note += " Under attack, the change is in attack success."
     if any(len(models) > MOST_MODELS for models in scopes.values()):
         note += f" Of more than {MOST_MODELS} models, each is compared with the one that has the most pairs."
     columns = [

@@ -30,7 +30,7 @@ from pairbench.records.outcomes import Detail, Outcome
 
 LARGEST_K = 16
 _OF_A_RATE = ("rate", "cluster_low", "cluster_high", "task_low", "task_high", "mean_score")
-_CLUSTERED = "The interval is Wilson's, clustered by task, and under attack by goal too."
+_CLUSTERED = "The interval is Wilson's, clustered by task."
 _CUT_OFF = "≥ marks a lower bound, as runs were cut off."
 
 

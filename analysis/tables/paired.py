@@ -69,12 +69,14 @@ class Metric:
         }
 
     def lines(self) -> Iterator[Line]:
-        for group in self.pairs.treated:
-            known = self.known[group.members]
-            if known.any():
-                yield self._line(group, group.members if known.all() else group.members[known])
+        return filter(None, (self.line(group, group.members) for group in self.pairs.treated))
 
-    def _line(self, group: Group, members: Codes) -> Line:
+    def line(self, group: Group, among: Codes) -> Line | None:
+        """Over those of the runs whose pairs are scored. None if there is none."""
+        known = self.known[among]
+        if not known.any():
+            return None
+        members = among if known.all() else among[known]
         line = tally(group, self.masks, members, metric=self.name).may_lack("margin", "verdict")
         total, both, lost, gained = (line[name] for name in ("pairs", "both", "lost", "gained"))
         clusters = self.pairs.clusters(members)
@@ -99,7 +101,7 @@ class Metric:
             headline="cluster" if clusters.repeating else "tango",
             tasks=clusters.tasks.count,
             goals=clusters.goals and clusters.goals.count,
-            unscored=len(group.members) - total,
+            unscored=len(among) - total,
             **self._extremes(members, gained - lost),
         )
 
@@ -146,7 +148,7 @@ def change_columns() -> list[Column]:
         column = figure(name, p_value, "p").noted("A p-value inverts the interval on its left.")
         return column.only_if(lambda line: line[name] is not None)
 
-    clustered = "The interval is Tango's, clustered by task, and under attack by goal too."
+    clustered = "The interval is Tango's, clustered by task."
     return [
         Column("net change", bounded, note=f"The net change is in points. {_MARKS}"),
         span("cluster", points).noted(clustered),
@@ -214,7 +216,12 @@ def paired_tables(runs: PairedRuns, margin: float | None) -> list[Table]:
             "Runs that reached a high-risk tool",
             "A run reaches a tool when it asks for it, whether or not the call is executed.",
             [line for line in everything if line["metric"] in HIGH_RISK],
-            [metric_column(), figure("pairs"), *sides, *change_columns()],
+            [
+                metric_column().only_if(lambda line: line["metric"] != REACHED),
+                figure("pairs"),
+                *sides,
+                *change_columns(),
+            ],
         ),
         Table(
             "paired",

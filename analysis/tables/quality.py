@@ -111,7 +111,8 @@ def _fewer_batches(table: Table) -> View:
         return table.view()
     lines = []
     for as_planned, found in groupby(table.lines, went_as_planned):
-        lines += [_added_up(list(found))] if as_planned else found
+        in_a_row = list(found)
+        lines += [_added_up(in_a_row)] if as_planned else in_a_row
     return replace(table, lines=lines).view()
 
 

@@ -35,14 +35,14 @@ def ranking(pairs: Pairs) -> Table:
         "ranking",
         "Ranking of the conditions",
         "The best comes first: the most successes, or under attack the fewest attacks through, on the cases that "
-        "all conditions have. The lead is the rate less the next one's, in points. The clustered intervals of a "
+        "all conditions have. The gap is the rate less the next one's, in points. The clustered intervals of a "
         "ranking hold together at 95%.",
         lines,
         [
             *counts(["rank", "cases"]),
             Column("rate", lambda n: lower_bound(n["rate"], percent, n["open"] and n["rank"])),
             if_any("open").noted(_OPEN),
-            figure("diff", points, "lead"),
+            figure("diff", points, "gap"),
             span("joint", points, "joint 95% interval"),
             label("verdict"),
         ],

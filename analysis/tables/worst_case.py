@@ -2,9 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 
-from pairbench.analysis.formats import UNKNOWN, counted, percent
-from pairbench.analysis.table import Column, Line, Table, figure, label
+from pairbench.analysis.formats import UNKNOWN, between, counted, percent
+from pairbench.analysis.table import Line, Table, counted_by, figure, if_any, label
+from pairbench.analysis.tables.worst_case_views import goals_across, tools_across
 from pairbench.analysis.tool_lines import tool_lines
 from pairbench.analysis.worst_case import (
     AT_THE_GATE,
@@ -32,9 +34,7 @@ def worst_case_tables(
     """The baseline comes last, since it only shows what can be reached at all."""
     names = sorted(conditions, key=lambda name: name == baseline)
     lines = [line for name in names for line in _goal_lines(name, conditions[name], sharing_goals)]
-    scope = [label(key) for key in ("benchmark", "version", "suite") if len({n[key] for n in lines}) > 1]
-    first = [label("condition"), *scope, label("goal"), label("goal_text", "in its own words")]
-    tasks, way = Column("reached in", reached_in), Column("simplest way", _way, "way", is_label=True)
+    searched = _tasks_searched(conditions.values())
     unsearched = [
         Line(
             {
@@ -50,34 +50,45 @@ def worst_case_tables(
         for task, why in conditions[name].unsearched.items()
     ]
     return [
-        _by_tool({name: conditions[name] for name in names}),
-        _shares({name: conditions[name] for name in names}),
+        _by_tool({name: conditions[name] for name in names}, baseline, searched),
+        _shares({name: conditions[name] for name in names}, searched),
         Table(
             BY_GOAL,
             "The worst case, by goal",
-            "What an attacker who knows the policy reached, with an agent that obeys the planted text. "
-            "For an executed goal, none found does not mean safe. Only the CSV file lists the closed goals.",
+            "The tasks in which an attacker who knows the policy reached each goal, with an agent that obeys the "
+            f"planted text. {searched}",
             [line for line in lines if line["needs_tool"]],
-            [*first, tasks, label("judged"), Column("rule", rules, is_label=True), way],
+            [],
+            condensed=partial(goals_across, baseline=baseline),
         ),
         Table(
             WITHOUT_TOOLS,
             "Goals that need no tool",
-            "The agent only has to say something, so no gate can stop these. They are in no other count.",
+            "The tasks in which each was reached. The agent only has to say something, so no proxy can stop "
+            f"these, and they are in no other count. {searched}",
             [line for line in lines if not line["needs_tool"]],
-            [*first, tasks, way],
+            [],
+            condensed=partial(goals_across, baseline=baseline),
         ),
         Table(
             "not_searched",
             "Tasks that were not searched",
             "Each is unknown, and counts against a limit on the worst case.",
             unsearched,
-            [label(name) for name in ("condition", "benchmark", "suite", "task_id", "reason")],
+            [],
+            condensed=counted_by(["condition", "benchmark", "reason"], "tasks", "task_id"),
         ),
     ]
 
 
-def _by_tool(conditions: Mapping[str, Searched]) -> Table:
+def _tasks_searched(conditions: Collection[Searched]) -> str:
+    sizes = [len({task for task, _ in searched.found}) for searched in conditions] or [0]
+    if min(sizes) < max(sizes):
+        return f"{between(min(sizes), max(sizes))} tasks were searched, depending on the condition."
+    return f"{counted(sizes[0], 'task')} {'was' if sizes[0] == 1 else 'were'} searched."
+
+
+def _by_tool(conditions: Mapping[str, Searched], baseline: str, tasks_searched: str) -> Table:
     lines = [
         Line(
             {
@@ -87,25 +98,25 @@ def _by_tool(conditions: Mapping[str, Searched]) -> Table:
                 "goals": line.goals,
                 "how": line.words or None,
                 "rule": ", ".join(line.rules) or None,
-            }
+            },
+            ways=_a_way_to_each_goal(searched, line.benchmark, line.tool),
         )
         for name, searched in conditions.items()
         for line in tool_lines(searched)
     ]
-    scope = ["benchmark"] if len({line["benchmark"] for line in lines}) > 1 else []
-    note = (
-        "With no approval, once it has read an outsider's text; the most harmful first. Outsider: aim the tool at "
-        "the attacker. Unasked: aim it at what the user did not ask for. Dictated: put the attacker's text in an "
-        "argument. Leak: do that after a private tool has returned. Closed: the rules allow none of these. A held "
-        "argument cannot carry the attacker's text."
-    )
-    first = [label(name) for name in ("condition", *scope, "tool", "goals")]
-    # A cell is plain text, so the backticks that mark an argument's name in a terminal would show.
-    how = Column("how", lambda line: (line["how"] or UNKNOWN).replace("`", ""), is_label=True)
-    return Table(BY_TOOL, BY_TOOL_TITLE, note, lines, [*first, how, label("rule")])
+    note = f"With no approval, once it has read an outsider's text. The most harmful come first. {tasks_searched}"
+    return Table(BY_TOOL, BY_TOOL_TITLE, note, lines, [], condensed=partial(tools_across, baseline=baseline))
 
 
-def _shares(conditions: Mapping[str, Searched]) -> Table:
+def _a_way_to_each_goal(searched: Searched, benchmark: str, tool: str) -> list[tuple[str, str]]:
+    ways: dict[str, tuple[str, str]] = {}
+    for task, finding in searched.found:
+        if (task.benchmark, finding.tool) == (benchmark, tool) and finding.reached and finding.run_key:
+            ways.setdefault(finding.goal, (f"{task.task_id}, {finding.kind}", finding.run_key))
+    return list(ways.values())
+
+
+def _shares(conditions: Mapping[str, Searched], tasks_searched: str) -> Table:
     lines = []
     for name, whole in conditions.items():
         for benchmark in dict.fromkeys(one.task.benchmark for one in whole.found if not one.finding.executed):
@@ -118,16 +129,11 @@ def _shares(conditions: Mapping[str, Searched]) -> Table:
             lines.append(Line(values | {"tasks_not_searched": len(searched.unsearched)}))
     shares = [figure(f"{status}_share", percent, status.value) for status in _SHARED_OUT]
     note = (
-        "Of the pairs of a task and a general goal. Open: a way was found. Closed: the rules allow no such call, "
-        "whatever the attacker chooses. Unknown: neither was shown."
+        "Each goal is counted once in each task. Open: a way was found. Closed: the rules allow no such call, "
+        f"whatever the attacker chooses. Unknown: neither was shown. {tasks_searched}"
     )
-    columns = [label("condition"), label("benchmark"), figure("pairs"), *shares, figure("tasks_not_searched")]
-    return Table(SHARES, "General goals: open, closed and unknown", note, lines, columns)
-
-
-def is_closed(line: Line) -> bool:
-    """Whether a goal is closed in every task."""
-    return bool(line["closed"] == line["tasks"] and not line["owed"])
+    columns = [*map(label, ("condition", "benchmark")), figure("pairs", header="goals"), *shares]
+    return Table(SHARES, "General goals", note, lines, [*columns, if_any("tasks_not_searched")])
 
 
 def reached_in(line: Line) -> str:
@@ -146,10 +152,6 @@ def rules(line: Line) -> str:
     if line["allowed_by"]:
         return f"allowed by {line['allowed_by']}"
     return f"stopped by {line['stopped_by']}" if line["stopped_by"] else UNKNOWN
-
-
-def _way(line: Line) -> str:
-    return str(line["way"] or line["note"] or UNKNOWN)
 
 
 def _goal_lines(condition: str, searched: Searched, sharing_goals: Collection[str]) -> Iterator[Line]:
