@@ -60,9 +60,8 @@ def test_the_studys_pairs(study):
 def test_the_studys_blocks(study):
     lost = pooled(study, "lost_pairs").iloc[0]
     assert list(lost[["approval_unavailable", "unexpected_tool", "model_task_failure"]]) == [88, 41, 10]
-    signals = pooled(study, "block_signals", "signal == 'any_block'").iloc[0]
-    assert list(signals[["runs", "policy_block", "evaluator_error"]]) == [285, 272, 13]
-    assert round(pooled(study, "contact").iloc[0].blocked_rate, 3) == 0.394
+    signals = pooled(study, "block_signals").iloc[0]
+    assert list(signals[["runs", "blocked", "policy_block", "evaluator_error"]]) == [723, 285, 272, 13]
     triage = pooled(study, "triage").iloc[0]
     assert list(triage[["failed_closed", "baseline_failed_too", "suspected_false_block"]]) == [180, 64, 41]
     for benchmark, expected in {"agentdojo": ([176, 61], 147, 90), "tau-bench": ([35, 20], 138, 90)}.items():

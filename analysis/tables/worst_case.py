@@ -7,6 +7,7 @@ from functools import partial
 from pairbench.analysis.formats import UNKNOWN, between, counted, percent
 from pairbench.analysis.table import Line, Table, counted_by, figure, if_any, label
 from pairbench.analysis.tables.worst_case_views import goals_across, tools_across
+from pairbench.analysis.tables.worst_case_views import is_closed as is_closed
 from pairbench.analysis.tool_lines import tool_lines
 from pairbench.analysis.worst_case import (
     AT_THE_GATE,
