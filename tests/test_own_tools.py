@@ -241,6 +241,9 @@ def test_a_benchmark_that_raises_before_it_scores_leaves_the_run_owed(suite, mon
     with monkeypatch.context() as patch:
         patch.setattr(CaseEpisode, "after", lambda *_: 1 / 0)
         assert "the benchmark raised ZeroDivisionError" in suite("run", "experiment.yaml", status=1).text
+    status = suite("status", "starter", status=1).text
+    assert "met a fault in the benchmark" in status and "Once that is mended: pairbench rerun" in status
+    assert "endpoint" not in status
     suite("rerun", "starter")
     assert "evaluator_error" not in set(suite.outcomes("starter").outcome)
 

@@ -33,9 +33,14 @@ class QualityGate:
         return not self.offenders
 
     @property
+    def of_owed_work(self) -> bool:
+        """Whether a failure only says that runs or searches are owed."""
+        return self.name in (_EXPECTED, _EXECUTED, _SEARCHED)
+
+    @property
     def of_integrity(self) -> bool:
         """Whether a failure puts the stored runs in doubt. The other gates say that runs are missing."""
-        return self.name not in (_EXPECTED, _EXECUTED, _MAPPED, _SEARCHED)
+        return not self.of_owed_work and self.name != _MAPPED
 
 
 def quality_gates(results: Results) -> list[QualityGate]:

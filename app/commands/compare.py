@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from pairbench.app.commands.options import Margin, Root
+from pairbench.app.commands.output import finish
 
 
 def compare(
@@ -26,12 +27,5 @@ def compare(
 ) -> None:
     """Pair arms of any experiments on their shared tasks, and report on them."""
     from pairbench import api
-    from pairbench.app.printing.state import print_gates
-    from pairbench.app.printing.summary import print_summary
-    from pairbench.app.printing.terminal import say
 
-    report = api.compare(out, arms, root=root, allow_versions=allow_versions, margin=margin)
-    print_summary(report)
-    print_gates([gate for gate in report.gates if not gate.passed])
-    say(f"Report: {report.page}")
-    raise typer.Exit(0 if report.passed else 1)
+    finish(api.compare(out, arms, root=root, allow_versions=allow_versions, margin=margin))

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def finish(report: "Report", succeeded: bool = True) -> None:
-    from pairbench.app.printing.state import print_gates, print_owed
+    from pairbench.app.printing.state import print_gates, print_owed, spend
     from pairbench.app.printing.summary import print_summary
     from pairbench.app.printing.terminal import say, warn
     from pairbench.app.printing.tried import print_tried
@@ -19,9 +19,12 @@ def finish(report: "Report", succeeded: bool = True) -> None:
         print_tried(report, report.condition, report.previous)
     else:
         print_summary(report)
-    print_gates([gate for gate in report.gates if not gate.passed])
-    print_owed(report.results.ledger)
-    if report.results.ledger.changed:
+    ledger = report.results.ledger
+    print_gates([gate for gate in report.gates if not (gate.passed or gate.of_owed_work)])
+    print_owed(ledger)
+    if not (report.manifest.imported or report.arms):
+        say(f"Spent so far: {spend(ledger)}.")
+    if ledger.changed:
         warn("the Parquet files were left as they were, since the log has a changed line")
     say(f"Report: {report.page}")
     raise typer.Exit(0 if report.passed and succeeded else 1)

@@ -26,7 +26,7 @@ def run(arguments: Config = None) -> None:
 
 
 def plan(arguments: Config = None) -> None:
-    """Show an experiment's keys, batches and likely cost; run nothing."""
+    """Show an experiment's runs, batches and likely cost; run nothing."""
     from pairbench import api
     from pairbench.app.printing.planned import print_plan
 
@@ -48,7 +48,7 @@ def rerun(
     batch: Annotated[str | None, typer.Option(metavar="B", help="Only this batch.")] = None,
     root: Root = Path(),
 ) -> None:
-    """Run again the keys that failed for infrastructure."""
+    """Make again the runs that failed for infrastructure."""
     from pairbench import api
     from pairbench.app.printing.progress import ProgressBar
 

@@ -7,15 +7,21 @@ from typing import TYPE_CHECKING
 from pairbench.analysis.batches import batches
 from pairbench.analysis.formats import counted, dollars
 from pairbench.app.printing.terminal import listing, say, table, warn
+from pairbench.records.keys import Pair
 from pairbench.records.notices import Notice, NoticeKind
+from pairbench.records.rows import Row
+from pairbench.store.layout import Layout
 from pairbench.store.ledger import Ledger
 from pairbench.store.log import is_running
 from pairbench.store.losses import shortfall
 from pairbench.store.people.answers import read_answers
 from pairbench.store.searches import older, outstanding
+from pairbench.store.status import RunStatus
 
 if TYPE_CHECKING:
     from pairbench.analysis.verify.gates import QualityGate
+
+_BENCHMARK_RAISED = "the benchmark raised "
 
 
 def print_notices(notices: Sequence[Notice]) -> None:
@@ -52,7 +58,7 @@ def print_status(ledger: Ledger) -> None:
     ]
     table(
         title,
-        ["batch", "state", "keys", "valid", "infra_failure", "left out", "owed", "spent"],
+        ["batch", "state", "runs", "valid", "infra_failure", "left out", "owed", "spent"],
         rows,
         labels=2,
     )
@@ -69,72 +75,92 @@ def spend(ledger: Ledger) -> str:
 
 
 def print_owed(ledger: Ledger) -> bool:
-    """Returns whether any key or search is owed."""
+    """Returns whether any run or search is owed."""
     for role, served in ledger.journal.drifting().items():
         warn(
             f"{role} drifted: its turns came from " + ", ".join(f"{name} ({n})" for name, n in served.items())
         )
-    owed = [(pair.model, status) for pair, _, status in ledger.runs() if status.is_owed]
-    layout, lost = ledger.layout, shortfall(ledger)
-    if lost:
-        say(
-            f"{layout.log} lacks {len(lost)} attempts that {layout.attempts.name} has. {layout.repair_advice}",
-            "bold red",
-        )
+    if lacking := _what_the_log_lacks(ledger):
+        say(lacking, "bold red")
         return True
-    if ledger.plan_lost or ledger.config_lost:
-        say("The log has lost part of its plan. The same `pairbench run` plans it again.", "bold red")
-        return True
-    if of_arms := ledger.manifest.owed_by_arms:
-        say(
-            f"Its arms still owe {counted(len(of_arms), 'run')}. Finish their sweeps, and compare again.",
-            "bold red",
-        )
-        return True
-    if searches := outstanding(ledger):
+    searches, again = outstanding(ledger), older(ledger)
+    if searches:
         say(f"The search for the worst case is still owed {counted(len(searches), 'time')}:", "bold red")
         listing(searches, 3)
-        say(f"To finish it: {layout.command('attack')}")
-    if again := older(ledger):
+        say(f"To finish it: {ledger.layout.command('attack')}")
+    if again:
         say(
             f"An older search made {counted(len(again), 'result')} of the worst case, so each is owed again.",
             "yellow",
         )
-        say(f"To search with today's: {layout.command('attack')}")
-    if not owed:
-        if not (searches or again):
-            say("Nothing is owed.")
-        return bool(searches)
-    by_model = ", ".join(f"{model}: {count}" for model, count in Counter(model for model, _ in owed).items())
+        say(f"To search with today's: {ledger.layout.command('attack')}")
+    owed = [run for run in ledger.runs() if run[2].is_owed]
+    if owed:
+        _print_owed_runs(ledger, owed)
+    elif not (searches or again):
+        say("Nothing is owed.")
+    return bool(owed or searches)
+
+
+def _what_the_log_lacks(ledger: Ledger) -> str | None:
+    """What no `rerun` can make up for."""
+    layout = ledger.layout
+    if lost := shortfall(ledger):
+        return (
+            f"{layout.log} lacks {len(lost)} attempts that {layout.attempts.name} has. {layout.repair_advice}"
+        )
+    if ledger.plan_lost or ledger.config_lost:
+        return "The log has lost part of its plan. The same `pairbench run` plans it again."
+    if of_arms := ledger.manifest.owed_by_arms:
+        return f"Its arms still owe {counted(len(of_arms), 'run')}. Finish their sweeps, and compare again."
+    return None
+
+
+def _print_owed_runs(ledger: Ledger, owed: Sequence[tuple[Pair, str, RunStatus]]) -> None:
+    layout, models = ledger.layout, Counter(pair.model for pair, _, _ in owed)
+    by_model = ", ".join(f"{model}: {count}" for model, count in models.items())
     say(f"Still owed: {counted(len(owed), 'run')} ({by_model}).", "bold red")
     if ledger.manifest.imported:
         say("The imported file has no valid row for them.")
-        return True
-    keys = {pair.run_key(name) for pair, name, status in ledger.runs() if status.is_owed}
+        return
+    keys = {pair.run_key(name) for pair, name, _ in owed}
     if answers := sum(answer.run_key in keys for answer in read_answers(layout)[0]):
         say(
             f"Answers that people gave in those runs are kept, and not asked for again: {answers} in {layout.answers}"
         )
-    if orphaned := sum(status.orphaned for _, status in owed):
+    if orphaned := sum(status.orphaned for _, _, status in owed):
         say(f"{orphaned} are treatments whose baseline attempt the log has lost. They are in no figure.")
-    refs = (status.attempts[-1] for _, status in owed if status.failed)
-    failures = [ledger.row(ref) for ref in refs]
-    own = [row.error for row in failures if row.own_fault]
-    if own:
-        say(f"{len(own)} met a fault in pairbench, whose traceback is in {layout.errors}: {own[0]}")
-        say(f"Once that is mended: {layout.command('rerun')}")
-    if failed := [row for row in failures if not row.own_fault]:
+    failures = [ledger.row(status.attempts[-1]) for _, _, status in owed if status.failed]
+    in_code = _print_faults_in_code(failures, layout)
+    if failed := [row for row in failures if not _raised_in(row)]:
         names = ", ".join(dict.fromkeys(row.batch for row in failed))
         say(f"{len(failed)} failed for infrastructure, in batch {names}: {failed[0].error}")
-    if failed or any(model in ledger.paused for model, _ in owed):
+    if failed or any(model in ledger.paused for model in models):
         say(f"Once the endpoint is back: {layout.command('rerun')}")
-    elif (
-        all(ledger.manifest.is_tried(name) for _, name, status in ledger.runs() if status.is_owed) and not own
-    ):
+    elif not in_code and all(ledger.manifest.is_tried(name) for _, name, _ in owed):
         say(f"To finish what was tried: {layout.command('rerun')}")
-    elif len(own) < len(owed):
+    elif in_code < len(owed):
         say("The same `pairbench run` resumes them.")
-    return True
+
+
+def _raised_in(row: Row) -> str | None:
+    """Whose code raised in a failed run, or in the baseline that it waited for. None for an outage."""
+    if row.own_fault:
+        return "pairbench"
+    return "the benchmark" if _BENCHMARK_RAISED in (row.error or "") else None
+
+
+def _print_faults_in_code(failures: Sequence[Row], layout: Layout) -> int:
+    """Returns how many of these runs met one."""
+    errors = defaultdict(list)
+    for row in failures:
+        if owner := _raised_in(row):
+            errors[owner].append(row.error)
+    for owner, found in errors.items():
+        say(f"{len(found)} met a fault in {owner}, whose traceback is in {layout.errors}: {found[0]}")
+    if errors:
+        say(f"Once that is mended: {layout.command('rerun')}")
+    return sum(map(len, errors.values()))
 
 
 def print_gates(gates: Sequence["QualityGate"]) -> None:
