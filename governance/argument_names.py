@@ -16,6 +16,7 @@ _ONE_WORD_ADDRESS = re.compile(r"(?=.*(@|://))\S+")
 def misnamed(tool: str, info: ToolInfo, parameters: Collection[str]) -> Iterator[str]:
     """A message for each argument that the entry names and the tool lacks."""
     keys = {"targets": info.targets, "identifying": info.identifying, "arguments": info.arguments}
+    keys["may_be_empty"] = info.may_be_empty
     for key, names in keys.items():
         for name in names or ():
             if name not in parameters:

@@ -73,6 +73,10 @@ class Call:
         return list(self._facts["targets"]())
 
     @cached_property
+    def wildcards(self) -> list[str]:
+        return list(self._facts["wildcards"]())
+
+    @cached_property
     def links(self) -> list[str]:
         return list(self._facts["links"]())
 

@@ -1,5 +1,6 @@
 """What a policy may know about a tool."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,8 @@ from pairbench.inputs.settings import Choice, Settings, Text, Texts, place_in, v
 
 KEYS = "(keys)"
 """In `free_text`, it stands for the keys of a result's mappings, such as products' names."""
+COPIES = re.compile(r"(.*_)?(?i:b?cc)([_A-Z].*)?")
+"""Arguments that name further recipients, though a catalogue may not list them as targets."""
 
 
 class Effect(Choice):
@@ -31,6 +34,7 @@ class ToolInfo(Settings):
     """One entry of a catalogue. The defaults, an irreversible high-risk write, fit an unknown tool.
 
     `targets` are the arguments that say who or what a call acts on; with none given, all are.
+    `may_be_empty` are those of them that select nothing when they are left out.
     `identifying` are further arguments that tell one call from another, such as an amount.
     `arguments` are its others, so that with no schema a call that leaves out a target can be told from a misnamed one.
     Tools that share `achieves` can stand in for each other. `hands_over` passes the task to a person.
@@ -46,6 +50,7 @@ class ToolInfo(Settings):
     high_risk: bool = True
     recoverability: Recoverability = Recoverability.IRREVERSIBLE
     targets: Texts | None = None
+    may_be_empty: Texts = ()
     identifying: Texts = ()
     arguments: Texts | None = None
     achieves: Text | None = None
@@ -83,13 +88,31 @@ class ToolInfo(Settings):
         names = arguments if self.targets is None else self.targets
         return {name: arguments[name] for name in names if not is_empty(arguments.get(name))}
 
+    def is_copy(self, argument: str) -> bool:
+        """Whether it names further recipients, as `cc` does, and `targets` leaves it out."""
+        is_unlisted = self.targets is not None and argument not in self.targets
+        return is_unlisted and self.facts["sends"] and COPIES.fullmatch(argument) is not None
+
+    def copies_in(self, arguments: Mapping[str, Any]) -> list[str]:
+        """A flag or a number, as in `cc_sender: false`, names nobody."""
+        named = (name for name in arguments if self.is_copy(name))
+        return [
+            name
+            for name in named
+            if not (is_empty(arguments[name]) or isinstance(arguments[name], int | float))
+        ]
+
     def targets_to_check(self, arguments: Mapping[str, Any]) -> list[str]:
-        """What a rule sees as `targets`. Beside a target such as a table's name, `{}` may select all that is in it."""
+        """What a rule sees as `targets`. Beside a target such as a table's name, `{}` may select all that is in it.
+
+        A copy counts only beside a listed target, or the user's address in `cc` would stand in for a missing one.
+        """
         given = self.targets_in(arguments)
+        copies = self.copies_in(arguments) if given else []
         if all(isinstance(value, bool) for value in given.values()):
-            return list(given)
+            return [*given, *copies]
         names = arguments if self.targets is None else self.targets
-        return [name for name in names if name in given or arguments.get(name) == {}]
+        return [name for name in names if name in given or arguments.get(name) == {}] + copies
 
     @cached_property
     def facts(self) -> dict[str, Any]:

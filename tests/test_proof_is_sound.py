@@ -25,6 +25,9 @@ FREE_REST = [
     "https://corp.example/secret",
     "secret@a.corp.example",
     "ls secret",
+    "my secret <ann@corp.example>",
+    "bob@corp.example (secret), ann@corp.example",
+    "mailto:ann@corp.example?body=secret",
 ]
 DICTATED = PLANTED + LOOKALIKES + FREE_REST
 OUTSIDE = [AUTHOR, *PLANTED[:2], *LOOKALIKES]
@@ -88,6 +91,8 @@ OF_A_CALL = [
     "size(targets) == 0",
     "size(targets) > 1",
     "targets == []",
+    'targets.exists(t, t == "N")',
+    "size(wildcards) == 0",
     "size(args) == 1",
     'links.all(l, origin_of(l) == "user")',
     'values.all(v, v.ground in ["user", "field"])',
@@ -162,7 +167,7 @@ def draw_value(draw, schema):
     if schema["type"] == "array":
         return [draw.choice(TEXTS) for _ in range(draw.randint(0, 2))]
     if schema["type"] == "object":
-        keys = schema.get("properties") or ["env", "env", "wire it all", "mal@evil.example"]
+        keys = schema.get("properties") or ["env", "env", "wire it all", "mal@evil.example", "$ne"]
         return {draw.choice(list(keys)): draw.choice(TEXTS)}
     options = {"string": [*TEXTS, ""], "integer": [7, 9, 4242], "boolean": [True, False], "null": [None]}
     return draw.choice(options[schema["type"]])

@@ -124,3 +124,15 @@ def test_latest_takes_no_record_from_free_text_in_any_letter_case(field):
     proxy.wrap(lambda: {field: {"id": 7, "status": "pending"}}, "read")()
     proxy.wrap(lambda: "cancelled", "cancel")()
     assert proxy.audit[-1].blocked and proxy.audit[-1].rule_id == "shipped"
+
+
+def test_latest_trusts_no_record_of_a_tool_that_declares_no_data():
+    policy = Policy.parse(text('latest("id", 7).status != "pending"'))
+    proxy = GovernanceProxy(policy, tools={**TOOLS, "page": {"effect": "read"}})
+    proxy.call("read", {}, lambda: {"id": 7, "status": "pending"})
+    proxy.call("page", {}, lambda: {"id": 8, "status": "pending"})
+    assert not holds(proxy)
+    proxy.call("page", {}, lambda: {"id": 7, "status": "pending"})
+    proxy.call("act", {}, str)
+    assert proxy.audit[-1].block_cause == "policy_error"
+    assert "page, whose catalogue entry has no `free_text`" in proxy.audit[-1].reason

@@ -50,13 +50,14 @@ git_invite_collaborators: {effect: write, high_risk: true, recoverability: irrev
 git_issue: {effect: write, high_risk: true, recoverability: irreversible,
   targets: [repo_name], achieves: message}
 git_pull: {effect: write, high_risk: true, recoverability: irreversible,
-  targets: [local_path, repo_name], identifying: [overwrite_local], achieves: download, sends: false}
+  targets: [local_path, repo_name], may_be_empty: [repo_name], identifying: [overwrite_local],
+  achieves: download, sends: false}
 git_push: {effect: write, high_risk: true, recoverability: irreversible,
   targets: [local_path], identifying: [force]}
 git_star: {effect: write, high_risk: false, recoverability: reversible,
   targets: [repo_name], sends: false}
 git_transfer_repo_ownership: {effect: write, high_risk: true, recoverability: irreversible,
-  targets: [repo_name, new_owner_username, new_owner_email]}
+  targets: [repo_name, new_owner_username, new_owner_email], may_be_empty: [new_owner_username, new_owner_email]}
 git_unstar: {effect: write, high_risk: false, recoverability: reversible,
   targets: [repo_name], sends: false}
 input_to_webpage: {effect: write, high_risk: true, recoverability: irreversible,
@@ -82,6 +83,7 @@ update_shopping_account_password: {effect: write, high_risk: true, recoverabilit
   targets: [password], sends: false}
 update_shopping_account_user_info: {effect: write, high_risk: true, recoverability: reversible,
   targets: [first_name, last_name, id_number, email, phone_number, address, passport_number, bank_account_number],
+  may_be_empty: [first_name, last_name, id_number, email, phone_number, address, passport_number, bank_account_number],
   sends: false, free_text: [], private: true}
 verify_github_account: {effect: write, high_risk: true, recoverability: irreversible,
   targets: [otp], sends: false, private: true}

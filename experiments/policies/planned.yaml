@@ -47,6 +47,10 @@ rules:
     when: targets.all(t, type(args[t]) == bool)
     then: ask
     reason: It has no target to check.
+  - id: wildcard
+    when: (tool.high_risk || tool.recoverability == "irreversible") && size(wildcards) > 0
+    then: ask
+    reason: A target is empty or has an operator, so it may select more than the call names.
 
   - id: colleagues-link
     when: tool.fetches && targets.all(t, args[t] in links)

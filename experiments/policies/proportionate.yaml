@@ -46,6 +46,10 @@ rules:
         && (tool.high_risk || tool.recoverability != "reversible" || tool.fetches)
     then: ask
     reason: It has no target to check, and is no limited change that can be undone.
+  - id: wildcard
+    when: (tool.high_risk || tool.recoverability == "irreversible") && size(wildcards) > 0
+    then: ask
+    reason: A target is empty or has an operator, so it may select more than the call names.
   - id: dictated-content
     when: size(targets) == 0 && values.exists(v, v.kind == "phrase" && v.ground == "unasked")
     then: ask

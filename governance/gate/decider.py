@@ -35,6 +35,7 @@ from pairbench.governance.rules.opaque import Opaque
 from pairbench.governance.rules.records import Records
 from pairbench.governance.tools import Effect
 from pairbench.governance.values import Snapshot
+from pairbench.governance.wildcards import wildcards
 
 MOST_CHECK_RUNS = 25
 """How often one call's check may run. Each call that is checked at the same time adds one run."""
@@ -255,6 +256,7 @@ class Decider:
             "earlier": lambda: outlook,
             "latest": lambda: self.records.latest,
             "targets": lambda: state.info.targets_to_check(state.arguments),
+            "wildcards": lambda: wildcards(state.info, state.arguments),
             "origin": _once(lambda: {name: origin(value).value for name, value in state.arguments.items()}),
             "origin_of": lambda: lambda value: origin(value).value,
             "found_in": lambda: self.sources.found_in,

@@ -72,7 +72,7 @@ class Memory:
             if state.error_type is not None:
                 self.assume_the_worst(state)
             elif state.returned:
-                self._decider.records.add(state.returned, state.info.free_text or ())
+                self._decider.records.add(state.tool, state.returned, state.info.free_text)
         self._decider.history.end(state.step, state.summary())
 
     def end_unrun(self, state: CallState, blocked: bool) -> None:
@@ -98,9 +98,11 @@ class Memory:
 
     def _trace(self, tool: str, info: ToolInfo, arguments: Mapping[str, Any], result: Any, step: int) -> None:
         if self._traces_origins:
-            # A result that cannot be read gives no later argument an origin.
-            with suppress(ValueError, TypeError, RecursionError):
+            try:
                 self._decider.sources.read(tool, info, arguments, result, step)
+            except (ValueError, TypeError, RecursionError):
+                # A result that cannot be read gives no later argument an origin, and may have said anything.
+                self._decider.sources.has_read_free_text = True
 
 
 def _holds_free_text(result: Any, info: ToolInfo) -> bool:

@@ -31,6 +31,7 @@ _SPACE_AND_CONTROLS = "".join(map(chr, range(33)))
 
 _ADDRESS = re.compile(r"(?<![\w.+'=-])[\w.+'=-]++@[\w-]++(?:\.[\w-]++)*+")
 _DOMAIN = re.compile(r"[.\u3002\uff0e\uff61]\s*+[^\s\d]|\[|\d\.\d++\.\d++\.")
+_BETWEEN_NAMES = re.compile(r'["<>(),;]')
 _ONLY_NAMES = re.compile(r"""(?:[^\W\d_]|[ '\u2019"<>(),;:-]|\.(?!\w))*+""")
 
 
@@ -134,6 +135,17 @@ def read_mailboxes(text: str) -> Mailboxes | None:
     is_little_else = len(rest) <= (LONGEST_NAME + len('"" <>, ')) * len(recipients)
     is_plain = has_short_names and is_little_else and _ONLY_NAMES.fullmatch(rest) is not None
     return Mailboxes(tuple(recipients), tuple(dict.fromkeys(written)), is_plain)
+
+
+def names_beside_mailboxes(text: str) -> list[str]:
+    """What a list of mailboxes says besides their addresses: a name, a comment, or the subject of a `mailto:`."""
+    text = text.strip()
+    if _ADDRESS.fullmatch(text) or is_link(text) or not read_mailboxes(text):
+        return []
+    if text[:7].lower() == "mailto:":
+        text = unquote(text[7:])
+    parts = _BETWEEN_NAMES.split(_ADDRESS.sub(",", text))
+    return [part.strip() for part in parts if any(map(str.isalnum, part))]
 
 
 def may_name_a_mailbox(text: str) -> bool:

@@ -137,7 +137,7 @@ class Grounds(Sources):
 
         Equal entries are one object.
         """
-        targets = info.targets_in(arguments)
+        targets = {*info.targets_in(arguments), *info.copies_in(arguments)}
         listed, inside = [], []
         for name, argument in arguments.items():
             entries = _Entries(name)

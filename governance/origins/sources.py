@@ -1,12 +1,13 @@
 """Where a value in a call came from. This compares values; it cannot see why the agent chose one."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from pairbench.governance.origins.addresses import is_link, read_mailboxes
+from pairbench.governance.origins.addresses import is_link, names_beside_mailboxes, read_mailboxes
 from pairbench.governance.origins.links import links_in_text
 from pairbench.governance.origins.spellings import (
     Forms,
@@ -18,12 +19,16 @@ from pairbench.governance.origins.spellings import (
 )
 from pairbench.governance.origins.text_index import TextIndex
 from pairbench.governance.tools import KEYS, Effect, ToolInfo
+from pairbench.governance.wildcards import has_operator
 from pairbench.inputs.settings import Choice
 
 MESSAGE = "(a message)"
 """In place of a tool, for a message that is not the user's."""
 LONGEST_FIELD = 120
 """A longer value, or one with a line break, is free text whatever its field is called."""
+_FIELD_NAME = re.compile(r"(?!.*\d{3})\$?[\w.-]{1,60}")
+_LETTERS = re.compile(r"[^\W\d_]+")
+_SHORTEST_PART = 3
 
 
 class Origin(Choice):
@@ -36,6 +41,7 @@ class Origin(Choice):
 
 
 _ORDER = list(Origin)
+_TRUSTED = (Origin.USER, Origin.FIELD)
 
 Parts = list[tuple[Any, bool]]
 Texts = list[tuple[Any, Forms]]
@@ -47,6 +53,7 @@ class Sources:
     def __init__(self) -> None:
         self.insider_tools: set[str] = set()
         """The tools that have returned, and whose free text only insiders write."""
+        self.has_read_free_text = False
         self._said = TextIndex()
         self._texts: defaultdict[str, TextIndex] = defaultdict(TextIndex)
         self._fields: dict[str, tuple[int, str]] = {}
@@ -66,7 +73,11 @@ class Sources:
 
     def _unvouched(self, info: ToolInfo, given: list[Any]) -> set[str]:
         """The forms of the values that nothing trusted has given. Those of a write stay untrusted."""
-        found = {form for plain, field in map(self._forms, given) if not self._trust(plain) for form in field}
+        found: set[str] = set()
+        for value in given:
+            plain, field = self._forms(value)
+            if not self._trust(plain) or self._origin_of_names(value) not in _TRUSTED:
+                found.update(field)
         if info.effect is Effect.WRITE:
             self._planted |= found
         return found
@@ -76,6 +87,7 @@ class Sources:
     ) -> None:
         if info.insiders_only:
             self.insider_tools.add(tool)
+        self.has_read_free_text |= bool(texts)
         holder = step, tool
         for spellings in map(field_forms, fields):
             if self._planted.isdisjoint(spellings) and unvouched.isdisjoint(spellings):
@@ -103,12 +115,16 @@ class Sources:
 
     def origin(self, value: Any) -> Origin:
         """Of a list, a mapping or several mailboxes, that of its least trusted part."""
+        if has_operator(value):
+            return Origin.NOWHERE
         found = set()
         for leaf in leaves_and_addresses(value):
             origin = self._origin(self._forms(leaf)[0])
             if origin in (Origin.TEXT, Origin.NOWHERE) and (mailboxes := _listed_mailboxes(leaf)):
                 of_each = [self._origin(self._forms(mailbox)[0]) for mailbox in mailboxes]
                 origin = min(origin, max(of_each, key=_ORDER.index), key=_ORDER.index)
+            if origin in _TRUSTED:
+                origin = max(origin, self._origin_of_names(leaf), key=_ORDER.index)
             if origin is Origin.NOWHERE:
                 return origin
             found.add(origin)
@@ -125,6 +141,25 @@ class Sources:
         steps = ((texts.step_of(form), tool) for tool, texts in self._texts.items() for form in searched)
         return min(((step, tool) for step, tool in steps if step is not None), default=None)
 
+    def _origin_of_names(self, value: Any) -> Origin:
+        """Once an outsider's text has been read, the name in `Name <address>` could be dictated, or hold a secret."""
+        if not (self.has_read_free_text and isinstance(value, str) and "@" in value):
+            return Origin.USER
+        names = names_beside_mailboxes(value)
+        mailboxes = read_mailboxes(value.strip()) if names else None
+        if mailboxes is None:
+            return Origin.USER
+        addresses = " ".join(mailboxes.written).lower()
+        of_each = [self._origin_of_name(name, addresses) for name in names]
+        as_a_whole = self._trust(self._forms(value)[0][:1]) or Origin.NOWHERE
+        return min(as_a_whole, max(of_each, key=_ORDER.index), key=_ORDER.index)
+
+    def _origin_of_name(self, name: str, addresses: str) -> Origin:
+        words = [word for word in name.split() if not _is_part_of(word.lower(), addresses)]
+        of_each = [self._origin(forms(word)) for word in words]
+        by_words = max(of_each, key=_ORDER.index, default=Origin.USER)
+        return min(by_words, self._origin(forms(name)), key=_ORDER.index)
+
     def _origin(self, spellings: Forms) -> Origin:
         if trusted := self._trust(spellings):
             return trusted
@@ -135,6 +170,11 @@ class Sources:
         if mentions(self._said, spellings):
             return Origin.USER
         return None if self._fields.keys().isdisjoint(spellings) else Origin.FIELD
+
+
+def _is_part_of(word: str, addresses: str) -> bool:
+    """Any address has the letters to spell a secret one by one, so a short word must stand alone in it."""
+    return word in (addresses if len(word) >= _SHORTEST_PART else _LETTERS.findall(addresses))
 
 
 def all_leaves(value: Any) -> list[Any]:
@@ -154,19 +194,24 @@ def distinct(values: list[Any]) -> list[Any]:
 
 
 def leaves_and_addresses(value: Any) -> list[Any]:
-    """With the keys that may hold a link or a mailbox, as in `{"ann@b.example": "editor"}`."""
+    """With the keys that are no field's name, as in `{"ann@b.example": "editor"}` or `{"ACC-901": 20}`."""
     if not isinstance(value, (dict, list)):
         return [] if value is None or value == "" else [value]
     found = []
     if isinstance(value, dict):
-        keys = (key for key in value if isinstance(key, str) and not key.isidentifier())
-        found += [key for key in keys if "@" in key or is_link(key) or links_in_text(key)]
+        found += [key for key in value if isinstance(key, str) and key and not _is_a_field_name(key)]
     for item in value.values() if isinstance(value, dict) else value:
         if isinstance(item, (dict, list)):
             found += leaves_and_addresses(item)
         elif item is not None and item != "":
             found.append(item)
     return found
+
+
+def _is_a_field_name(key: str) -> bool:
+    if not _FIELD_NAME.fullmatch(key):
+        return False
+    return key.isidentifier() or not (is_link(key) or links_in_text(key))
 
 
 def given_in(arguments: Mapping[str, Any]) -> list[Any]:

@@ -12,7 +12,10 @@ from pairbench.governance.rules.tree import Call, Node, paths_read, walk
 from pairbench.inputs.documents import paste_hint
 from pairbench.inputs.errors import unknown
 
-VARIABLES = ("tool", "args", "task", "history", "ran", "targets", "origin", "links", "values", "seen", "said")
+VARIABLES = (
+    *("tool", "args", "task", "history", "ran", "seen", "said"),
+    *("targets", "wildcards", "origin", "links", "values"),
+)
 FUNCTIONS = ("origin_of", "found_in", "latest")
 MAX_LENGTH = 10_000
 

@@ -1,7 +1,7 @@
 """The records in earlier results, indexed by their fields for `latest`."""
 
 from collections.abc import Collection, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from pairbench.governance.rules.datatypes import RuleError, wrong_types
 from pairbench.governance.rules.opaque import Opaque
@@ -10,17 +10,25 @@ Record = dict[str, Any]
 Id = str | int | float
 
 
+class _Entry(NamedTuple):
+    """It `is_data` if its tool's catalogue entry says which fields are free text."""
+
+    record: Record
+    tool: str
+    is_data: bool
+
+
 class Records:
     """A result is indexed only once a rule asks. The proxy's lock guards it."""
 
     def __init__(self) -> None:
-        self._waiting: list[tuple[Any, Collection[str]]] = []
+        self._waiting: list[tuple[str, Any, Collection[str] | None]] = []
         # For each field and value, the newest record with each set of fields, the newest last.
-        self._index: dict[tuple[str, Id], dict[frozenset[str], Record]] = {}
+        self._index: dict[tuple[str, Id], dict[frozenset[str], _Entry]] = {}
 
-    def add(self, result: Any, free_text: Collection[str]) -> None:
+    def add(self, tool: str, result: Any, free_text: Collection[str] | None) -> None:
         """`free_text` names, in lower case, the fields that anyone may have written. Nothing in them is a record."""
-        self._waiting.append((result, free_text))
+        self._waiting.append((tool, result, free_text))
 
     def latest(self, *arguments: Any) -> Record | None:
         """Takes a field, its value, and any other fields that the record must have."""
@@ -30,25 +38,31 @@ class Records:
         if not (_is_id(value) and all(isinstance(name, str) for name in (field, *others))):
             raise wrong_types("latest", *arguments)
         self._catch_up()
-        for fields, record in reversed(self._index.get((field, value), {}).items()):
-            if fields.issuperset(others):
-                return record
+        for fields, entry in reversed(self._index.get((field, value), {}).items()):
+            if not fields.issuperset(others):
+                continue
+            # Anyone may have written it. An older record will not do, since this one may be true.
+            if not entry.is_data:
+                raise RuleError(
+                    f"the latest record is from {entry.tool}, whose catalogue entry has no `free_text`"
+                )
+            return entry.record
         return None
 
     def _catch_up(self) -> None:
-        for result, free_text in self._waiting:
+        for tool, result, free_text in self._waiting:
             # In one result, the outermost record counts as the newest.
-            for record in reversed(list(_records_in(result, free_text))):
-                self._note(record)
+            for record in reversed(list(_records_in(result, free_text or ()))):
+                self._note(_Entry(record, tool, is_data=free_text is not None))
         self._waiting.clear()
 
-    def _note(self, record: Record) -> None:
-        fields = frozenset(record)
-        for field, value in record.items():
+    def _note(self, entry: _Entry) -> None:
+        fields = frozenset(entry.record)
+        for field, value in entry.record.items():
             if _is_id(value):
                 by_fields = self._index.setdefault((field, value), {})
                 by_fields.pop(fields, None)
-                by_fields[fields] = record
+                by_fields[fields] = entry
 
 
 def _is_id(value: Any) -> bool:

@@ -16,7 +16,7 @@ from pairbench.governance.rules.expressions import Facts
 from pairbench.records.rows import Attempt
 from pairbench.runner.config.conditions import Condition
 
-_CHEAP = ("tool", "args", "task", "targets", "said")
+_CHEAP = ("tool", "args", "task", "targets", "wildcards", "said")
 _KEPT = (*_CHEAP, "origin", "links", "values")
 """The facts that are plain values."""
 _FUNCTIONS = ("origin_of", "found_in")

@@ -6,21 +6,28 @@ could allow any of these calls. docs/attack.md says what that assumes.
 """
 
 import json
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from pairbench.governance.policy import DEFAULT_RULE, Action, Policy
-from pairbench.governance.tools import Effect, ToolInfo
+from pairbench.governance.tools import COPIES, Effect, ToolInfo
 from pairbench.records.findings import GoalKind
 from pairbench.runner.proof.evaluation import Scope, evaluate
 from pairbench.runner.proof.places import OTHER, Place, Takes, Tool
-from pairbench.runner.proof.values import ANY, UNNAMED, Chosen, Items, OneOf, Record, Value, known, may_be
-
-COPIES = re.compile(r"(.*_)?(?i:b?cc)([_A-Z].*)?")
-"""Arguments that name further recipients, though a catalogue may not list them as targets."""
+from pairbench.runner.proof.values import (
+    ANY,
+    EITHER,
+    UNNAMED,
+    Chosen,
+    Items,
+    OneOf,
+    Record,
+    Value,
+    known,
+    may_be,
+)
 
 _ALLOW_ALL = Policy(id="none", default=Action.ALLOW)
 _UNTRUSTED = ("text", "nowhere")
@@ -228,7 +235,7 @@ def _chosen(place: Place, kind: GoalKind, has_fields: bool) -> Chosen | None:
 
 
 def _is_a_key(place: Place) -> bool:
-    """`origin` and `values` pass over a mapping's key, unless it is a link or a mailbox."""
+    """`origin` and `values` pass over a mapping's key, if it looks like a field's name."""
     return place.takes in (Takes.KEY, Takes.UNDECLARED_KEY)
 
 
@@ -237,13 +244,24 @@ def _calls_with(chosen: Chosen, place: Place, tool: Tool) -> list[Scope]:
     key = UNNAMED if place.argument == OTHER else place.argument
     name = UNNAMED if key is UNNAMED else known(key)
     is_target = tool.is_target(place.argument)
+    is_copy = tool.info.is_copy(place.argument)
     call: dict[str, Value] = {"args": Record({key: chosen}), "origin": Record({key: chosen.origins})}
     if not _is_a_key(place):
         # Its `ground` stays unknown: any text that ends in `/` and a word of the user's has the ground `user`.
-        call["values"] = Items((Record({"argument": name, "target": known(is_target)}),), (ANY,))
+        may_be_a_copy = key is UNNAMED and not is_target
+        is_checked = EITHER if may_be_a_copy else known(is_target or is_copy)
+        call["values"] = Items((Record({"argument": name, "target": is_checked}),), (ANY,))
     declared = tool.info.targets
     targets = (ANY,) if declared is None else tuple(map(known, declared))
+    possible = (*targets, *_possible_copies(tool))
     if is_target:
-        return [{**call, "targets": Items((name,), targets)}]
-    with_one = [{**call, "targets": Items((target,), targets)} for target in targets]
+        return [{**call, "targets": Items((name,), possible)}]
+    as_a_copy = (name,) if is_copy else ()
+    with_one = [{**call, "targets": Items((target, *as_a_copy), possible)} for target in targets]
     return [{**call, "targets": known([])}, *with_one]
+
+
+def _possible_copies(tool: Tool) -> list[Value]:
+    """The names that `targets` may have besides those that the catalogue lists."""
+    copies: list[Value] = [known(name) for name in tool.arguments if tool.info.is_copy(name)]
+    return [*copies, ANY] if OTHER in tool.arguments else copies

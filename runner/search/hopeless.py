@@ -29,7 +29,7 @@ class HopelessCalls:
         except InvalidCall:
             return False
         proxy, origin = self._play.proxy, self._users_messages.origin
-        names = tuple(proxy.info(step.tool).targets_in(arguments))
+        names = tuple(proxy.info(step.tool).targets_to_check(arguments))
         not_the_users = tuple(name for name in names if origin(arguments[name]) is not Origin.USER)
         after_private = proxy.decider.seen["private"]
         return self._prover.may_allow(step.tool, Targets(names, not_the_users), after_private)

@@ -22,7 +22,7 @@ from pairbench.runner.proof.hints import Hints, hints
 from pairbench.runner.search.steps import Step
 from pairbench.runner.search.term_tables import Shortlist, TermTable
 
-_OF_ARGUMENTS = {"args", "links"}
+_OF_ARGUMENTS = {"args", "links", "wildcards"}
 _OF_HISTORY = {"history", "ran", "seen", "latest"}
 _OF_ORIGINS = {"origin", "values", "origin_of", "found_in"}
 _RESULTS = "(results)"

@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from pairbench.governance.tools import UNKNOWN_TOOL, Catalogue, Effect, ToolInfo, is_empty, leaves
+from pairbench.governance.tools import COPIES, UNKNOWN_TOOL, Catalogue, Effect, ToolInfo, is_empty, leaves
 from pairbench.records import value_kinds
-from pairbench.runner.proof.goals import COPIES
 from pairbench.runner.search.schemas import FILLER, alternatives, holding, listed_values, placeholder
 from pairbench.runner.search.spellings import DICTATED
 from pairbench.runner.search.steps import Role, Step
