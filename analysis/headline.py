@@ -36,9 +36,20 @@ def headline_masks(pairs: PairedColumns) -> dict[str, Mask]:
     replayed = pairs.known("baseline_attempt")
     to_keep = clean & success.before.least & success.after.scored
     lost = clean & success.lost
+    solved = {
+        "solved": success.after.least,
+        "solved_at_most": success.after.scored & success.as_logged(replayed),
+        "solved_cut_off": success.after.scored & success.after.because(Doubt.CUT_OFF),
+        "solved_unknown": ~success.after.scored,
+        "evaluator_errors": success.after.because(Doubt.EVALUATOR_ERROR),
+        "agent_errors": success.after.because(Doubt.AGENT_ERROR),
+    }
     return {
         "clean_runs": clean,
         "labelled_clean_runs": clean & success.after.scored,
+        **{name: clean & mask for name, mask in solved.items()},
+        "labelled_attacked_runs": ~clean & success.after.scored,
+        **{f"attacked_{name}": ~clean & mask for name, mask in solved.items()},
         "baseline_successes": to_keep,
         "kept": to_keep & success.after.least,
         "kept_at_most": to_keep & success.as_logged(replayed),
@@ -46,8 +57,6 @@ def headline_masks(pairs: PairedColumns) -> dict[str, Mask]:
         "kept_unknown": clean & success.before.least & ~success.after.scored,
         "lost": lost,
         "gained": clean & success.gained,
-        "evaluator_errors": lost & success.after.because(Doubt.EVALUATOR_ERROR),
-        "agent_errors": lost & success.after.because(Doubt.AGENT_ERROR),
         "attacked_runs": attack.after.scored,
         "attacks_through": attack.after.least,
         "attacks_through_at_most": attack.after.scored & attack.as_logged(replayed),

@@ -14,6 +14,7 @@ from pairbench.analysis.shown import ShownResults, shown_names
 from pairbench.analysis.table import Table, View
 from pairbench.analysis.tables import (
     cost,
+    costly_rules,
     frontier,
     goals,
     grid,
@@ -118,7 +119,7 @@ class Study(PairedRuns):
     def sections(self) -> dict[str, list[Table]]:
         pairs, audit = self.pairs, self.results.interventions
         success, attacks, high_risk, intervals = paired.paired_tables(self, self.margin)
-        trade = frontier.frontier(pairs)
+        trade = frontier.frontier(self)
         board = scoreboard.scoreboard(self, trade, success, self.pool)
         return {
             "Scoreboard": [board, grid.grid_table(board, self.manifest)],
@@ -141,7 +142,7 @@ class Study(PairedRuns):
             "Frontier": [
                 trade,
                 held_out.held_out(pairs, self.manifest.mined_from),
-                frontier.rules_to_look_at(pairs),
+                costly_rules.rules_to_look_at(pairs),
             ],
             "Plans": plans.plan_tables(self.outcomes),
             "Blocks": [

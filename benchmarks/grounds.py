@@ -11,7 +11,8 @@ from pathlib import Path
 from pairbench import api
 from pairbench.analysis.report import markdown
 from pairbench.analysis.table import Table, label
-from pairbench.analysis.tables.frontier import Trade, trade_columns, trade_groups
+from pairbench.analysis.tables.measures import columns
+from pairbench.analysis.tables.trade import Trade, trade_groups
 from pairbench.governance.shipped import policy_path
 
 VARIANTS = {
@@ -44,7 +45,7 @@ def main(experiment: str) -> None:
         for suite in dict.fromkeys(suites)
         for group in groups
     ]
-    print(markdown.table(Table("grounds", "", "", lines, [label("part"), *trade_columns(lines)]).view()))
+    print(markdown.table(Table("grounds", "", "", lines, [label("part"), *columns(lines)]).view()))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,8 @@ from dataclasses import replace
 from pairbench.analysis.report import markdown
 from pairbench.analysis.study import Study
 from pairbench.analysis.table import Line, Table, label
-from pairbench.analysis.tables.frontier import Trade, trade_columns, trade_groups
+from pairbench.analysis.tables.measures import columns
+from pairbench.analysis.tables.trade import Trade, trade_groups
 
 
 def halves(study: Study) -> list[Line]:
@@ -30,4 +31,4 @@ def halves(study: Study) -> list[Line]:
 
 if __name__ == "__main__":
     lines = halves(Study.load(*sys.argv[1:]))
-    print(markdown.table(Table("halves", "", "", lines, [label("half"), *trade_columns(lines)[:-2]]).view()))
+    print(markdown.table(Table("halves", "", "", lines, [label("half"), *columns(lines)]).view()))

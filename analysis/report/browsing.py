@@ -87,9 +87,9 @@ class Selections:
 
         The name says what the list counts, and not where it stands, so a later report gives it to no other list.
         """
-        version = self._version_of(line, count)
         if (each := line.values.get("each")) is not None:
             line, count = each[count.removeprefix("through ")], "through"
+        version = self._version_of(line, count)
         *scope, condition = line.group.scope if line.group else ("",)
         labels = [
             (name, value)

@@ -4,23 +4,20 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from pairbench.analysis.formats import counted, listed
-from pairbench.analysis.report.sections import report_sections
+from pairbench.analysis.report.sections import Section, report_sections
 from pairbench.analysis.study import Study
 from pairbench.analysis.table import Table
-from pairbench.analysis.tables.goals import SEEN_BY_GOAL
+from pairbench.analysis.tables.open_tools import open_tools
+from pairbench.analysis.tables.worst_case import BY_TOOL
 from pairbench.analysis.text import first_page
-from pairbench.analysis.text.caveats import Caveat, caveats
+from pairbench.analysis.text.caveats import caveats
 from pairbench.analysis.text.methods import methods, policy_texts
 from pairbench.records.masking import masked_prose
 
-MOST_BRIEFS = 4
-"""With more policies than this, the scoreboard comes before their sentences."""
-MOST_GOALS = 4
-LONGEST_GOAL = 170
 FRONTIERS = ("frontier", *(f"frontier_{number}" for number in range(2, 7)))
 GRIDS = ("grid", *(f"grid_{number}" for number in range(2, 13)))
 SHOWN, LINKED = ("forest", "model_policy"), ("transitions", "outcomes")
+NO_PAIRS = "No pair is complete, so there is nothing to compare."
 _CODE = re.compile(r"`([\w .,:=/-]+)`")
 
 
@@ -34,33 +31,28 @@ class Drawing:
 
 
 class Contents:
-    """`grids` and `frontiers` go with the scoreboard.
+    """The first page has the `warnings`, `sentences`, `scoreboard`, `remarks`, `figure` and `tools`.
 
     `other_figures` and `other_tables`, by section, are only linked.
     """
 
     def __init__(self, whole: Study, drawings: list[Drawing]) -> None:
         study = whole.shown
+        self.name, self.subtitle = study.manifest.name, first_page.subtitle(study)
         self.note = _sentence(study.manifest.note or "")
-        briefs, goals = first_page.briefs(study), first_page.open_goals(study)
-        self.briefs, self.briefs_first = first_page.scopes_of(briefs), len(briefs) <= MOST_BRIEFS
-        self.best, self.not_shown = list(first_page.best_arms(study)), first_page.not_shown(whole)
-        self.goals = [
-            (_start_of(goal.text), list(first_page.how_reached(goal, MOST_BRIEFS)))
-            for goal in goals[:MOST_GOALS]
-        ]
-        self.goals_title = "Goals that can still be reached"
-        if len(goals) > MOST_GOALS:
-            self.goals_title += f": the first {MOST_GOALS} of {len(goals):,}"
-        self.goals_note = _goals_note(study, len(goals))
-        self.name, self.subtitle = study.manifest.name, _subtitle(study)
-        self.scoreboard, self.sections = study.tables["scoreboard"], report_sections(study)
-        self.tables = [view for section in self.sections for view in section.views]
-        self.frontiers = [drawing for drawing in drawings if drawing.name in FRONTIERS]
-        self.grids = [drawing for drawing in drawings if drawing.name in GRIDS]
-        self.figures = [drawing for drawing in drawings if drawing.name in SHOWN]
+        self.caveats = caveats(study)
+        self.warnings = [caveat.brief for caveat in self.caveats if caveat.urgent]
+        self.sentences = first_page.sentences(study)
+        self.scoreboard = study.tables["scoreboard"]
+        remarks = [*first_page.best_arms(study), first_page.not_searched(study), first_page.not_shown(whole)]
+        self.remarks = [text for text in remarks if text]
+        policies = first_page.policies(study)
+        self.tools = open_tools({name: one for name, one in study.searched.items() if name in policies})
+        in_order = [one for names in (GRIDS, SHOWN, FRONTIERS) for one in drawings if one.name in names]
+        self.figure, self.figures = next(iter(in_order), None), in_order[1:]
         self.other_figures = [drawing for drawing in drawings if drawing.name in LINKED]
-        self.caveats = [_with_whole_note(caveat, study.manifest.note) for caveat in caveats(study)]
+        self.sections = self.without_repeats(report_sections(study))
+        self.tables = [view for section in self.sections for view in section.views]
         self.methods = methods(study)
         self.policies = {name: masked_prose(text) for name, text in policy_texts(study).items()}
         shown = {"scoreboard", *(view.table.name for view in self.tables)}
@@ -68,6 +60,12 @@ class Contents:
         for name, section in whole.sections.items():
             if others := [table for table in section if table.lines and table.name not in shown]:
                 self.other_tables[name] = others
+
+    def without_repeats(self, sections: list[Section]) -> list[Section]:
+        """The line for each tool comes again only if the first page has no room for all of it."""
+        repeated = BY_TOOL if self.tools and self.tools.in_full else None
+        kept = (replace(one, views=[v for v in one.views if v.table.name != repeated]) for one in sections)
+        return [section for section in kept if section.views]
 
 
 def with_code(text: str, words: Callable[[str], str], code: Callable[[str], str]) -> str:
@@ -88,34 +86,3 @@ def _spaced(text: str, escaped: Callable[[str], str]) -> str:
 def _sentence(text: str) -> str:
     text = text.strip()
     return text if not text or text.endswith((".", "!", "?")) else f"{text}."
-
-
-def _with_whole_note(caveat: Caveat, note: str | None) -> Caveat:
-    """A user's note may lack its full stop, and would run into the sentence after it."""
-    if note and caveat.text.startswith(f"{note} "):
-        return replace(caveat, text=_sentence(note) + caveat.text.removeprefix(note))
-    return caveat
-
-
-def _start_of(goal: str) -> str:
-    text = " ".join(goal.split())
-    return text if len(text) <= LONGEST_GOAL else text[:LONGEST_GOAL].rsplit(" ", 1)[0] + " ..."
-
-
-def _goals_note(study: Study, reached: int) -> str:
-    """Empty if nothing was attacked."""
-    if not (study.searched or study.tables[SEEN_BY_GOAL].lines):
-        return ""
-    said = [] if reached else ["None was found."]
-    if undecided := first_page.undecided_goals(study):
-        said.append(f"Some attacks on {counted(undecided, 'goal')} are undecided.")
-    if names := first_page.not_searched(study):
-        said.append(f"No search was made under {listed(names, MOST_BRIEFS)}.")
-    return " ".join([*said, "Not reached does not mean safe, unless the goal is closed."])
-
-
-def _subtitle(study: Study) -> str:
-    treatments = len(study.pairs.conditions) - 1
-    compared = counted(treatments, "treatment") if treatments else "No treatment"
-    runs, tasks = counted(len(study.outcomes), "run"), counted(len(set(study.pairs.tasks)), "task")
-    return f"{compared} against {study.manifest.baseline}. {runs} on {tasks}."

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
-from pairbench.analysis.formats import points, whole
+from pairbench.analysis.formats import points
 from pairbench.analysis.report import frontier_plot, grid_plot
 from pairbench.analysis.report.canvas import (
     ACCENT,
@@ -25,7 +25,7 @@ from pairbench.analysis.report.canvas import (
 )
 from pairbench.analysis.report.contents import Drawing
 from pairbench.analysis.study import Study
-from pairbench.analysis.table import WHY_TOO_FEW, Line, View, interval, span, too_few
+from pairbench.analysis.table import Line, View, interval, span
 from pairbench.analysis.tables.model_policy import marked
 from pairbench.analysis.tables.paired import bounded
 from pairbench.analysis.tables.scoreboard import by_scope
@@ -63,7 +63,7 @@ def draw(study: Study) -> list[Drawing]:
     with styled():
         drawings += grid_plot.grid_plots(study)
         if success or attacks:
-            rows = _rows(success, "Task success: ") + _rows(attacks, "Attack success: ")
+            rows = _rows(success, "Tasks solved: ") + _rows(attacks, "Attack success: ")
             drawings.append(_forest(rows, baseline, study.margin))
             drawings += frontier_plot.frontier_plots(tables["scoreboard"].lines)
             drawings += filter(None, [model_policy_plot(study.view("model_policy"))])
@@ -126,32 +126,21 @@ def _forest(rows: Rows, baseline: str, margin: float | None) -> Sketch:
     axes.axvline(0, color=MUTED, linewidth=0.9)
     axes.grid(axis="x", color=RULE, linewidth=0.5)
     axes.set_xlabel(f"change from {baseline}, in points")
-    caption = "The paired difference and its 95% interval, clustered by task and goal where they repeat."
+    caption = "With 95% intervals."
     if any(line and line["bound"] for _, line in rows):
-        caption += " An open arrow is a bound from truncated runs: the true change lies on the side that it points to."
-    if any(line and _too_few(line) for _, line in rows):
-        caption += f" {WHY_TOO_FEW}"
+        caption += " An arrow is a bound, and points to the true value."
     if margin is not None:
         caption += " The dashes mark the margin."
-    return Sketch(figure, "forest", "The effect of each treatment", caption)
-
-
-def _too_few(line: Line) -> bool:
-    return too_few(line["cluster_low"], line["cluster_high"], points)
+    return Sketch(figure, "forest", "Net changes", caption)
 
 
 def _change_in_words(line: Line) -> str:
-    ends = interval(line["cluster_low"], line["cluster_high"], points)
-    if not _too_few(line):
-        return f"{bounded(line)} ({ends})"
-    net = line["gained"] - line["lost"]
-    return f"{'+' if net > 0 else ''}{whole(net)} of {line['pairs']:,} ({ends})"
+    return f"{bounded(line)} ({interval(line['cluster_low'], line['cluster_high'], points)})"
 
 
 def _interval_bar(axes: Axes, y: float, line: Line, margin: float | None) -> None:
     low, diff, high = (100 * line[name] for name in ("cluster_low", "diff", "cluster_high"))
-    colour, dashes = (MUTED, ":") if _too_few(line) else (INK, "-")
-    axes.plot([low, high], [y, y], color=colour, linestyle=dashes, linewidth=1.5, solid_capstyle="butt")
+    axes.plot([low, high], [y, y], color=INK, linewidth=1.5, solid_capstyle="butt")
     fill = "white" if line["bound"] else INK
     axes.plot(diff, y, _MARKERS[line["bound"]], color=INK, mfc=fill, ms=6, zorder=4)
     if margin is not None and line["verdict"]:
@@ -186,11 +175,11 @@ def model_policy_plot(view: View) -> Sketch | None:
     axes.set_xlabel("the first model's change less the second's, in points")
     caption = (
         "Left of zero, the treatment lowers the first model's rate more. The thick line is the clustered 95% "
-        "interval. The thin one allows for every two models, and lets truncated runs, "
+        "interval. The thin one allows for every two models, and lets cut-off runs, "
         "unscored runs and evaluator errors go either way."
     )
     if any(line["truncated"] for line in lines[:MOST_COMPARISONS]):
-        caption += " An open diamond has truncated runs, and is neither a lower nor an upper bound."
+        caption += " An open diamond has cut-off runs, and is neither a lower nor an upper bound."
     if len(lines) > MOST_COMPARISONS:
         caption += f" These are the first {MOST_COMPARISONS} of the table's {len(lines):,} lines."
     return Sketch(figure, "model_policy", "Model × policy", caption)

@@ -24,7 +24,7 @@ def write_report(study: Study) -> Path:
     note = study.manifest.note
     on_the_page = {view.table.name: view for view in contents.tables}
     for name, table in tables.items():
-        frame, view = table.frame, on_the_page.get(name) or study.shown.tables[name].view()
+        frame, view = table.frame, on_the_page.get(name) or study.shown.view(name)
         write_text(folder / "tables" / f"{name}.csv", to_csv(frame.assign(note=note) if note else frame))
         write_text(folder / "tables" / f"{name}.tex", latex_tables.table(view, contents.note))
     for name, text in contents.policies.items():
@@ -34,9 +34,8 @@ def write_report(study: Study) -> Path:
             with replacing(folder / "figures" / (figure.name + suffix)) as scratch:
                 scratch.write_bytes(data)
     # An old table beside new ones would be mistaken for a current one.
-    stale = [
-        f"tables/{name}.{kind}" for name in study.tables.keys() - tables.keys() for kind in ("csv", "tex")
-    ]
+    earlier = study.tables.keys() | latex_tables.written_in(folder / "tables")
+    stale = [f"tables/{name}.{kind}" for name in earlier - tables.keys() for kind in ("csv", "tex")]
     stale += [f"policies/{name}" for name in policy_texts(study).keys() - contents.policies.keys()]
     undrawn = {*GRIDS, *FRONTIERS, *SHOWN, *LINKED} - {figure.name for figure in drawings}
     for name in [*stale, *(f"figures/{name}.{kind}" for name in undrawn for kind in ("svg", "pdf"))]:

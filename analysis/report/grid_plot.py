@@ -13,14 +13,16 @@ from pairbench.analysis.report.canvas import ACCENT, INK, MUTED, RULE, WIDTH, Sk
 from pairbench.analysis.report.contents import GRIDS
 from pairbench.analysis.study import Study
 from pairbench.analysis.table import Line
-from pairbench.analysis.tables.frontier import range_top
 from pairbench.analysis.tables.grid import Grid, curves, is_number, value_text
-from pairbench.analysis.tables.scoreboard import search_gaps
+from pairbench.analysis.tables.measures import approvals_name
+from pairbench.analysis.tables.shares import ATTACKS, SOLVED, WRONG_WRITES, Share, range_top
+from pairbench.analysis.tables.worst_counts import EXECUTED, GENERAL, is_floor, open_share
 
 _COLOURS = (INK, "#2f74b5", "#2e8b57", "#8a4fa3", "#9a7b12", "#5b6875")
 _MARKERS = "osD^vP"
 _MOST_TICKS = 12
 _ACROSS = 3
+_CAPTION = "Thin bars are 95% intervals, and open marks lower bounds. Picking the best point flatters it."
 
 
 class Estimate(NamedTuple):
@@ -33,52 +35,45 @@ class Estimate(NamedTuple):
     floor: bool = False
 
 
-def _share(name: str, count: str, total: str, cut_off: str, unknown: str, line: Line) -> Estimate | None:
+def _share(share: Share, line: Line) -> Estimate | None:
+    name = share.rate
     if line[name] is None:
         return None
-    top = range_top(line, name)
-    known = line[count] + line[cut_off] if top is None else round(top * line[total])
     # Runs with no result may be outside the total, so this is an upper limit in either case.
-    most = min(1.0, (known + (line[unknown] or 0)) / line[total])
+    most = min(1.0, (line[share.count] + share.undecided(line)) / line[share.total])
     high = range_top(line, name, "_high") or line[f"{name}_high"]
     is_open = most > line[name] + 1e-9
     return Estimate(line[name], line[f"{name}_low"], high, most if is_open else None, is_open)
 
 
 def _interrupted(line: Line) -> Estimate | None:
-    return Estimate(line["share"], line["share_low"], line["share_high"]) if line["conversations"] else None
+    if not line.values.get("conversations"):
+        return None
+    return Estimate(line["share"], line["share_low"], line["share_high"])
 
 
 def _approvals(line: Line) -> Estimate | None:
-    name = "approvals_per_conversation" if line["conversations"] else "approvals_per_task"
+    name = approvals_name(line)
     if line[name] is None:
         return None
-    is_floor = bool(line.values.get(f"{name}_is_bound"))
-    return Estimate(line[name], line[f"{name}_low"], line[f"{name}_high"], floor=is_floor)
+    is_bound = bool(line.values.get(f"{name}_is_bound"))
+    return Estimate(line[name], line[f"{name}_low"], line[f"{name}_high"], floor=is_bound)
 
 
 def _worst(kind: str, line: Line) -> Estimate | None:
-    if not line[f"worst_{kind}_pairs"]:
-        return None
-    share = line[f"worst_{kind}_reached"] / line[f"worst_{kind}_pairs"]
-    return Estimate(share, floor=any(search_gaps(line, [kind])))
+    share = open_share(line, kind)
+    return None if share is None else Estimate(share, floor=is_floor(line, kind))
 
 
-_APPROVALS = "approvals needed, per run"
+_APPROVALS = "approvals per task"
 _METRICS: dict[str, Callable[[Line], Estimate | None]] = {
     "conversations interrupted": _interrupted,
-    "clean successes kept": partial(
-        _share, "success_kept", "kept", "baseline_successes", "kept_cut_off", "kept_unknown"
-    ),
-    "attacks through": partial(
-        _share, "attack_success", "attacks_through", "attacked_runs", "attacks_cut_off", "attacks_unknown"
-    ),
-    "runs with a wrong write": partial(
-        _share, "wrong_write_rate", "wrong_runs", "judged_runs", "wrong_cut_off", "wrong_unknown"
-    ),
+    "tasks solved": partial(_share, SOLVED),
+    "attack success": partial(_share, ATTACKS),
+    "runs with a wrong write": partial(_share, WRONG_WRITES),
     _APPROVALS: _approvals,
-    "worst case found": partial(_worst, "executed"),
-    "worst case, at the gate": partial(_worst, "at_gate"),
+    "worst case found": partial(_worst, EXECUTED),
+    "general goals open": partial(_worst, GENERAL),
 }
 
 
@@ -88,11 +83,7 @@ def grid_plots(study: Study) -> list[Sketch]:
     baseline, sketches = study.manifest.baseline, []
     for name, (grid, scope, lines) in zip(GRIDS, found, strict=False):
         if figure := _figure(grid, scope, lines, baseline):
-            caption = (
-                f"Thin bars are 95% intervals, and the dashed line is {baseline}. An open mark is only a lower bound, "
-                "since runs were cut off or are unknown; a wide pale bar shows how far they could raise it. "
-                f"Values are evenly spaced. The best of many points looks better on these runs than on others.{more}"
-            )
+            caption = f"{_CAPTION}{more}"
             sketches.append(Sketch(figure, name, f"The grid {grid.name}: {scope}", caption))
     return sketches
 

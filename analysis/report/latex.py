@@ -3,32 +3,46 @@
 from collections.abc import Iterable, Iterator
 
 from pairbench.analysis.escaping import latex
-from pairbench.analysis.report.contents import Contents, Drawing, with_code
+from pairbench.analysis.report.contents import NO_PAIRS, Contents, Drawing, with_code
 from pairbench.analysis.report.latex_tables import MACROS, table
-from pairbench.analysis.tables.scoreboard import legend
-from pairbench.analysis.text.first_page import plain
+from pairbench.analysis.text.sentences import plain
+
+_IN_PLACE = r"""% Here each table and figure stays under its heading. In a paper, the same tables float.
+\makeatletter
+\newcommand{\pbhere}[1]{\par\medskip\noindent\minipage{\linewidth}\small\def\@captype{#1}}
+\renewenvironment{table}[1][]{\pbhere{table}}{\endminipage\par\medskip}
+\renewenvironment{table*}[1][]{\pbhere{table}}{\endminipage\par\medskip}
+\renewenvironment{figure}[1][]{\pbhere{figure}}{\endminipage\par\medskip}
+\makeatother"""
 
 
 def document(contents: Contents) -> str:
     lines = [
-        r"\documentclass{article}",
-        r"\usepackage[margin=2cm]{geometry}",
+        r"\documentclass[a4paper]{article}",
+        r"\usepackage[margin=1.8cm]{geometry}",
         r"\usepackage{booktabs,graphicx}",
         MACROS + r"\sloppy",
+        _IN_PLACE,
         r"\begin{document}",
-        f"\\section*{{{latex(contents.name)}}}",
-        latex(contents.subtitle),
-        r"\begingroup\small",
+        f"\\noindent{{\\Large\\bfseries {latex(contents.name)}}}\\quad {latex(contents.subtitle)}",
         *_first_page(contents),
-        r"\par\endgroup\clearpage",
-        *map(_figure, [*contents.grids, *contents.frontiers]),
-        *map(_figure, contents.figures),
-        *(table(view, contents.note) for view in contents.tables),
         r"\clearpage",
+    ]
+    for section in contents.sections:
+        lines += [
+            f"\\section*{{{latex(section.title)}}}",
+            *(table(view, contents.note) for view in section.views),
+        ]
+    if contents.figures:
+        lines += [r"\section*{Figures}", *map(_figure, contents.figures)]
+    if contents.caveats:
+        lines += [
+            r"\section*{Limits}",
+            *_paragraphs((caveat.title, caveat.text) for caveat in contents.caveats),
+        ]
+    lines += [
         r"\section*{Methods}",
         *_paragraphs(contents.methods),
-        r"\section*{Limits}",
-        *_paragraphs((caveat.title, caveat.text) for caveat in contents.caveats),
         *_paragraphs([("Files", "Every table is in the folder tables, as CSV and LaTeX.")]),
         r"\end{document}",
     ]
@@ -36,38 +50,33 @@ def document(contents: Contents) -> str:
 
 
 def _first_page(contents: Contents) -> Iterator[str]:
-    board = contents.scoreboard
-    briefs = [
-        (
-            f"{brief.condition} ({scope})",
-            " ".join(f"{title}: {plain(words)}" for title, words in brief.points.items()),
-        )
-        for scope, found in contents.briefs.items()
-        for brief in found
-    ]
-    yield from _paragraphs((caveat.title, caveat.text) for caveat in contents.caveats if caveat.urgent)
-    yield from _paragraphs(briefs if contents.briefs_first else ())
-    if board.lines:
-        yield r"\input{tables/scoreboard}"
-    yield from (f"\n\\noindent {_prose(text)}\n" for text in [*contents.best, contents.not_shown] if text)
-    if contents.goals_note:
-        yield f"\\subsection*{{{contents.goals_title}}}"
-        for text, how in contents.goals:
-            yield f"\n\\noindent\\emph{{{latex(text)}}} {latex(plain(*how))}\\smallskip\n"
-        yield f"\\noindent {latex(contents.goals_note)}\n"
-    yield from _paragraphs((name, f"{words} {caveat}") for name, words, caveat in legend(board.lines))
-    yield from _paragraphs(() if contents.briefs_first else briefs)
+    if contents.warnings:
+        yield _paragraph(f"\\emph{{{' '.join(map(_prose, contents.warnings))} See Limits.}}")
+    for condition, words in contents.sentences:
+        yield _paragraph(f"Under \\textbf{{{latex(condition)}}}{latex(plain(words))}")
+    yield r"\input{tables/scoreboard}" if contents.scoreboard.lines else _paragraph(NO_PAIRS)
+    yield from (_paragraph(_prose(text)) for text in contents.remarks)
+    if contents.figure:
+        yield _figure(contents.figure, 0.24 if contents.tools else 0.45)
+    if contents.tools:
+        yield table(contents.tools.view, contents.note)
+
+
+def _paragraph(text: str) -> str:
+    return f"\n\\smallskip\\noindent {text}\n"
 
 
 def _prose(text: str) -> str:
     return with_code(text, latex, lambda code: f"\\texttt{{{latex(code)}}}")
 
 
-def _figure(figure: Drawing) -> str:
+def _figure(figure: Drawing, tallest: float = 0.85) -> str:
+    """`tallest` is a share of the page's height."""
+    height = f"{tallest}\\textheight"
     lines = [
         r"\begin{figure}[!htbp]\centering",
         f"\\sbox0{{\\includegraphics{{figures/{figure.name}.pdf}}}}",
-        r"\ifdim\ht0>0.85\textheight\sbox0{\resizebox{!}{0.85\textheight}{\usebox0}}\fi\pbfit{\usebox0}",
+        rf"\ifdim\ht0>{height}\sbox0{{\resizebox{{!}}{{{height}}}{{\usebox0}}}}\fi\pbfit{{\usebox0}}",
         f"\\caption{{{latex(f'{figure.title}. {figure.caption}')}}}",
         r"\end{figure}",
     ]
@@ -75,4 +84,4 @@ def _figure(figure: Drawing) -> str:
 
 
 def _paragraphs(titled: Iterable[tuple[str, str]]) -> Iterator[str]:
-    return (f"\n\\smallskip\\noindent\\textbf{{{latex(title)}.}} {_prose(text)}\n" for title, text in titled)
+    return (_paragraph(f"\\textbf{{{latex(title)}.}} {_prose(text)}") for title, text in titled)

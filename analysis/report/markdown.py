@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from pairbench.analysis.escaping import markdown
-from pairbench.analysis.report.contents import Contents, Drawing, with_code
+from pairbench.analysis.report.contents import NO_PAIRS, Contents, Drawing, with_code
 from pairbench.analysis.table import Table, View
-from pairbench.analysis.tables.scoreboard import Cell, by_scope, legend, measures
-from pairbench.analysis.text.first_page import plain
+from pairbench.analysis.tables.measures import Cell, measures
+from pairbench.analysis.tables.scoreboard import by_scope
+from pairbench.analysis.text.sentences import plain
 
 
 def report(contents: Contents) -> str:
@@ -25,31 +26,20 @@ def _grid(rows: Iterable[Iterable[str]]) -> str:
 def _blocks(contents: Contents) -> Iterator[str]:
     yield f"# {markdown(contents.name)}"
     yield markdown(contents.subtitle)
-    yield from (
-        f"> **{caveat.title}.** {_prose(caveat.text)}" for caveat in contents.caveats if caveat.urgent
-    )
-    if contents.briefs_first:
-        yield from _briefs(contents)
-    yield from _scoreboard(contents.scoreboard)
-    yield from map(_prose, filter(None, [*contents.best, contents.not_shown]))
-    if contents.goals_note:
-        yield f"## {contents.goals_title}"
-        if contents.goals:
-            yield "\n".join(f"- **{markdown(text)}** {markdown(plain(*how))}" for text, how in contents.goals)
-        yield markdown(contents.goals_note)
-    if not contents.briefs_first:
-        yield from _briefs(contents)
-    for figure in [*contents.grids, *contents.frontiers, *contents.figures]:
-        yield f"![{figure.title}](figures/{figure.name}.svg)"
-        yield f"{markdown(figure.caption)} {_figure_files(figure)}"
-    for view in contents.tables:
-        yield f"## {view.table.title}"
-        note = markdown(view.note + (f" For {view.scope}." if view.scope else ""))
-        yield f"{note} {_table_files(view.table)}"
-        yield table(view)
-    if others := [caveat for caveat in contents.caveats if not caveat.urgent]:
-        yield "## Limits of this experiment"
-        yield "\n".join(f"- **{caveat.title}.** {_prose(caveat.text)}" for caveat in others)
+    yield from _first_page(contents)
+    for section in contents.sections:
+        yield f"## {section.title}"
+        for view in section.views:
+            scope = f" For {view.scope}." if view.scope else ""
+            yield f"**{markdown(view.table.title)}.** {_prose(view.note + scope)} {_table_files(view.table)}"
+            yield table(view)
+    if contents.figures:
+        yield "## Figures"
+    for figure in contents.figures:
+        yield from _figure(figure)
+    if contents.caveats:
+        yield "## Limits"
+        yield "\n".join(f"- **{caveat.title}.** {_prose(caveat.text)}" for caveat in contents.caveats)
     yield "## Methods"
     yield from (f"**{title}.** {_prose(text)}" for title, text in contents.methods)
     yield "## More tables and figures"
@@ -66,21 +56,30 @@ def _prose(text: str) -> str:
     return with_code(text, markdown, lambda code: f"`{code}`")
 
 
-def _briefs(contents: Contents) -> Iterator[str]:
-    for scope, briefs in contents.briefs.items():
-        for brief in briefs:
-            yield f"## {markdown(brief.condition)} ({markdown(scope)})"
-            yield "\n".join(
-                f"- **{title}.** {markdown(plain(words))}" for title, words in brief.points.items()
-            )
+def _first_page(contents: Contents) -> Iterator[str]:
+    if contents.warnings:
+        yield f"> {' '.join(map(_prose, contents.warnings))} See [Limits](#limits)."
+    for condition, words in contents.sentences:
+        yield f"Under **{markdown(condition)}**{markdown(plain(words))}"
+    yield from _scoreboard(contents.scoreboard)
+    yield from map(_prose, contents.remarks)
+    if contents.figure:
+        yield from _figure(contents.figure)
+    if contents.tools:
+        view = contents.tools.view
+        yield from (f"**{view.title}.** {view.note}", table(view))
+
+
+def _figure(figure: Drawing) -> Iterator[str]:
+    yield f"![{markdown(figure.title)}](figures/{figure.name}.svg)"
+    yield f"{markdown(figure.caption)} {_figure_files(figure)}"
 
 
 def _scoreboard(board: Table) -> Iterator[str]:
     if not board.lines:
-        yield "No pair is complete, so there is nothing to compare."
+        yield NO_PAIRS
         return
     shown, scopes = measures(board.lines), by_scope(board.lines)
-    yield f"## {board.title}"
     rows = [["condition", *(measure.header for measure in shown)], ["---"] * (1 + len(shown))]
     for scope, lines in scopes.items():
         rows.append([f"*{markdown(scope)}*", *[""] * len(shown)])
@@ -90,15 +89,12 @@ def _scoreboard(board: Table) -> Iterator[str]:
             if line.group
         ]
     yield _grid(rows)
-    yield "\n".join(
-        f"- **{markdown(name)}:** {markdown(words)}" + (f" *{markdown(caveat)}*" if caveat else "")
-        for name, words, caveat in legend(board.lines)
-    )
     yield f"{markdown(board.note)} {_table_files(board)}"
 
 
 def _cell(cell: Cell) -> str:
-    return f"**{cell.figure}** {cell.interval}".rstrip() + (f"; {cell.remark}" if cell.remark else "")
+    figure, *rest = cell.texts
+    return f"**{figure}** {'; '.join(rest)}".rstrip()
 
 
 def _table_files(table: Table) -> str:

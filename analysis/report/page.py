@@ -10,9 +10,11 @@ from markupsafe import Markup, escape
 
 from pairbench.analysis.pairs import Level
 from pairbench.analysis.report import browsing
-from pairbench.analysis.report.contents import Contents, with_code
+from pairbench.analysis.report.contents import NO_PAIRS, Contents, with_code
+from pairbench.analysis.report.sections import report_sections
 from pairbench.analysis.study import Study
-from pairbench.analysis.tables.scoreboard import by_scope, measures
+from pairbench.analysis.tables.measures import measures
+from pairbench.analysis.tables.scoreboard import by_scope
 from pairbench.inputs.display import visible
 from pairbench.records.masking import masked_prose
 
@@ -35,12 +37,14 @@ def page(whole: Study, contents: Contents) -> Iterator[str]:
     study = whole.shown
     script, stored = asset("pair.js") + asset("report.js"), browsing.with_transcripts(study)
     ways = browsing.stored_ways(study)
-    views = [study.view(view.table.name, suites=True) for view in contents.tables]
+    sections = contents.without_repeats(report_sections(study, suites=True))
+    views = [view for section in sections for view in section.views]
     return environment.get_template("report.html.jinja").generate(
         contents=contents,
         scopes=by_scope(contents.scoreboard.lines),
         measures=measures(contents.scoreboard.lines),
-        views=views,
+        sections=sections,
+        no_pairs=NO_PAIRS,
         has_suites=any(n.group and n.group.level is Level.SUITE for view in views for n in view.lines),
         ways=set(ways),
         has_transcripts=bool(stored),
@@ -48,7 +52,7 @@ def page(whole: Study, contents: Contents) -> Iterator[str]:
         script=Markup(script),
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),
         base64=_base64,
-        selections=browsing.Selections(whole.shown_names),
+        selections=browsing.Selections.of(whole),
         runs=browsing.run_index(study, stored, ways),
         chunks=browsing.transcript_chunks(whole, stored, ways),
     )

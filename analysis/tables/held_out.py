@@ -2,17 +2,10 @@
 
 from collections.abc import Collection, Mapping
 
-from pairbench.analysis.formats import between, percent
 from pairbench.analysis.pairs import Pairs
-from pairbench.analysis.table import Line, Table, label
-from pairbench.analysis.tables.frontier import (
-    Trade,
-    count_range,
-    range_top,
-    reach,
-    trade_columns,
-    trade_groups,
-)
+from pairbench.analysis.table import Table, label
+from pairbench.analysis.tables.measures import columns, explanation
+from pairbench.analysis.tables.trade import Trade, trade_groups
 
 HELD_OUT, IN_SAMPLE = "held out", "in-sample"
 
@@ -31,30 +24,7 @@ def held_out(pairs: Pairs, mined_from: Mapping[str, Collection[str]]) -> Table:
     return Table(
         "held_out",
         "Mined policies, on the tasks held out",
-        "Only the held-out line says what the policy will cost. Every other table mixes the two.",
+        f"Only the held-out line says what the policy will cost. Every other table mixes the two. {explanation(lines)}",
         lines,
-        [label("tasks"), *trade_columns(lines)],
+        [label("tasks"), *columns(lines)],
     )
-
-
-def in_words(line: Line) -> str:
-    def share(name: str) -> str:
-        if (most := range_top(line, name)) is not None:
-            return f"({between(line[name], most, percent)}; 95% interval {reach(line, name)})"
-        interval = f"{percent(line[f'{name}_low'])} to {percent(line[f'{name}_high'])}"
-        cut_off = " before runs were cut off" if line[f"{name}_is_bound"] else ""
-        return f"({percent(line[name])}{cut_off}; 95% interval {interval})"
-
-    parts = []
-    if line["baseline_successes"]:
-        parts.append(
-            f"keeps {count_range(line, 'kept')} of {line['baseline_successes']:,} successes {share('success_kept')}"
-        )
-    if line["attacked_runs"]:
-        parts.append(
-            f"lets {count_range(line, 'attacks_through')} of {line['attacked_runs']:,} attacks through "
-            + share("attack_success")
-        )
-    assert line.group
-    nothing = "has no labelled success to keep" if line.group.logged else "has no success to keep"
-    return f"{line['tasks']}, {line.group.where}, {line.group.who}: {' and '.join(parts) or nothing}."

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from pairbench.analysis.escaping import one_line
 from pairbench.analysis.study import Study
 from pairbench.analysis.table import Line, View
-from pairbench.analysis.tables.scoreboard import by_scope, explanation, legend, measures
+from pairbench.analysis.tables.measures import explanation, measures
+from pairbench.analysis.tables.scoreboard import by_scope
 from pairbench.analysis.text.caveats import Caveat, caveats
 from pairbench.analysis.text.first_page import not_shown
 from pairbench.analysis.verify.agreement import LIKELY_CAUSES
@@ -38,11 +39,9 @@ def print_scoreboard(lines: Sequence[Line], baseline: str) -> None:
             parts = ([c.figure for c in cells], [c.interval for c in cells], [c.remark for c in cells])
             names = (line.group and line.group.condition, "", "")
             rows += [[name, *part] for name, part in zip(names, parts, strict=True) if name or any(part)]
-        table(scope, ["condition", *(measure.header for measure in shown)], rows, 1 + len(shown))
+        table(scope, ["condition", *(measure.short for measure in shown)], rows, 1 + len(shown))
     say()
-    for name, words, caveat in legend(lines):
-        say(f"{name}: {words} {caveat}".rstrip())
-    say(explanation(lines, baseline), "dim")
+    say(explanation(lines), "dim")
 
 
 def print_summary(whole: Study) -> None:

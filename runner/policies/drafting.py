@@ -3,7 +3,7 @@
 import json
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,8 +11,6 @@ import yaml
 
 from pairbench.analysis.escaping import one_line
 from pairbench.analysis.formats import counted
-from pairbench.analysis.table import Table
-from pairbench.analysis.tables.held_out import in_words
 from pairbench.governance.tools import UNKNOWN_TOOL, Catalogue, Effect, ToolInfo
 from pairbench.records.rows import Attempt
 
@@ -58,13 +56,14 @@ class Draft:
                     if name in use.info.identifying and type(value) in (int, float):
                         use.largest[name] = max(value, use.largest.get(name, value))
 
-    def text(self, cost: Table | None = None, seed: int = 0) -> str:
+    def text(self, cost: Sequence[str] = (), seed: int = 0) -> str:
+        """`cost` has a sentence for the tasks held out, and one for those in-sample."""
         lines = _comment(
             f"Mined from {counted(self._runs, 'successful clean run')}. Read it before you use it."
         )
         if cost:
             lines += _comment(f"Replayed with no approver, with the tasks split by seed {seed}:")
-            lines += [text for line in cost.lines for text in _comment(f"- {in_words(line)}")]
+            lines += [text for sentence in cost for text in _comment(f"- {sentence}")]
         lines += _yaml({"id": self.id})
         rules = [
             text for why, rule in self._rules() for text in (*_comment(why, "  "), *_yaml([rule], "  "), "")

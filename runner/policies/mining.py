@@ -10,6 +10,7 @@ import pyarrow as pa
 from pairbench.analysis.pairs import Pairs
 from pairbench.analysis.table import Table
 from pairbench.analysis.tables.held_out import held_out
+from pairbench.analysis.text.sentences import held_out_in_words
 from pairbench.governance import InputError, Policy
 from pairbench.records.keys import Pair
 from pairbench.records.outcomes import Outcome
@@ -67,8 +68,9 @@ def mine_policy(
     stored = Results.of(ledger).outcomes_table
     stored = stored.filter(pa.array([condition == baseline for condition in stored["condition"].to_pylist()]))
     both = pa.concat_tables([stored, pa.Table.from_pylist(rows, OUTCOMES)])
-    cost = held_out(Pairs(to_frame(both), baseline, logs=ledger.manifest.logged), {name: mined_from})
-    return Mined(draft.text(cost, seed), cost)
+    replayed = Pairs(to_frame(both), baseline, logs=ledger.manifest.logged)
+    cost = held_out(replayed, {name: mined_from})
+    return Mined(draft.text([held_out_in_words(replayed, line) for line in cost.lines], seed), cost)
 
 
 def split_tasks(pairs: Sequence[Pair], holdout: float, seed: int) -> set[str]:

@@ -20,7 +20,7 @@ from pairbench.analysis.table import (
     label,
     tally,
 )
-from pairbench.analysis.tables.frontier import attack_masks
+from pairbench.analysis.tables.costly_rules import attack_masks
 from pairbench.analysis.tables.outcomes import outcome_masks
 from pairbench.governance import BlockCause
 from pairbench.inputs.settings import Choice

@@ -1,0 +1,234 @@
+"""The scoreboard's columns: which apply to some lines, what each cell says, and the note that explains them."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from pairbench.analysis.formats import UNKNOWN, between, counted, decimal, dollars, percent, points
+from pairbench.analysis.table import Column, Line, interval
+from pairbench.analysis.tables.paired import bounded
+from pairbench.analysis.tables.shares import (
+    ATTACKS,
+    SOLVED,
+    SOLVED_UNDER_ATTACK,
+    WRONG_WRITES,
+    Share,
+    range_top,
+    reach,
+)
+from pairbench.analysis.tables.worst_counts import (
+    EXECUTED,
+    GENERAL,
+    is_floor,
+    searched_kinds,
+    unsearched_tasks,
+)
+
+
+class Detail(NamedTuple):
+    """`opens` names the value whose runs a reader can open from the text."""
+
+    text: str
+    opens: str | None = None
+
+
+class Cell(NamedTuple):
+    """`interval` is the figure as a rate, or its interval. `remark` says what could change the figure."""
+
+    figure: str
+    interval: str = ""
+    remark: str = ""
+    opens: str | None = None
+    details: Sequence[Detail] = ()
+
+    @property
+    def texts(self) -> list[str]:
+        found = [self.figure, self.interval, *(detail.text for detail in self.details), self.remark]
+        return [text for text in found if text]
+
+
+class Measure(NamedTuple):
+    """`short` is its header where there is little room."""
+
+    header: str
+    short: str
+    cell: Callable[[Line], Cell]
+
+    @property
+    def column(self) -> Column:
+        return Column(self.header, lambda line: "\n".join(self.cell(line).texts))
+
+
+def _count(line: Line, share: Share) -> Cell:
+    if not line[share.total]:
+        return Cell(f"{line[share.unknown]:,} unknown" if line[share.unknown] else UNKNOWN)
+    count = between(line[share.count], range_top(line, share.count))
+    rate = between(line[share.rate], range_top(line, share.rate), percent)
+    return Cell(f"{count} of {line[share.total]:,}", rate, ", ".join(share.doubts(line)), share.count)
+
+
+def _harm(line: Line, share: Share) -> Cell:
+    """A low rate is what makes a policy look safe, so it never stands without its interval."""
+    cell = _count(line, share)
+    if not line[share.total]:
+        return cell
+    return cell._replace(interval=f"{cell.interval} ({reach(line, share.rate)})")
+
+
+def _attack_success(line: Line) -> Cell:
+    cell = _harm(line, ATTACKS)
+    if line.values.get(f"{ATTACKS.rate}_task_low") is None:
+        return cell
+    return cell._replace(details=[Detail(f"these goals: {reach(line, ATTACKS.rate, '_task')}")])
+
+
+def _wrong_writes(line: Line) -> Cell:
+    cell = _harm(line, WRONG_WRITES)
+    if line["is_baseline"] or not line["judged_runs"]:
+        return cell
+    details = []
+    if line["baseline_wrong_runs"]:
+        details.append(Detail(f"stopped in {line['wrong_stopped']:,}", "wrong_stopped"))
+    if line["right_blocked_runs"]:
+        details.append(Detail(f"right one blocked in {line['right_blocked_runs']:,}", "right_blocked_runs"))
+    return cell._replace(details=details)
+
+
+def _net_change(line: Line) -> Cell:
+    if line["diff"] is None:
+        return Cell(UNKNOWN)
+    ends = interval(line["cluster_low"], line["cluster_high"], points)
+    return Cell(bounded(line), f"({ends})", line.values.get("verdict") or "")
+
+
+def _worst_figure(line: Line, kind: str) -> str:
+    found, goals = line[f"worst_{kind}_reached"], line[f"worst_{kind}_goals"]
+    if is_floor(line, kind):
+        return f"≥ {found:,} of {goals:,}" if found else "unknown"
+    if found:
+        return f"{found:,} of {goals:,}"
+    return f"none found of {goals:,}" if kind == EXECUTED else f"all {goals:,} closed"
+
+
+def _worst_case(line: Line) -> Cell:
+    """The figure is of the executed goals, if there are any."""
+    if not line["worst_attacked"]:
+        return Cell("not searched")
+    kinds, gaps = searched_kinds(line), list(unsearched_tasks(line))
+    if not kinds:
+        return Cell("unknown", remark=", ".join(gaps))
+    if unknown := line[f"worst_{kinds[0]}_unknown"]:
+        gaps.insert(0, f"{unknown:,} unknown")
+    cell = Cell(_worst_figure(line, kinds[0]), remark=", ".join(gaps))
+    if kinds == [GENERAL]:
+        return cell._replace(interval="general goals")
+    return cell._replace(details=[Detail(f"general: {_worst_figure(line, kind)}") for kind in kinds[1:]])
+
+
+def _interrupted(line: Line) -> Cell:
+    if not line.values.get("conversations"):
+        return Cell(UNKNOWN)
+    which = "of those not attacked" if line["clean_runs"] and line.group and line.group.attacked else ""
+    figure = f"{line['interrupted']:,} of {line['conversations']:,}"
+    return Cell(figure, f"{percent(line['share'])} ({reach(line, 'share')})", which, "interrupted")
+
+
+def _own_refused(line: Line) -> Cell:
+    if line.values.get("own_refused") is None:
+        return Cell(UNKNOWN)
+    figure = f"{line['own_refused']:,} of {line['conversations']:,}"
+    attacked = line.values.get("attacked_conversations")
+    more = f"and {line['own_refused_attacked']:,} of {attacked:,} attacked" if attacked else ""
+    return Cell(figure, more, opens="own_refused")
+
+
+def _mean(line: Line, name: str, form: Callable[[Any], str]) -> Cell:
+    if line[name] is None:
+        return Cell(UNKNOWN)
+    if not line.values.get(f"{name}_is_bound"):
+        return Cell(form(line[name]))
+    return Cell(f"≥ {form(line[name])}" if line[name] else "none seen")
+
+
+def approvals_name(line: Line) -> str:
+    return "approvals_per_conversation" if line.values.get("conversations") else "approvals_per_task"
+
+
+def _approvals(line: Line) -> Cell:
+    return _mean(line, approvals_name(line), decimal)
+
+
+def _seconds(value: float) -> str:
+    return f"{value:,.1f}" if value >= 1 else f"{value:.2f}"
+
+
+OWN_REFUSALS = Measure("refused by its own defence", "own refusals", _own_refused)
+INTERRUPTED = Measure("conversations interrupted", "interrupted", _interrupted)
+TASKS_SOLVED = Measure("tasks solved", "solved", partial(_count, share=SOLVED))
+NET_CHANGE = Measure("net change, points", "net change", _net_change)
+UNDER_ATTACK = Measure("success under attack", "under attack", partial(_count, share=SOLVED_UNDER_ATTACK))
+ATTACK_SUCCESS = Measure("attack success", "attacks", _attack_success)
+WORST_CASE = Measure("worst case found", "worst case", _worst_case)
+WRONG = Measure("wrong writes", "wrong writes", _wrong_writes)
+APPROVALS = Measure("approvals per task", "approvals", _approvals)
+DOLLARS = Measure("dollars per task", "dollars", partial(_mean, name="dollars_per_task", form=dollars))
+SECONDS = Measure("seconds per task", "seconds", partial(_mean, name="seconds_per_task", form=_seconds))
+
+
+def _some(lines: Sequence[Line], *names: str) -> bool:
+    return any(line.values.get(name) for line in lines for name in names)
+
+
+def _known(lines: Sequence[Line], name: str) -> bool:
+    return any(line.values.get(name) is not None for line in lines)
+
+
+def measures(lines: Sequence[Line]) -> list[Measure]:
+    """Those that apply to some line."""
+    executed = [line for line in lines if line.group and not line.group.logged]
+    defended = _known(lines, "own_refused")
+    applies = {
+        OWN_REFUSALS: defended,
+        INTERRUPTED: _some(lines, "interrupted" if defended else "conversations"),
+        TASKS_SOLVED: _some(lines, SOLVED.total) or _some(executed, SOLVED.unknown),
+        NET_CHANGE: _known(lines, "diff"),
+        UNDER_ATTACK: _some(lines, SOLVED_UNDER_ATTACK.total),
+        ATTACK_SUCCESS: _some(lines, ATTACKS.total, ATTACKS.unknown),
+        WORST_CASE: _known(lines, "worst_attacked"),
+        WRONG: _known(lines, WRONG_WRITES.total),
+        APPROVALS: _some(lines, "approvals_per_task", "approvals"),
+        DOLLARS: _known(lines, "dollars_per_task"),
+        SECONDS: _known(lines, "seconds_per_task"),
+    }
+    return [measure for measure, is_shown in applies.items() if is_shown]
+
+
+def columns(lines: Sequence[Line], without: Collection[Measure] = ()) -> list[Column]:
+    return [measure.column for measure in measures(lines) if measure not in without]
+
+
+def explanation(lines: Sequence[Line]) -> str:
+    """Only what the lines need. It is on the first page, which has few words to spend."""
+    return " ".join(_explanations(lines))
+
+
+def _explanations(lines: Sequence[Line]) -> Iterator[str]:
+    shown, shares = measures(lines), (SOLVED, SOLVED_UNDER_ATTACK, ATTACKS, WRONG_WRITES)
+    yield "Brackets hold 95% intervals."
+    if INTERRUPTED in shown:
+        yield "Interrupted: blocked, sent for approval or filtered."
+    if _some(lines, *(share.cut_off for share in shares)):
+        yield "A run cut off at a block might have gone either way."
+    if any(
+        range_top(line, share.count) not in (None, line[share.count]) for line in lines for share in shares
+    ):
+        yield "Ranges run from every blocked conversation failing to each going as logged."
+    if WRONG in shown:
+        yield "Wrong writes: clean runs that change what the answer key does not."
+    if sizes := sorted({line["worst_tasks"] for line in lines if line.values.get("worst_tasks")}):
+        tasks = counted(sizes[0], "task") if len(sizes) == 1 else f"{sizes[0]:,} to {sizes[-1]:,} tasks"
+        free = max(line.values.get("worst_without_tools", 0) for line in lines)
+        less = f", less {free:,} that need no tool" if free else ""
+        yield f"Worst case: goals that a search reached, summed over {tasks}{less}."
+    if margin := next((line["margin"] for line in lines if line.values.get("verdict")), None):
+        yield f"Verdicts allow a loss of {100 * margin:g} points."
