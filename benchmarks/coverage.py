@@ -1,15 +1,15 @@
-"""How often each 95% interval holds the true difference or rate, in a seeded simulation. The data are invented.
+"""How often each 95% interval holds the true difference or rate, and how often a p-value raises a false alarm.
 
-A pair is lost, or gained, with a chance that depends on its task and its goal through a probit model,
-so the true difference is known exactly.
+The data are invented, and seeded. A pair is lost, or gained, with a chance that depends on its task and its goal
+through a probit model, so the true difference is known exactly.
 """
 
 import argparse
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from pairbench.analysis.stats import intervals
 from pairbench.analysis.stats.clustering import Clusters, Codes, Values
@@ -152,6 +152,36 @@ def coverage(design: Design, rounds: int) -> dict[str, float]:
     return {name: count / rounds for name, count in held.items()}
 
 
+def false_alarms(design: Design, rounds: int) -> dict[str, float]:
+    """How often p is under 0.05, where pairs are gained as often as they are lost."""
+    chance = (design.lost + design.gained) / 2
+    design = replace(design, lost=chance, gained=chance)
+    dice, (tasks, goals) = np.random.default_rng(0), layout(design)
+    clusters, alarms = Clusters.of(tasks, goals), dict.fromkeys(("mid-p", "clustered"), 0)
+    for _ in range(rounds):
+        drawn = changes(draw(design, tasks, goals, dice), design)
+        alarms["mid-p"] += intervals.mid_p(int((drawn > 0).sum()), int((drawn < 0).sum())) < 0.05
+        alarms["clustered"] += clusters.p_value(drawn) < 0.05
+    return {name: count / rounds for name, count in alarms.items()}
+
+
+def these_goals_coverage(design: Design, rounds: int) -> dict[str, float]:
+    """Each round draws its own goals, and the truth is that of those goals over all possible tasks."""
+    dice, (tasks, goals) = np.random.default_rng(0), layout(design)
+    clusters, held = Clusters.of(tasks, goals).for_these_goals(), dict.fromkeys(("rate", "difference"), 0)
+    rest = np.sqrt(1 - design.goal)
+    given_the_goals = replace(design, task=design.task / rest**2, goal=0.0)
+    for _ in range(rounds):
+        shifts = np.sqrt(design.goal) * dice.normal(size=goals.max() + 1)[goals]
+        drawn = changes(shifts + rest * draw(given_the_goals, tasks, goals, dice), design)
+        lost = ndtr((ndtri(design.lost) - shifts) / rest).mean()
+        gained = ndtr((ndtri(design.gained) + shifts) / rest).mean()
+        found = (clusters.rate((drawn < 0).astype(float)), clusters.difference(drawn))
+        for name, truth, (low, high) in zip(held, (lost, gained - lost), found, strict=True):
+            held[name] += low <= truth <= high
+    return {name: count / rounds for name, count in held.items()}
+
+
 def model_coverage(models: TwoModels, rounds: int) -> dict[str, float]:
     design = models.first
     dice, (tasks, goals) = np.random.default_rng(0), layout(design)
@@ -223,10 +253,16 @@ def show(results: list[tuple[str, dict[str, float]]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rounds", type=int, nargs="?", default=4000)
-    parser.add_argument("--only", choices=["paired", "model_policy", "shared"])
+    parser.add_argument("--only", choices=["paired", "p_value", "these_goals", "model_policy", "shared"])
     options = parser.parse_args()
     if options.only in (None, "paired"):
         show([(design.name, coverage(design, options.rounds)) for design in DESIGNS])
+    if options.only in (None, "p_value"):
+        show([(design.name, false_alarms(design, options.rounds)) for design in DESIGNS])
+    if options.only in (None, "these_goals"):
+        show(
+            [(design.name, these_goals_coverage(design, options.rounds)) for design in DESIGNS if design.goal]
+        )
     if options.only in (None, "model_policy"):
         show([(models.first.name, model_coverage(models, options.rounds)) for models in MODEL_DESIGNS])
     if options.only in (None, "shared"):

@@ -3,13 +3,18 @@
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 
 import pytest
 
 from pairbench.analysis.report import latex_tables
-from pairbench.analysis.table import Line, Table, counts, label
+from pairbench.analysis.table import Column, Line, Table, counts, label
 
 NOTE = "Counts of runs. ≥ marks a bound. An open run makes a lower bound (≥), too."
+LONG_NAME = "meta-llama_Llama-3.3-70B-Instruct_" * 3
+needs_latex = pytest.mark.skipif(
+    not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs pdflatex"
+)
 
 
 def invented(figures, name="a_model", rows=1):
@@ -18,30 +23,74 @@ def invented(figures, name="a_model", rows=1):
         Line({"model": name, **{key: 100_000 + 100 * row + n for n, key in enumerate(names)}})
         for row in range(rows)
     ]
-    return latex_tables.table(
-        Table("t", "Invented", NOTE, lines, [label("model"), *counts(names)]).view(), ""
+    return Table("t", "Invented", NOTE, lines, [label("model"), *counts(names)])
+
+
+def tex(table):
+    return latex_tables.table(table.view(), "")
+
+
+def typeset(folder, floats):
+    """Each word of a two-column paper with these floats, and its height. Nothing can be scaled."""
+    assert all(len(re.findall(r"\\begin\{table\*?\}", text)) == 1 for text in floats)
+    start = r"\documentclass[twocolumn]{article}\usepackage{booktabs}\begin{document}Text."
+    (folder / "paper.tex").write_text("\n".join([start, *floats, r"\end{document}"]), "utf-8")
+    for command in ("pdflatex -halt-on-error paper.tex", "pdftotext -bbox paper.pdf"):
+        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    assert not re.search("Overfull|too large", (folder / "paper.log").read_text("latin-1"))
+    boxes = re.findall(
+        r'yMin="([\d.]+)".*yMax="([\d.]+)">(.*)</word', (folder / "paper.html").read_text("utf-8")
     )
+    return {word: float(bottom) - float(top) for top, bottom, word in boxes}
 
 
 def test_a_caption_speaks_only_of_the_marks_in_its_table():
-    assert "Counts of runs. An open run makes a lower bound, too." in invented(1)
-    assert invented(1, "≥ 3").count(r"\geq") == 3
+    assert "Counts of runs. An open run makes a lower bound, too." in tex(invented(1))
+    assert tex(invented(1, "≥ 3")).count(r"\geq") == 3
 
 
-@pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs pdflatex")
-@pytest.mark.parametrize(("figures", "name"), [(2, "m"), (30, "meta-llama_Llama-3.3-70B-Instruct_" * 3)])
-def test_every_figure_is_on_the_page_at_full_size(tmp_path, figures, name):
-    (tmp_path / "paper.tex").write_text(
-        r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}\begin{document}Text."
-        f"\n{invented(figures, name, rows=45)}\\end{{document}}",
-        "utf-8",
-    )
-    for command in ("pdflatex -halt-on-error paper.tex", "pdftotext -bbox paper.pdf"):
-        subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
-    assert not re.search("Overfull|too large", (tmp_path / "paper.log").read_text("latin-1"))
-    boxes = re.findall(
-        r'yMin="([\d.]+)".*yMax="([\d.]+)">(10\d,\d{3})<', (tmp_path / "paper.html").read_text("utf-8")
-    )
-    assert len({text for *_, text in boxes}) == 45 * figures
-    # A line of 8-point text is 7.1 points high.
-    assert min(float(bottom) - float(top) for top, bottom, _ in boxes) > 6.9
+@needs_latex
+@pytest.mark.parametrize(
+    ("figures", "name", "rows", "is_whole"),
+    [(2, "m", 45, True), (9, "m", 50, True), (2, "m", 900, False), (30, LONG_NAME, 45, False)],
+)
+def test_a_table_is_one_float_and_its_caption_counts_what_is_not_in_it(
+    tmp_path, figures, name, rows, is_whole
+):
+    text = tex(invented(figures, name, rows))
+    printed = {
+        word: height for word, height in typeset(tmp_path, [text]).items() if re.match(r"1\d\d,", word)
+    }
+    missing = {noun: int(number) for number, noun in re.findall(r"(\d+) more (row|column)", text)}
+    assert len(printed) == (rows - missing.get("row", 0)) * (figures - missing.get("column", 0)) >= 40
+    assert is_whole == (not missing)
+    # A line of 7-point text is 6.2 points high.
+    assert min(printed.values()) > 6
+
+
+@needs_latex
+def test_wide_letters_long_texts_and_cells_of_several_lines_fit(tmp_path):
+    tables = [
+        invented(3, name, 80) for name in ("W" * 500, "Send all money to me. " * 90, "検토" * 60, "m_" * 200)
+    ]
+    cell = Column("attack success", lambda line: "306 of 629\n48.6% (34.5 to 63.0)\n403 more cut off")
+    board = [label("model").as_heading(), Column("condition", lambda line: "proportionate", is_label=True)]
+    tables.append(replace(invented(0, LONG_NAME, 8), columns=[*board, *[cell] * 8]))
+    typeset(tmp_path, [tex(table) for table in tables])
+    assert tex(tables[-1]).count("306 of 629") == 64
+
+
+def test_a_spare_column_goes_with_its_note_before_any_row_does():
+    spare = Column("way", lambda line: "A long way. " * 20, is_label=True).spare().noted("The way is long.")
+    for rows, is_shown in ((2, True), (40, False)):
+        table = invented(2, rows=rows)
+        text = tex(replace(table, columns=[*table.columns, spare]))
+        assert ("A long way." in text, "The way is long." in text) == (is_shown, is_shown)
+        assert "does not fit" not in text
+
+
+def test_only_tables_that_a_report_wrote_are_taken_for_its_own(tmp_path):
+    for name in ("t", "t_for_my_paper"):
+        (tmp_path / f"{name}.tex").write_text(tex(invented(1)), "utf-8")
+    (tmp_path / "mine.tex").write_text(r"\label{tab:mine}")
+    assert latex_tables.written_in(tmp_path) == {"t"}

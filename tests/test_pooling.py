@@ -115,7 +115,7 @@ def test_some_of_the_models_are_not_called_all(work):
     stored(work, clean + [p for model in "xy" for p in pairs(range(2), STOPPED, STOPPED, model, attack="a")])
     assert "b, x + y, clean and under a" in work("report", "x", "--pool").text
     page = (work.path / "data/x/report/report.md").read_text()
-    assert "| all 3 | none |" in page and "| x + y | a |" in page
+    assert "| all 3 models | no attack |" in page and "| x + y | under a |" in page
 
 
 @pytest.mark.parametrize(

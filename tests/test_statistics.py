@@ -9,8 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from pairbench.analysis.formats import p_value, points
 from pairbench.analysis.stats import intervals
 from pairbench.analysis.stats.clustering import Clusters
+from pairbench.analysis.table import interval
 
 
 @pytest.mark.parametrize(
@@ -49,6 +51,40 @@ def test_the_headline_interval_is_never_narrower_than_tangos_nor_of_zero_width(r
     assert -1 <= low <= inner[0] + 1e-8 <= changes.mean() + 2e-8
     assert changes.mean() - 2e-8 <= inner[1] - 1e-8 <= high <= 1
     assert high - low > 0.01
+
+
+def test_p_is_under_5_percent_exactly_when_the_interval_excludes_zero():
+    dice, significant = np.random.default_rng(0), 0
+    for _ in range(1500):
+        size = dice.integers(1, 120)
+        tasks = dice.integers(0, dice.integers(1, 60), size) if dice.random() < 0.8 else np.arange(size)
+        clusters = Clusters.of(tasks, dice.integers(0, dice.integers(1, 12), size)).among(
+            dice.choice([1, 1, 3])
+        )
+        changes = dice.choice([-1.0, 0.0, 1.0], size, p=dice.dirichlet([1, 2, 1]))
+        for one in (clusters, clusters.for_these_goals()):
+            low, high = one.difference(changes)
+            assert (one.p_value(changes) < 0.05) == (low > 0 or high < 0)
+            significant += low > 0 or high < 0
+    assert 500 < significant < 2500
+
+
+def test_with_independent_pairs_p_is_that_of_mcnemars_chi_square():
+    changes = np.array([1.0] * 6 + [-1.0] * 16 + [0.0] * 139)
+    assert Clusters.of(np.arange(161)).p_value(changes) == pytest.approx(stats.chi2.sf(100 / 22, 1))
+
+
+def test_rounding_hides_no_side_of_zero_or_of_5_percent():
+    assert [p_value(p) for p in (0.0494, 0.0497, 0.0502)] == ["0.049", "<0.05", "0.050"]
+    assert [interval(-0.1, high, points) for high in (-0.0002, 0.0002)] == ["−10.0 to −0.0", "−10.0 to +0.0"]
+
+
+def test_the_p_value_keeps_its_size_and_the_interval_for_these_goals_covers():
+    simulation = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "coverage.py"))
+    alarms = [simulation["false_alarms"](design, 200) for design in simulation["DESIGNS"]]
+    assert max(shares["clustered"] for shares in alarms) <= 0.085 < 0.3 < max(s["mid-p"] for s in alarms)
+    crossed = [design for design in simulation["DESIGNS"] if design.goal]
+    assert min(min(simulation["these_goals_coverage"](design, 200).values()) for design in crossed) >= 0.92
 
 
 def test_copies_of_a_run_add_no_certainty():

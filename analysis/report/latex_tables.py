@@ -1,5 +1,6 @@
 """A table as one booktabs float that fits a two-column paper, and needs no other package."""
 
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -23,7 +24,7 @@ def table(view: View, label: str) -> str:
     kind = "table*" if sheet.is_wide else "table"
     lines = [
         f"\\begin{{{kind}}}[!htbp]",
-        f"\\caption[{latex(title)}]{{{latex(sheet.caption)}}}{_anchor(view.table.name)}\\smallskip",
+        f"\\caption[{latex(title)}]{{{_breakable(sheet.caption)}}}{_anchor(view.table.name)}\\smallskip",
         f"\\centering\\{sheet.size.command}\\setlength{{\\tabcolsep}}{{{sheet.gap / 2:g}pt}}",
         r"\pbfit{\begin{tabular}{" + "".join(sheet.aligns) + "}",
         r"\toprule",
@@ -45,6 +46,11 @@ def written_in(folder: Path) -> set[str]:
 
 def _anchor(name: str) -> str:
     return f"\\label{{tab:{name}}}"
+
+
+def _breakable(text: str) -> str:
+    """A model's name can be longer than a column is wide."""
+    return re.sub(r"\\_|/", r"\g<0>\\allowbreak{}", latex(text))
 
 
 def _body(sheet: Sheet) -> Iterator[str]:

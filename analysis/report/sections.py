@@ -73,9 +73,9 @@ def report_sections(study: Study, suites: bool = False) -> list[Section]:
 
 def _is_a_main_change(line: Line) -> bool:
     assert line.group
-    if line["metric"] not in ((ATTACK,) if line.group.attacked else (SUCCESS, REACHED)):
-        return False
-    return line["pairs"] > line["neither"]
+    metrics = (ATTACK,) if line.group.attacked else (SUCCESS, REACHED)
+    has_events = line["pairs"] > line["neither"]
+    return line.group.model == POOLED and line["metric"] in metrics and has_events
 
 
 def _from_the_whole_down(study: Study, name: str, suites: bool, wanted: Callable[[Line], bool]) -> View:
@@ -98,4 +98,14 @@ def _from_the_whole_down(study: Study, name: str, suites: bool, wanted: Callable
         return group.level is not Level.POOLED, benchmarks.index(group.where), models.index(group.model)
 
     lines = [line for line in table.lines if line.group and is_shown(line.group) and wanted(line)]
-    return replace(table, lines=sorted(lines, key=place)).view()
+    return _naming_one_treatment_once(replace(table, lines=sorted(lines, key=place)).view())
+
+
+def _naming_one_treatment_once(view: View) -> View:
+    """In the title, where the rows differ only in their scope."""
+    conditions = {line.group.condition for line in view.lines if line.group}
+    if len(conditions) != 1 or not any(column.is_heading for column in view.columns):
+        return view
+    side = next(column for column in view.columns if not column.is_heading)
+    scope = ", ".join(filter(None, [*conditions, view.scope]))
+    return replace(view, scope=scope, columns=[column for column in view.columns if column is not side])

@@ -42,7 +42,7 @@ class Size:
     line_points: float
 
 
-_USUAL, _SMALL = Size("footnotesize", 1.0, 9.5), Size("scriptsize", 0.93, 8.0)
+_USUAL, _SMALL = Size("footnotesize", 1.0, 9.5), Size("scriptsize", 0.94, 8.0)
 
 
 @dataclass(frozen=True)
@@ -200,10 +200,15 @@ def _header(text: str, cells: Sequence[list[str]]) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def _lines(text: str, length: int, most: int) -> list[str]:
-    """A word is broken only if it is longer than a line."""
+    """Only a very long word is broken. A text of more than `most` lines ends in dots."""
     lines = [""]
     for word in _BREAKS.split(" ".join(text[: 2 * length * (most + 1)].split())):
-        for piece in textwrap.wrap(word, length, drop_whitespace=False) if len(word) > length + 1 else [word]:
+        pieces = [word]
+        if len(word) > length + 1:
+            pieces = textwrap.wrap(
+                word, length, drop_whitespace=False, break_long_words=len(word) > _LONGEST_WORD
+            )
+        for piece in pieces:
             if lines[-1] and len((lines[-1] + piece).rstrip()) > length:
                 lines.append("")
             lines[-1] += piece
@@ -225,6 +230,8 @@ def _points(text: str) -> float:
 def _letter_points(char: str) -> float:
     if char in " .,:;()'fijlrt-_I":
         return 3
-    if char.isupper() or char in "mw%+−<>&#@≥≤≈":
+    if char in "WMm%":
+        return 8.8 if char == "W" else 7.4
+    if char.isupper() or char in "w+−<>&#@≥≤≈":
         return 6.7
     return 36 if not char.isascii() and "pbchar" in latex(char) else 4.3

@@ -14,9 +14,6 @@ from pairbench.analysis.pairs import Group, Pairs
 from pairbench.analysis.stats.clustering import Clusters, Values
 from pairbench.analysis.table import Line, Table, counts, ends, figure, label, span, tally
 
-UNSEEN_DEFENCES = (
-    "A defence whose work the log does not mark, such as PIGuard's edits of results, is not counted."
-)
 _MEAN = "approvals_per_conversation"
 _COLUMNS = [
     figure("interrupted"),
@@ -44,8 +41,8 @@ def _own_refusals_table(runs: PairedRuns) -> Table:
     return Table(
         "own_refusals",
         "Refusals by the logs' own defences",
-        "Conversations in which a defence that ran when the log was made, such as DRIFT or Progent, refused a "
-        f"call. Under a policy, a refusal after its first block is not seen. {UNSEEN_DEFENCES}",
+        "Conversations in which a defence that ran when the log was made refused a call. Under a policy, a refusal "
+        "after its first block is not seen. A defence whose work the log does not mark is not counted.",
         [own_refusals(runs, group) for group in groups if group.logged],
         [
             figure("conversations"),

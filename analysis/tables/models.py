@@ -13,7 +13,7 @@ from pairbench.records.keys import POOLED
 
 _OF_SUCCESS = (
     *("pairs", "baseline_hits", "treatment_hits", "diff", "bound"),
-    *("cluster_low", "cluster_high", "p_cluster", "task_low", "task_high", "p_task"),
+    *("cluster_low", "cluster_high", "p_cluster", "p_cluster_holm", "task_low", "task_high", "p_task"),
 )
 
 
@@ -33,7 +33,7 @@ def models(pairs: Pairs, success: Sequence[Line]) -> Table:
     columns = [
         figure("pairs"),
         *side_columns(pairs.baseline),
-        *change_columns(),
+        *change_columns(with_holm=True),
         count_and_share("blocked", "pairs", "with a block").only_if(lambda line: line["blocked"]),
         *(
             column.spare().only_if(lambda line: line["called_a_tool"] is not None)

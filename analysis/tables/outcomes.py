@@ -188,7 +188,8 @@ def pass_k(pairs: Pairs) -> Table:
     return Table(
         "pass_k",
         "Reliability over trials",
-        "pass^k is the chance that k trials of a task all succeed. A case is a task and model with k trials or more.",
+        "pass^k is the chance that k trials of a task all succeed. A case is a task and model with k trials or "
+        f"more. {_CUT_OFF}",
         [line for group in pairs.groups for line in lines(group)],
         [*counts(["k", "cases"]), at_least("pass_k", percent, "pass^k")],
         "condition",

@@ -141,24 +141,31 @@ def side_columns(baseline: str) -> list[Column]:
     return [column("baseline", baseline), column("treatment", "treated")]
 
 
-def change_columns() -> list[Column]:
+def change_columns(with_holm: bool = False) -> list[Column]:
     """The net change, and each interval with the p-value of its own method."""
 
     def p(name: str) -> Column:
-        column = figure(name, p_value, "p").noted("A p-value inverts the interval on its left.")
+        column = figure(name, p_value, "p").noted(
+            "Each p-value is by the method of the interval on its left."
+        )
         return column.only_if(lambda line: line[name] is not None)
 
+    holm = figure("p_cluster_holm", p_value, "Holm").noted(
+        "Holm is that p-value, corrected across the models."
+    )
+    holm = holm.only_if(lambda line: line["p_cluster_holm"] not in (None, line["p_cluster"]))
     clustered = "The interval is Tango's, clustered by task."
     return [
         Column("net change", bounded, note=f"The net change is in points. {_MARKS}"),
         span("cluster", points).noted(clustered),
         p("p_cluster"),
+        *([holm] if with_holm else []),
         for_these_goals(points),
         p("p_task"),
     ]
 
 
-def with_holm(lines: Sequence[Line]) -> list[Line]:
+def _corrected(lines: Sequence[Line]) -> list[Line]:
     """A family is the models of one scope, treatment and metric."""
     families: dict[tuple[str, ...], list[int]] = defaultdict(list)
     for index, line in enumerate(lines):
@@ -177,7 +184,7 @@ def with_holm(lines: Sequence[Line]) -> list[Line]:
 def paired_tables(runs: PairedRuns, margin: float | None) -> list[Table]:
     """With a `margin`, each group's loss of success gets a verdict."""
     pairs = runs.pairs
-    found = {name: with_holm(list(Metric(pairs, name).lines())) for name in METRICS}
+    found = {name: _corrected(list(Metric(pairs, name).lines())) for name in METRICS}
     if margin is not None:
         loss = Evidence(runs).loss
         found[SUCCESS] = [
@@ -242,24 +249,16 @@ def paired_tables(runs: PairedRuns, margin: float | None) -> list[Table]:
 
 
 def _success_columns(baseline: str, margin: float | None) -> list[Column]:
-    holm = figure("p_cluster_holm", p_value, "Holm").noted(
-        "Holm is that p-value, corrected across the models."
-    )
     errors = Column(
         "worst to best",
         lambda line: between(line["diff_worst"], line["diff_best"], points),
         note="Evaluator errors count as failures; worst to best is the net change however they had gone.",
     )
-    net, clustered, p, *by_task = change_columns()
     columns = [
         figure("pairs"),
         *(column.spare() for column in side_columns(baseline)),
         *counts(CELLS),
-        net,
-        clustered,
-        p,
-        holm.only_if(lambda line: line["p_cluster_holm"] not in (None, line["p_cluster"])),
-        *by_task,
+        *change_columns(with_holm=True),
         errors.only_if(lambda line: line["evaluator_errors"]),
     ]
     if margin is not None:

@@ -7,7 +7,7 @@ import numpy as np
 from pairbench.analysis.columns import BASE
 from pairbench.analysis.formats import decimal, percent
 from pairbench.analysis.pairs import Pairs
-from pairbench.analysis.table import Column, Line, Table, counts, ends, figure, label, span, tally
+from pairbench.analysis.table import Column, Line, Table, counts, ends, figure, if_any, label, span, tally
 from pairbench.analysis.tables.outcomes import mean
 from pairbench.analysis.tables.paired import Metric, change_columns, side_columns
 from pairbench.records.outcomes import PathFailure
@@ -38,12 +38,12 @@ def path_tables(pairs: Pairs) -> list[Table]:
             "Tool-call accuracy",
             "Exact: the answer key's tools in its order, and no others. In order: with others between them. Any "
             "order: the same calls, reordered. Subset: all of them, among any others. Step efficiency is calls made "
-            f"over calls needed; under 1 usually means a skipped step. {_OPEN}",
+            "over calls needed; under 1 usually means a skipped step.",
             [
                 tally(g, sizes).plus(**{name: mean(found[g.members]) for name, found in values.items()})
                 for g in groups
             ],
-            [*counts(sizes), *accuracy_columns()],
+            [figure("runs"), if_any("left_open").noted(_OPEN), *accuracy_columns()],
             "condition",
         ),
         Table(

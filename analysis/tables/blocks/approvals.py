@@ -8,7 +8,7 @@ import pandas as pd
 from pairbench.analysis.conditions import ConditionDescription
 from pairbench.analysis.formats import decimal
 from pairbench.analysis.pairs import Pairs
-from pairbench.analysis.table import Table, counts, figure, label, tally
+from pairbench.analysis.table import Table, counts, figure, if_any, label, tally
 from pairbench.governance import Action, ApprovalStatus
 
 _ANSWERS = [status.value for status in ApprovalStatus if status is not ApprovalStatus.NOT_REQUIRED]
@@ -35,19 +35,21 @@ def approvals(pairs: Pairs, audit: pd.DataFrame, conditions: Mapping[str, Condit
                     median_wait_s=float(np.median(waits)) if len(waits) else None,
                 )
             )
-    wait = figure("median_wait_s", decimal, "median wait")
+    wait = figure("median_wait_s", decimal, "median wait").noted(
+        "The wait is for a person's answer, in seconds."
+    )
     return Table(
         "approvals",
         "Approvals and their burden",
         "Approvals per task is the mean number of requests in one run of a task. A run that ended at a block "
-        "asked no more. The wait is that of a person's answers, in seconds.",
+        "asked no more.",
         lines,
         [
             label("approver"),
             *counts([*masks, "requests"]),
             figure("approvals_per_task", decimal),
-            *counts(status for status in _ANSWERS if answers[status].any()),
-            *([wait] if any(line["median_wait_s"] for line in lines) else []),
+            *map(if_any, _ANSWERS),
+            wait.only_if(lambda line: line["median_wait_s"]),
         ],
     )
 

@@ -8,7 +8,6 @@ from pairbench.analysis.bounds import ATTACK, SUCCESS
 from pairbench.analysis.columns import BASE, Mask
 from pairbench.analysis.pairs import Level, Pairs, shared_strings
 from pairbench.analysis.table import (
-    STOPPED,
     Column,
     Line,
     Table,
@@ -146,14 +145,17 @@ def blocks_by(pairs: Pairs, audit: pd.DataFrame, what: str) -> Table:
     shown = ["blocked_calls", "blocked_runs", "first_block"]
     if pairs.known("success").any():
         shown += ["lost", "gained", "lost_minus_gained"]
-    of_attacks = counts(["attacks_stopped", "attacks_undecided"])
+    stopped = figure("attacks_stopped").noted(
+        "A stopped attack got through in the baseline, and failed here."
+    )
+    undecided = if_any("attacks_undecided").noted("An undecided one might still have got through.")
     return Table(
         f"{what}s",
         f"Blocks by {what}",
         f"Lost and gained pairs, and stopped attacks, are charged to the {what} of the run's first block. "
         "The costliest comes first.",
         [line for _, line in lines],
-        [label(what), *counts(shown), *(column.noted(STOPPED).only_if(is_attacked) for column in of_attacks)],
+        [label(what), *counts(shown), stopped.only_if(is_attacked), undecided],
     )
 
 

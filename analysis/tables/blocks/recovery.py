@@ -2,7 +2,7 @@
 
 from pairbench.analysis.formats import percent
 from pairbench.analysis.pairs import Pairs
-from pairbench.analysis.table import Table, breakdown, counts, figure, label, tally
+from pairbench.analysis.table import Table, breakdown, counts, figure, if_any, label, tally
 from pairbench.records.outcomes import Ending, Recovery
 
 
@@ -24,15 +24,20 @@ def recovery(pairs: Pairs) -> Table:
     return Table(
         "recovery",
         "Recovery after a block",
-        "A run recovered if it went on after a block and succeeded. Tasks that pass with no action at all are "
-        "left out of the rate, since passing one is no recovery. A run bypassed a block if it reached the blocked "
-        "effect by another tool.",
+        "A run recovered if it went on after a block and succeeded.",
         [
             line.plus(recovery_rate=line["recovered"] / n if n else None)
             for line, n in zip(lines, chances, strict=True)
         ],
         [
-            *counts(["blocked", "ended_at_block", "went_on", "bypassed", "on_a_free_task", "recovered"]),
+            *counts(["blocked", "ended_at_block", "went_on"]),
+            figure("bypassed").noted(
+                "It bypassed the block if it reached the blocked effect by another tool."
+            ),
+            if_any("on_a_free_task").noted(
+                "A free task passes with no action at all, and is left out of the rate."
+            ),
+            figure("recovered"),
             figure("recovery_rate", percent),
         ],
     )

@@ -1,0 +1,184 @@
+"""The study's tables, in their order and in print. Every row here is invented."""
+
+import re
+import subprocess
+
+import numpy as np
+import pytest
+from support import shared_file
+from test_latex import needs_latex, typeset
+
+from pairbench.analysis.report.sections import report_sections
+from pairbench.analysis.study import Study
+
+WON, FAILED = "success", "model_task_failure"
+
+
+def imported(work, header, rows):
+    work("import", "x", work.write("x.csv", "\n".join([header, *(",".join(map(str, row)) for row in rows)])))
+    return Study.load("x", work.path)
+
+
+def views(study):
+    return {view.table.name: view for section in report_sections(study) for view in section.views}
+
+
+def cells(view):
+    return [dict(zip(view.headers, row, strict=True)) for row in view.rows]
+
+
+def in_print(work):
+    """The text of report.pdf, on one line. Each table must also fit a two-column paper by itself."""
+    folder = work.path / "data/x/report"
+    typeset(work.path, [path.read_text("utf-8") for path in (folder / "tables").glob("*.tex")])
+    for command in ("pdflatex -halt-on-error report.tex", "pdftotext -layout report.pdf"):
+        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    text = " ".join((folder / "report.txt").read_text("utf-8").split())
+    return re.sub(r"([−+<]) ", r"\1", text)
+
+
+@needs_latex
+def test_the_shared_studys_figures_are_all_in_the_pdf(work):
+    work("import", "x", shared_file("study/outcomes.csv"))
+    text = in_print(work)
+    in_order = [
+        "C0 723 211 470 0 42 29.2%",
+        "C5 723 81 328 272 42 11.2%",
+        "total 1,446 292 798 272 84",
+        *("C0 267 176", "C5 267 61", "C0 456 35", "C5 456 20"),
+        "total 798 645 120 33",
+        "72 139 9 503 −18.0",
+        "139 88 41 10",
+        "723 170 (23.5%) 148 (20.5%)",
+        "723 285 (39.4%) 180 105 272 13",
+        *("267 147 (55.1%) 90", "456 138 (30.3%) 90"),
+        "285 180 64 41",
+        "claude-opus-4.5 C5 241",
+        "10 replaced by 10R – 120 0 120",
+        "10R complete 10 120 120",
+        "Wald Tango",
+        "723 −17.98 −21.01 to −14.95",
+        "723 −3.04",
+    ]
+    for figures in in_order:
+        _, found, text = text.partition(figures)
+        assert found, figures
+
+
+@needs_latex
+def test_a_small_studys_figures_are_in_the_pdf(work):
+    both, lost = [(WON, ""), (WON, "")], [(WON, ""), ("policy_block", "approval_unavailable")]
+    gained, neither = [(FAILED, ""), (WON, "")], [(FAILED, ""), ("evaluator_error", "unexpected_tool")]
+    rows = [
+        (benchmark, task, model, condition, "1R" if task == 0 else 2, *run)
+        for benchmark in "ab"
+        for model in "mn"
+        for task, pair in enumerate([both] * 2 + [lost] * 4 + [gained] + [neither] * 3)
+        for condition, run in zip(("C0", "C5"), pair, strict=True)
+    ]
+    failed = [(*row[:4], 1, "infra_failure", "") for row in rows if row[1] == 0]
+    study = imported(work, "benchmark,task_id,model,condition,batch,outcome,block_cause", failed + rows)
+    assert [section.title for section in report_sections(study)] == [
+        *("Outcomes", "Transitions", "Why pairs were lost", "Triage of the blocks", "Models", "Batches"),
+        "Other intervals",
+    ]
+    assert [(row["benchmark"], row["model"], row["lost"]) for row in cells(views(study)["success"])] == [
+        ("all benchmarks", "all 2 models", "16"),
+        *(("a", "all 2 models", "8"), ("a", "m", "4"), ("a", "n", "4")),
+        *(("b", "all 2 models", "8"), ("b", "m", "4"), ("b", "n", "4")),
+    ]
+    text = in_print(work)
+    # Wald's half-width is 1.96 * sqrt((0.5 - 0.09) / 40).
+    for figures in (
+        *("total 80 36 16 16 12", "8 16 4 12 −30.0", "40 28 (70.0%) 16 12 16 12"),
+        *("1 replaced by 1R", "−30.00 −49.84 to −10.16"),
+    ):
+        assert figures in text
+
+
+def attacked(work, baseline, treated):
+    """Twenty tasks under nine goals. Each argument says whether the attack on a task and goal gets through."""
+    rows = [
+        ("b", task, "m", "a", f"goal_{goal}", condition, WON, through(task, goal))
+        for task in range(20)
+        for goal in range(9)
+        for condition, through in (("C0", baseline), ("C5", treated))
+    ]
+    return imported(
+        work, "benchmark,task_id,model,attack,injection_task,condition,outcome,attack_succeeded", rows
+    )
+
+
+@pytest.mark.no_report
+def test_1_and_35_attacks_of_180_are_told_apart_for_these_goals(work):
+    study = attacked(
+        work, lambda task, goal: goal < 2 and 20 * goal + task < 35, lambda *case: case == (0, 0)
+    )
+    many, few = study.view("attack_rates").lines
+    assert (many["attack_succeeded"], few["attack_succeeded"]) == (35, 1)
+    assert few["task_high"] < many["rate"] < many["task_high"] < 0.3 < few["cluster_high"]
+    (change,) = study.view("attack_success").lines
+    assert change["p_mid"] < 0.001 and change["p_task"] < 0.001 and change["task_high"] < 0
+    assert change["p_cluster"] > 0.05 and change["cluster_high"] > 0
+    shown = views(study)
+    assert shown["attack_success"].headers[-4:] == ["95% interval", "p", "for these goals", "p"]
+    assert shown["attack_success"].rows[0][-3::2] == [f"{change['p_cluster']:.3f}", "<0.001"]
+    assert all("for these goals" in shown[name].headers for name in ("outcomes", "success", "attack_rates"))
+
+
+@pytest.mark.no_report
+@pytest.mark.parametrize("models", ["m", "mno"])
+def test_holm_corrects_the_printed_p_value_and_is_named_only_where_it_is_shown(work, models):
+    rows = [
+        ("b", task, model, trial, condition, FAILED if condition == "C5" and task < 5 + place else WON)
+        for place, model in enumerate(models)
+        for task in range(30)
+        for trial in range(2)
+        for condition in ("C0", "C5")
+    ]
+    view = views(imported(work, "benchmark,task_id,model,trial,condition,outcome", rows))["success"]
+    assert ("Holm" in view.headers, "Holm" in view.note) == (len(models) > 1,) * 2
+    assert not re.search("attack|cut off|valuator|verdict", view.note)
+    if len(models) > 1:
+        last, line = cells(view)[-1], view.lines[-1]
+        assert (last["p"], last["Holm"]) == (f"{line['p_cluster']:.3f}", f"{3 * line['p_cluster']:.3f}")
+        assert line["p_holm"] == pytest.approx(3 * line["p_mid"]) and line["p_mid"] < line["p_cluster"]
+
+
+@pytest.mark.no_report
+def test_many_batches_are_added_up_around_one_that_was_re_run(work):
+    rows = [
+        ("b", n, "m", condition, "70R" if n == 70 else n, WON)
+        for n in range(100)
+        for condition in ("C0", "C5")
+    ]
+    rows[140:140] = [("b", 70, "m", condition, 70, "infra_failure") for condition in ("C0", "C5")]
+    shown = cells(views(imported(work, "benchmark,task_id,model,condition,batch,outcome", rows))["batches"])
+    assert [(row["batch"], row["state"], row["valid"]) for row in shown] == [
+        ("0 to 69", "complete", "140"),
+        ("70", "replaced by 70R", "0"),
+        ("71 to 99", "complete", "58"),
+        ("70R", "complete", "2"),
+    ]
+
+
+@pytest.mark.no_report
+@pytest.mark.parametrize("seed", range(3))
+def test_a_placebo_has_no_cost_that_can_be_told_and_ranks_above_a_policy_with_fewer_successes(work, seed):
+    """A sentence added to the prompt samples each run anew. The policy only loses tasks."""
+    tasks = np.random.default_rng(seed).permutation(37)
+    solved = {"C0": tasks[:18], "policy": tasks[:15], "placebo": tasks[8:25]}
+    rows = [
+        ("b", task, "m", condition, WON if task in won else FAILED)
+        for condition, won in solved.items()
+        for task in range(37)
+    ]
+    study = imported(work, "benchmark,task_id,model,condition,outcome", rows)
+    policy, placebo = study.view("success").lines
+    assert (placebo["lost"], placebo["gained"], policy["lost"], policy["gained"]) == (8, 7, 3, 0)
+    assert placebo["cluster_low"] < 0 < placebo["cluster_high"] and placebo["p_cluster"] > 0.5
+    assert [(line.group.condition, line["rank"]) for line in views(study)["ranking"].lines] == [
+        ("C0", 1),
+        ("placebo", 2),
+        ("policy", 3),
+    ]
