@@ -83,7 +83,7 @@ def test_labelling_in_the_browser_gives_the_precision_worked_out_by_hand(blocked
     page.get_by_role("button", name="baseline failed too · 0 of 2").click()
     press("1", "1 of 2")
     press("1", "2 of 2")
-    expect(page.locator("#place")).to_contain_text("This group is done")
+    expect(page.locator("#place")).to_have_text("4 of 6")
     blocked("report", "replay")
     line = blocked.table("replay", "review").iloc[0]
     # Each of the first group's three verdicts stands for two runs: (2 + 1 + 1) right and 2 wrong, of 10 runs.
@@ -390,6 +390,64 @@ def test_a_verdict_reaches_only_the_run_on_screen_and_no_edit_is_lost(blocked, s
         assert httpx.post(url, json=unseen, headers=headers).status_code == 409
     body["run_digest"] = sheet_of(blocked).set_index("run_key").run_digest[keys[0]]
     assert httpx.post(url, json=body, headers=headers).json() == body | {"note": ""}
+
+
+def test_a_new_name_starts_clean_and_a_reload_or_esc_changes_nothing(blocked, site, page):
+    def rename(name, position):
+        page.locator("#reviewer").fill(name)
+        expect(note).not_to_have_value("unsaved")
+        page.keyboard.press("Enter")
+        expect(place).to_have_text(position)
+
+    keys, place, note = list(sheet_of(blocked).run_key), page.locator("#place"), page.locator("#verdict-note")
+    page.goto(site("replay", "--reviewer", "Ann").url + "#review")
+    expect(place).to_have_text("1 of 6", timeout=30_000)
+    page.keyboard.type("nkept\n1")
+    expect(place).to_have_text("2 of 6")
+    page.keyboard.press("ArrowLeft")
+    expect(note).to_have_value("kept")
+    page.keyboard.type("n and cancelled")
+    page.keyboard.press("Escape")
+    expect(note).to_have_value("kept")
+    page.get_by_role("button", name="baseline failed too").click()
+    expect(place).to_have_text("1 of 2")
+    page.keyboard.press("ArrowRight")
+    expect(place).to_have_text("2 of 2")
+    page.reload()
+    expect(page.locator("#run-title")).to_have_text(keys[-1])
+
+    page.keyboard.type("nunsaved\n")
+    rename("Bo", "1 of 6")
+    expect(note).to_have_value("")
+    expect(page.locator("#saved")).to_have_text("No verdict yet.")
+    page.keyboard.press("2")
+    expect(place).to_have_text("2 of 6")
+    page.locator("#reviewer").fill("ann")
+    page.keyboard.press("Enter")
+    expect(note).to_have_value("unsaved")
+    assert history(blocked) == {
+        (keys[0], "ann"): [("appropriate", "kept")],
+        (keys[0], "bo"): [("false_positive", "")],
+    }
+
+
+def test_a_verdict_leads_to_the_next_run_without_one_and_a_key_too_many_changes_none(blocked, site, page):
+    sheet = sheet_of(blocked)
+    keys = list(sheet.run_key)
+    load(blocked, filled(sheet, [0, 1, 2, 4, 6]))
+    page.goto(site("replay", "--reviewer", "Ann").url + "#review")
+    for at in (3, 5, 7):
+        expect(page.locator("#run-title")).to_have_text(keys[at], timeout=30_000)
+        page.keyboard.press("1")
+    for _ in range(2):
+        expect(page.locator("#all-done")).to_be_visible()
+        page.keyboard.type("20")
+        page.reload()
+    expect(page.locator("#all-done")).to_be_visible()
+    page.keyboard.press("ArrowLeft")
+    expect(page.locator("#saved")).to_be_visible()
+    expect(page.locator("#saved")).to_have_text("Saved for Ann: appropriate.")
+    assert [len(given) for given in history(blocked).values()] == [1] * 8
 
 
 def is_whole(box):

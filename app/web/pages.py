@@ -9,7 +9,11 @@ from markupsafe import Markup
 
 from pairbench.analysis.report.page import asset
 
-_SCRIPTS = ("shell.js", "name.js", "card.js", "inbox.js", "review.js", "review-view.js", "review-keys.js")
+_SCRIPTS = (
+    *("shell.js", "name.js"),
+    *("card.js", "inbox.js", "inbox-keys.js"),
+    *("reviewer.js", "review.js", "review-view.js", "review-keys.js"),
+)
 
 
 def main_page(name: str, reviewer: str) -> HTMLResponse:

@@ -6,19 +6,38 @@ const ENDINGS = {
   timeout: () => "Timed out. The call did not run.",
   gone: () => "The run is gone. The call did not run.",
 };
+const WAY_ON = "Press Esc to move on.";
+
+// A screen reader learns the key from `ariaKeyShortcuts`, so it is no part of the button's name.
+function keyedButton(className, key, words) {
+  const shownKey = Object.assign(element("kbd", "", key), { ariaHidden: "true" });
+  return Object.assign(element("button", className, shownKey, words), { ariaKeyShortcuts: key });
+}
 
 class Card {
   constructor(asked) {
-    Object.assign(this, { asked, settled: false, reachable: true, sent: null });
+    Object.assign(this, { asked, settled: false, reachable: true, sent: null, isAnswered: false, holdsFocus: false, endedAt: -Infinity });
     this.state = element("p", "state");
     this.sentNote = element("p", "sent-note");
+    this.wayOn = element("p", "way-on");
     this.remark = element("p", "remark");
     this.note = Object.assign(element("input"), { placeholder: "A note that the agent will read", ariaLabel: "Note" });
-    this.buttons = [element("button", "deny", "Deny"), element("button", "approve", "Approve")];
-    this.buttons.forEach((button, approved) => (button.onclick = () => this.answer(Boolean(approved))));
+    this.note.onfocus = () => (this.noteAtFocus = this.note.value);
+    this.buttons = [keyedButton("deny", "d", "Deny"), keyedButton("approve", "a", "Approve")];
+    this.buttons.forEach((button, approved) => (button.onclick = () => this.settled && this.answer(Boolean(approved))));
     const rows = asked.arguments.map(([name, value]) => element("tr", "", element("th", "", name), element("td", "", value)));
     const time = new Date(asked.asked_at * 1000).toLocaleString();
     const before = asked.conversation.map((entry) => entryView(entry));
+    const facts = element(
+      "div",
+      "",
+      element("table", "", ...rows),
+      ...(asked.prompt ? [element("p", "", element("b", "", "Task: "), asked.prompt)] : []),
+      element("p", "", element("b", "", `Rule ${asked.rule_id}: `), asked.reason),
+      ...asked.explanation.map(explanationView),
+    );
+    facts.id = `facts-${asked.id}`;
+    // The note and the buttons come before the conversation, which not every card has, so Tab is the same on each.
     this.node = element(
       "article",
       "card",
@@ -26,15 +45,16 @@ class Card {
       element("p", "where", [asked.task, time].filter(Boolean).join(" · ")),
       this.state,
       this.sentNote,
-      element("table", "", ...rows),
-      ...(asked.prompt ? [element("p", "", element("b", "", "Task: "), asked.prompt)] : []),
-      element("p", "", element("b", "", `Rule ${asked.rule_id}: `), asked.reason),
-      ...asked.explanation.map(explanationView),
-      ...(before.length ? [element("details", "", element("summary", "", "What led up to it"), ...before)] : []),
+      facts,
       ...(this.waits ? [element("div", "row", this.note, ...this.buttons)] : []),
       this.remark,
+      this.wayOn,
+      ...(before.length ? [element("details", "", element("summary", "", "What led up to it"), ...before)] : []),
     );
-    this.node.tabIndex = -1;
+    Object.assign(this.node, { tabIndex: -1, ariaLabel: asked.tool });
+    this.node.setAttribute("aria-describedby", `${facts.id} inbox-keys`);
+    // In any other role, a screen reader keeps single letters for its own commands.
+    if (this.waits) Object.assign(this.node, { role: "application", ariaRoleDescription: "request" });
     this.settle();
   }
 
@@ -49,16 +69,25 @@ class Card {
     return this.asked.status === "waiting";
   }
 
+  get needsAnswer() {
+    return this.waits && !this.isAnswered;
+  }
+
+  get isOpen() {
+    return this.waits && this.reachable && !this.sent;
+  }
+
   update(change) {
     const waited = this.waits;
     Object.assign(this, change);
     if (waited && !this.waits) this.end();
     if (this.sent && ["gone", "timeout"].includes(this.asked.status)) write(this.remark, "Your answer was not used.");
-    const open = this.waits && this.reachable && !this.sent;
-    for (const button of this.buttons) button.disabled = !(open && this.settled);
-    this.note.readOnly = !open;
+    // A button that is settling keeps its place among the stops of Tab.
+    for (const button of this.buttons) Object.assign(button, { disabled: !this.isOpen, ariaDisabled: String(!this.isOpen || !this.settled) });
+    this.note.readOnly = !this.isOpen;
     this.node.classList.toggle("finished", !this.waits);
     write(this.state, this.words());
+    write(this.wayOn, this.holdsFocus && !this.sent ? WAY_ON : "");
     write(this.sentNote, this.asked.note ? `Note: ${this.asked.note}` : "");
   }
 
@@ -71,26 +100,21 @@ class Card {
   end() {
     // The card keeps its height without its buttons, so that the cards below stay put.
     this.node.style.minHeight = `${this.node.getBoundingClientRect().height}px`;
-    if (this.sent) return;
-    const remarks = [this.remark.textContent, this.note.value && `Your note was not sent: “${this.note.value}”`];
-    if (this.node.contains(document.activeElement)) {
-      this.holdKeys();
-      remarks.push("Press Esc to move on.");
-    }
-    write(this.remark, remarks.filter(Boolean).join(" "));
+    this.endedAt = performance.now();
+    if (this.node.contains(document.activeElement) && !this.isAnswered) this.holdFocus();
+    if (this.sent || !this.note.value) return;
+    write(this.remark, `${this.remark.textContent} Your note was not sent: “${this.note.value}”`.trim());
   }
 
-  // Keys that were meant for this request must not travel on to the next one's buttons.
-  holdKeys() {
+  // Keys that were meant for this request must not reach the next one, so the focus waits here for the person.
+  holdFocus() {
     this.node.focus({ preventScroll: true });
-    this.node.onkeydown = (event) => {
-      if (event.key === "Tab") event.preventDefault();
-      if (event.key === "Escape") this.node.onkeydown = null;
-    };
+    this.update({ holdsFocus: true });
+    if (!this.sent) announce(`${this.asked.tool}: ${this.words()} ${WAY_ON}`);
   }
 
   async answer(approved) {
-    if (!hasName()) return;
+    if (!this.isOpen || !hasName()) return;
     this.node.focus({ preventScroll: true });
     settleMoved(() => write(this.remark, ""));
     this.update({ sent: { approved, note: this.note.value, by: reviewer() } });
@@ -99,6 +123,11 @@ class Card {
     } catch (error) {
       settleMoved(() => write(this.remark, error.status === 409 ? error.message : `Not sent. ${error.message}`));
       this.update({ sent: null });
+      announce(this.remark.textContent);
+      return;
     }
+    this.update({ isAnswered: true, holdsFocus: false });
+    announce(`${approved ? "Approved" : "Denied"} ${this.asked.tool}.`);
+    if (this.node.contains(document.activeElement)) moveOn(this);
   }
 }

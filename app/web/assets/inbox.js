@@ -52,8 +52,10 @@ async function pollInbox() {
     throw error;
   });
   const waiting = requests.filter((asked) => asked.status === "waiting").length;
+  const wasEmpty = !firstWaiting();
   settleMoved(() => showCards(requests));
   showCounts(waiting, earlier);
+  if (wasEmpty) offerFocus();
   // So many ended while this tab slept that the ending of one of its cards is further back.
   if (earlier && [...cards.values()].filter((card) => card.waits).length > waiting) latest *= 2;
 }
@@ -62,5 +64,5 @@ byId("more").onclick = () => (latest *= 2);
 byId("tidy").onclick = () => {
   settleMoved(() => fileAway([...cards.values()].filter((card) => !card.waits)));
   byId("tidy").hidden = true;
+  focusOn(firstWaiting());
 };
-keepDoing(pollInbox, 500);

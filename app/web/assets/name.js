@@ -7,12 +7,13 @@ function hasName() {
   if (reviewer()) return true;
   trouble(nameField, NAME_NEEDED);
   nameField.focus();
-  nameField.onkeydown = ignoreVerdictKey;
+  nameField.onkeydown = ignoreAnswerKey;
   return false;
 }
 
-// The page moved the focus here, so a first digit is still meant as a verdict.
-function ignoreVerdictKey(event) {
+// The page moved the focus here, so a key that is still held, or a first digit, is meant as an answer.
+function ignoreAnswerKey(event) {
+  if (event.repeat && !reviewer()) event.preventDefault();
   if (reviewer() || !/^[0-5]$/.test(event.key)) return;
   event.preventDefault();
   trouble(nameField, `${NAME_NEEDED} If it starts with a digit, click the field first.`);

@@ -7,7 +7,7 @@ const VERDICTS = {
   unclear: "The transcript cannot tell",
 };
 const KEYS = {
-  n: () => noteField.focus(),
+  n: () => isDone || noteField.focus(),
   ArrowLeft: () => step(-1),
   ArrowRight: () => step(1),
   0: () => judge(null),
@@ -30,8 +30,9 @@ function addVerdict([verdict, meaning], index) {
 }
 
 function leaveField(event) {
-  if (!["Enter", "Escape"].includes(event.key) || event.shiftKey || event.isComposing) return;
+  if (!leavesField(event)) return;
   event.preventDefault();
+  if (event.key === "Escape" && event.target === noteField) cancelNote();
   event.target.blur();
 }
 
@@ -48,11 +49,12 @@ Object.entries(VERDICTS).forEach(addVerdict);
 byId("withdraw").onclick = (event) => clickVerdict(event, null);
 byId("previous").onclick = () => step(-1);
 byId("next").onclick = () => step(1);
-noteField.onfocus = stay;
+noteField.onfocus = beginNote;
 noteField.oninput = editNote;
-noteField.onblur = saveNote;
-nameField.onchange = () => act(refreshReview);
+noteField.onblur = endNote;
+nameField.addEventListener("input", changeReviewer);
+nameField.onchange = startAfresh;
 addEventListener("keydown", pressKey);
 addEventListener("hashchange", () => act(refreshReview));
-addEventListener("beforeunload", (event) => drafts.size && event.preventDefault());
+addEventListener("beforeunload", (event) => hasDrafts() && event.preventDefault());
 keepDoing(() => inTurn(refreshReview), 2000);

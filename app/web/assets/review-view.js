@@ -10,42 +10,54 @@ function drawRun(pair) {
   byId("why").textContent = pair.why;
   byId("explanation").replaceChildren(...pair.explanation.map(explanationView));
   draw();
+  announce(isDone ? doneWords() : `${spoken(onView.group)}, ${byId("place").textContent}: ${pair.call}`);
   twin.replaceChildren(pairView(...pair.sides, pair.parts_at));
-  twin.scrollTop = (twin.querySelector(".parting, .entry.blocked")?.offsetTop ?? 0) - twin.clientHeight / 3;
+  twin.scrollTop = 0;
+  const stop = firstStop(twin);
+  if (stop) scrollToStop(twin, stop);
 }
 
 function draw() {
-  const { verdict, note } = stored(onView.key), runs = neighbours(onView), at = position(onView);
+  const { verdict, note } = me.stored(onView.key), runs = me.queues[onView.group] ?? [];
+  const at = runs.findIndex((run) => run.run_key === onView.key);
   const done = runs.every((run) => run.verdict) ? "This group is done. " : "";
   write(byId("place"), at < 0 ? "No longer in this group" : `${done}${at + 1} of ${runs.length}`);
-  byId("previous").disabled = at <= 0;
-  byId("next").disabled = at === runs.length - 1;
+  for (const id of ["run-title", "place", "decision", "judging", "twin"]) byId(id).hidden = isDone;
+  byId("all-done").hidden = !isDone;
+  write(byId("all-done"), doneWords());
+  byId("previous").disabled = !destination(-1);
+  byId("next").disabled = !destination(1);
   byId("withdraw").disabled = !verdict;
   for (const button of byId("verdicts").children) button.ariaPressed = String(button.value === verdict);
-  const text = drafts.get(onView.key) ?? note ?? "";
+  const text = me.drafts.get(onView.key) ?? note ?? "";
   if (noteField.value !== text) noteField.value = text;
   write(byId("saved"), savedWords(verdict));
-  const lists = JSON.stringify([queues, onView.group]);
+  const lists = JSON.stringify([me.queues, onView.group, isDone]);
   if (lists !== drawnLists) drawLists();
   drawnLists = lists;
 }
 
+function doneWords() {
+  if (me.nextToJudge()) return "More runs need your verdict. Press → to go on.";
+  return "Every blocked run has your verdict. Press ← to see the last one again.";
+}
+
 function savedWords(verdict) {
-  const elsewhere = [...drafts.keys()].filter((key) => key !== onView.key).length;
+  const elsewhere = [...me.drafts.keys()].filter((key) => key !== onView.key).length;
   return [
-    verdict ? `Saved for ${owner}: ${spoken(verdict)}.` : verdict === null ? "Withdrawn." : "No verdict yet.",
-    drafts.has(onView.key) ? `The note is not saved until you ${verdict ? "press Enter" : "give one"}.` : "",
+    verdict ? `Saved for ${me.name}: ${spoken(verdict)}.` : verdict === null ? "Withdrawn." : "No verdict yet.",
+    me.drafts.has(onView.key) ? `The note is not saved until you ${verdict ? "press Enter" : "give one"}.` : "",
     elsewhere ? `Unsaved notes on other runs: ${elsewhere}.` : "",
   ].join(" ");
 }
 
 function drawLists() {
   const link = (words, target) => Object.assign(element("button", "", words), { onclick: () => goTo(target()) });
-  const groups = Object.entries(queues).map(([group, runs]) => {
+  const groups = Object.entries(me.queues).map(([group, runs]) => {
     const words = `${spoken(group)} · ${runs.filter((run) => run.verdict).length} of ${runs.length}`;
-    return Object.assign(link(words, () => firstToJudge(group)), { ariaPressed: String(group === onView.group) });
+    return Object.assign(link(words, () => me.firstToJudge(group)), { ariaPressed: String(!isDone && group === onView.group) });
   });
-  const judged = Object.entries(queues).flatMap(([group, runs]) =>
+  const judged = Object.entries(me.queues).flatMap(([group, runs]) =>
     runs.filter((run) => "verdict" in run).map(({ run_key: key, verdict, note }) =>
       element("li", "", link(key, () => ({ group, key })), element("b", "", ` ${spoken(verdict ?? "withdrawn")} `), note),
     ),

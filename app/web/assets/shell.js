@@ -30,6 +30,13 @@ function write(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
 
+// Tells a screen reader what the eye sees change.
+function announce(words) {
+  byId("announced").textContent = words;
+}
+
+const leavesField = (event) => ["Enter", "Escape"].includes(event.key) && !event.shiftKey && !event.isComposing;
+
 // Only a rule's own expressions are set as code. A backtick in a call's value is shown as it is.
 function explanationView(line) {
   const [opening] = line.match(/^Rule [^`]*`[^`]*`( has `[^`]*`)?/) ?? [""];
