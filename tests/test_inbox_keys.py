@@ -65,7 +65,7 @@ def card(page, tool):
 
 
 def look_at(page, tool):
-    expect(card(page, tool)).to_be_focused(timeout=30_000)
+    expect(card(page, tool)).to_be_focused(timeout=10_000)
     page.wait_for_timeout(LONG_ENOUGH_TO_SEE)
 
 
@@ -93,7 +93,7 @@ def test_the_same_keys_answer_each_card_and_no_key_answers_two(requests, page):
     page.locator("#reviewer").fill("Ann")
     press(page, "Enter")
     look_at(page, "two")
-    page.keyboard.type("what did")
+    page.keyboard.type("bad")
     press(page, "n", "a", "d", "Escape", "n")
     page.keyboard.type("a bad day\n")
     assert list(requests.waiting()) == ["two", "three", "four", "five"]

@@ -68,7 +68,7 @@ def test_labelling_in_the_browser_gives_the_precision_worked_out_by_hand(blocked
     server = site("replay", "--reviewer", "first")
     page.goto(server.url + "#review")
     expect(page.locator("#twin")).to_contain_text("<b>x</b>")
-    expect(page.locator("#twin")).to_contain_text("The runs part here")
+    expect(page.locator("#twin")).to_contain_text("The runs differ from here")
     press("n", "1 of 6")
     page.keyboard.type("1 note\n")
     for key, position in (("1", "1 of 6"), ("2", "2 of 6"), ("5", "3 of 6")):

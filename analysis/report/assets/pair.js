@@ -100,7 +100,7 @@ function pairView(left, right, partsAt) {
   const grid = element("div", "pair", ...sides.map((side) => element("h3", "", side.heading)));
   if (!right) grid.style.gridTemplateColumns = "minmax(0, 1fr)";
   for (let at = 0; sides.some((side) => at < side.entries.length); at++) {
-    if (at === partsAt) grid.append(element("div", "parting", "The runs part here"));
+    if (at === partsAt) grid.append(element("div", "parting", "The runs differ from here"));
     grid.append(...sides.map((side) => entryView(side.entries[at])));
     if (right) grid.lastChild.classList.add("right");
   }
