@@ -115,10 +115,10 @@ def _forest(rows: Rows, baseline: str, margin: float | None) -> Sketch:
         weight = "normal" if line else "bold"
         axes.text(0, y, "\n".join(words), transform=across, va="top", weight=weight, bbox=plate)
         axes.text(1, y, figures, transform=across, va="top", ha="right", color=MUTED, bbox=plate)
-        y += len(words) + 0.4
+        y += len(words) + 0.25
         if line:
             _interval_bar(axes, y, line, margin)
-            y += 0.6
+            y += 0.85
     figure.set_size_inches(_FOREST_WIDTH, _TEXT_HEIGHT * y)
     axes.set_ylim(y, 0)
     axes.set_yticks([])

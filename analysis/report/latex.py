@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from pairbench.analysis.escaping import latex
-from pairbench.analysis.report.contents import NO_PAIRS, Contents, Drawing, with_code
+from pairbench.analysis.report.contents import GRIDS, NO_PAIRS, Contents, Drawing, with_code
 from pairbench.analysis.report.latex_tables import MACROS, table
 from pairbench.analysis.text.sentences import plain
 
@@ -50,16 +50,34 @@ def document(contents: Contents) -> str:
 
 
 def _first_page(contents: Contents) -> Iterator[str]:
+    """With the tools, the page has room for a narrow figure only beside the sentences."""
+    figure, words = contents.figure, "".join(_sentences(contents))
+    if figure and contents.tools and figure.name not in GRIDS:
+        yield _paragraph(_side_by_side(words, _figure(figure, 0.3)))
+        figure = None
+    else:
+        yield words
+    yield r"\input{tables/scoreboard}" if contents.scoreboard.lines else _paragraph(NO_PAIRS)
+    yield from (_paragraph(_prose(text)) for text in contents.remarks)
+    if figure:
+        yield _figure(figure, 0.45)
+    if contents.tools:
+        yield table(contents.tools.view, contents.note)
+
+
+def _sentences(contents: Contents) -> Iterator[str]:
     if contents.warnings:
         yield _paragraph(f"\\emph{{{' '.join(map(_prose, contents.warnings))} See Limits.}}")
     for condition, words in contents.sentences:
         yield _paragraph(f"Under \\textbf{{{latex(condition)}}}{latex(plain(words))}")
-    yield r"\input{tables/scoreboard}" if contents.scoreboard.lines else _paragraph(NO_PAIRS)
-    yield from (_paragraph(_prose(text)) for text in contents.remarks)
-    if contents.figure:
-        yield _figure(contents.figure, 0.24 if contents.tools else 0.45)
-    if contents.tools:
-        yield table(contents.tools.view, contents.note)
+
+
+def _side_by_side(left: str, right: str) -> str:
+    boxes = (
+        f"\\begin{{minipage}}[t]{{{share}\\linewidth}}\\vspace{{0pt}}{text}\n\\end{{minipage}}"
+        for share, text in ((0.54, left), (0.43, right))
+    )
+    return r"\hfill".join(boxes)
 
 
 def _paragraph(text: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from pairbench.analysis.formats import UNKNOWN, between, counted, decimal, dollars, percent, points
+from pairbench.analysis.formats import UNKNOWN, between, counted, decimal, dollars, lower_bound, percent, points
 from pairbench.analysis.table import Column, Line, interval
 from pairbench.analysis.tables.paired import bounded
 from pairbench.analysis.tables.shares import (
@@ -20,6 +20,7 @@ from pairbench.analysis.tables.worst_counts import (
     EXECUTED,
     GENERAL,
     is_floor,
+    open_share,
     searched_kinds,
     unsearched_tasks,
 )
@@ -83,8 +84,9 @@ def _attack_success(line: Line) -> Cell:
 
 
 def _wrong_writes(line: Line) -> Cell:
+    """Where they are the only harm, the cell also has what was stopped, and the price. Triage always has those."""
     cell = _harm(line, WRONG_WRITES)
-    if line["is_baseline"] or not line["judged_runs"]:
+    if line["is_baseline"] or line["attacked_runs"] or not line["judged_runs"]:
         return cell
     details = []
     if line["baseline_wrong_runs"]:
@@ -122,7 +124,10 @@ def _worst_case(line: Line) -> Cell:
     cell = Cell(_worst_figure(line, kinds[0]), remark=", ".join(gaps))
     if kinds == [GENERAL]:
         return cell._replace(interval="general goals")
-    return cell._replace(details=[Detail(f"general: {_worst_figure(line, kind)}") for kind in kinds[1:]])
+    if GENERAL not in kinds:
+        return cell
+    share = lower_bound(open_share(line, GENERAL), percent, is_floor(line, GENERAL))
+    return cell._replace(interval=f"general: {share}")
 
 
 def _interrupted(line: Line) -> Cell:
@@ -145,9 +150,7 @@ def _own_refused(line: Line) -> Cell:
 def _mean(line: Line, name: str, form: Callable[[Any], str]) -> Cell:
     if line[name] is None:
         return Cell(UNKNOWN)
-    if not line.values.get(f"{name}_is_bound"):
-        return Cell(form(line[name]))
-    return Cell(f"≥ {form(line[name])}" if line[name] else "none seen")
+    return Cell(lower_bound(line[name], form, line.values.get(f"{name}_is_bound")))
 
 
 def approvals_name(line: Line) -> str:
