@@ -31,7 +31,9 @@ def _blocks(contents: Contents) -> Iterator[str]:
         yield f"## {section.title}"
         for view in section.views:
             scope = f" For {view.scope}." if view.scope else ""
-            yield f"**{markdown(view.table.title)}.** {_prose(view.note + scope)} {_table_files(view.table)}"
+            if view.table.title != section.title:
+                yield f"### {markdown(view.table.title)}"
+            yield f"{_prose(view.note + scope)} {_table_files(view.table)}"
             yield table(view)
     if contents.figures:
         yield "## Figures"
