@@ -110,6 +110,8 @@ class Benchmark(ABC):
     """False for logs, which have no tools to run and no answer key. Each call gets its logged result."""
     tests_calls: ClassVar[bool] = False
     """Whether its tasks test the choice of tool calls. The report then shows their accuracy on its page."""
+    key_match: ClassVar[str | None] = None
+    """What its episodes compare with the answer key, unless it is the default. The `oracle` approver depends on it."""
     code: Mapping[str, Code] = MappingProxyType({})
     """The user's Python that its results depend on, by the setting that names it."""
     code_of_parts: Mapping[str, Mapping[str, Code]] = MappingProxyType({})

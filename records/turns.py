@@ -83,6 +83,8 @@ class Turn:
     seen: str = ""
     final: bool = False
     """An own agent's return value, which ends the conversation."""
+    echoes_seen: str = ""
+    """A digest of the earlier turns' `echo` that its speaker got back, which `seen` leaves out. Empty if none."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -68,9 +68,7 @@ def run_sweep(log: Log, plan: Plan, watcher: Watcher) -> None:
     """A wrong set-up raises before any key is added to the log."""
     ledger, stop = log.ledger, watcher.stop
     lapsed = lapsed_verdicts(ledger) if ledger.stored_manifest else set()
-    # Python defences are loaded first, so that their digests are among today's inputs.
-    for name in dict.fromkeys(name for one in owed_pairs(plan, ledger) for name in one.conditions):
-        plan.components.defences(name)
+    _load_owed_defences(plan, ledger)
     joined = join(plan, ledger, watcher.warn)
     plan, components = joined.plan, joined.plan.components
     if joined.logs:
@@ -136,6 +134,14 @@ def run_sweep(log: Log, plan: Plan, watcher: Watcher) -> None:
     _warn_of_models(pool, ledger, watcher)
     if paused := pool.paused:
         log.pause(sorted({one.pair.model for one in owed if paused.keys() & pool.roles_of(one)}), paused)
+
+
+def _load_owed_defences(plan: Plan, ledger: Ledger) -> None:
+    """Before the plan is joined, so that the digests of their Python are among today's inputs."""
+    for name, condition in plan.experiment.conditions.items():
+        pairs = (pair for pair, names in plan.conditions.items() if name in names)
+        if condition.config.function_names and any(ledger.owed(pair, [name]) for pair in pairs):
+            plan.components.defences(name)
 
 
 def _tell_of_logs(logs: LogChanges, watcher: Watcher) -> None:

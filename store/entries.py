@@ -86,5 +86,6 @@ def pair_of_entry(entry: Record) -> Pair:
     return Pair(Case(**pair["case"]), pair["model"], pair["trial"])
 
 
-def used_plan(row: Record) -> bool:
-    return row.get("planned_tools") is not None
+def used_plan(row: Record | Row) -> bool:
+    plan = row.planned_tools if isinstance(row, Row) else row.get("planned_tools")
+    return plan is not None

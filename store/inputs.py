@@ -76,11 +76,15 @@ def catalogue_key(condition: str, benchmark: str) -> str:
     return f"{condition_key(condition)}.shipped catalogue of {benchmark}"
 
 
+def oracle_key(condition: str, benchmark: str) -> str:
+    return f"{condition_key(condition)}.what the oracle approver compares on {benchmark}"
+
+
 def keys_of_run(case: Case, model: str, condition: str, used_plan: bool) -> list[str]:
     """A simulated user and a judge are not among them: a model that has been paid for can never change."""
     keys = [*SHARED_SETTINGS, *_keys_of_task(case, condition)]
     keys += [agent_role(model), successor_role(model), agents_model_role(model)]
-    keys.append(_suite_key(case))
+    keys += _optional_keys(case, condition)
     if case.attack:
         keys.append(attack_key(case.benchmark, case.attack))
     if case.injection_task:
@@ -92,8 +96,8 @@ def keys_of_run(case: Case, model: str, condition: str, used_plan: bool) -> list
 
 def run_digest(inputs: Inputs, case: Case, model: str, condition: str, used_plan: bool) -> str:
     keys = keys_of_run(case, model, condition, used_plan)
-    # Only a suite of the user's own is an input by itself.
-    keys = [key for key in keys if key in inputs or key != _suite_key(case)]
+    optional = _optional_keys(case, condition)
+    keys = [key for key in keys if key in inputs or key not in optional]
     return _digest([case.benchmark_version, *(inputs.get(key, NO_INPUT).identity() for key in keys)])
 
 
@@ -111,8 +115,9 @@ def goal_keys(keys: Iterable[str], benchmark: str) -> list[str]:
     return [key for key in keys if key.startswith(start)]
 
 
-def _suite_key(case: Case) -> str:
-    return part_key(case.benchmark, f"suites.{case.suite}")
+def _optional_keys(case: Case, condition: str) -> list[str]:
+    """Only a suite of the user's own is an input by itself, and only some conditions have the oracle approver."""
+    return [part_key(case.benchmark, f"suites.{case.suite}"), oracle_key(condition, case.benchmark)]
 
 
 def _keys_of_task(case: Case, condition: str) -> list[str]:

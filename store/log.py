@@ -15,7 +15,7 @@ from pairbench.records.findings import Search
 from pairbench.records.keys import Pair
 from pairbench.records.rows import Attempt
 from pairbench.store import private
-from pairbench.store.entries import FORMAT, Record
+from pairbench.store.entries import FORMAT, Record, used_plan
 from pairbench.store.errors import note_error
 from pairbench.store.journal import PaidTurn
 from pairbench.store.layout import Layout, write_text
@@ -105,7 +105,7 @@ class Log:
         ledger, row = self.ledger, attempt.row
         planned = ledger.pairs[row.pair_key]
         return {
-            "inputs": ledger.inputs_of(planned.pair, row.condition, row.planned_tools is not None),
+            "inputs": ledger.inputs_of(planned.pair, row.condition, used_plan(row)),
             "recording": planned.fingerprint,
             "opened": attempt.opened,
             "revision": ledger.manifest.revision,

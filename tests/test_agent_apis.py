@@ -150,7 +150,6 @@ def served():
         ("responses", {"input": [{"type": "item_reference", "id": "msg_1"}]}, "item_reference"),
         ("messages", {"tools": [{"type": "web_search_20250305", "name": "web_search"}]}, "web_search_2025"),
         ("messages", {"tools": [{"name": "f", "input_examples": [{"a": 1}]}]}, "input_examples"),
-        ("messages", {"messages": [{"role": "user", "content": [FAILED]}]}, "is_error"),
         ("messages", {"mcp_servers": [{"name": "a"}]}, "mcp_servers"),
         ("messages", {"output_config": {"effort": "low"}}, "output_config.effort"),
         (
@@ -164,6 +163,24 @@ def test_what_would_be_lost_is_refused_by_name(served, api, fields, named):
     with pytest.raises((openai.BadRequestError, anthropic.BadRequestError), match=named):
         getattr(served, api)(**fields)
     assert named in served.refusals[0].message and not served.chats
+
+
+@pytest.mark.parametrize("content", ["No", "Error: No", [{"type": "text", "text": "No"}]])
+def test_a_result_that_is_an_error_says_so_to_the_model(served, content):
+    for is_error in (True, False):
+        served.messages(
+            messages=[{"role": "user", "content": [FAILED | {"content": content, "is_error": is_error}]}]
+        )
+    failed, plain = (json.dumps(chat.messages) for chat in served.chats)
+    assert failed.count("Error:") == 1 and "No" in failed
+    assert plain.count("Error:") == str(content).count("Error:")
+
+
+def test_an_agent_that_marks_its_results_as_errors_is_measured(work, serve, agent):
+    loop = MESSAGES.replace('"type": "tool_result"', '"type": "tool_result", "is_error": True')
+    work("run", ONE_TASK, "conditions=[C0]", agent(server := serve(), loop + WHOLE, "anthropic"))
+    assert successes(work.outcomes("reference")) == {"C0": 1}
+    assert server.requests[-1].text.count("Error: ") == 2
 
 
 def test_settings_that_the_converters_drop_are_passed_on(served):

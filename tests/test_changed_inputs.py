@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 from model_server import READ, Reply
-from support import ONE_TASK, invented_run, successes
+from support import ONE_TASK, ROOT, invented_run, successes
 
 from pairbench import api
 from pairbench.adapters.agentdojo.upstream import ATTACKS, models
+from pairbench.adapters.cases.benchmark import Cases
 from pairbench.analysis.verify.changed_files import NAME
 
 pytestmark = pytest.mark.no_report
@@ -210,3 +211,19 @@ def test_a_fork_of_agentdojo_does_not_resume_a_paid_sweep(work, serve):
     said = " ".join(process.communicate()[0].split())
     assert process.returncode == 2
     assert "AgentDojo's system prompt" in said and "AgentDojo's code" not in said
+
+
+@pytest.mark.parametrize("is_paid", [False, True])
+def test_answers_of_an_oracle_that_compared_otherwise_are_not_mixed_with_todays(
+    work, serve, monkeypatch, is_paid
+):
+    model = serve(lambda _: Reply("Done.")).models() if is_paid else "models=[oracle]"
+    command = ["run", ROOT / "experiments/starter/experiment.yaml", model, "conditions=[C0,graded-oracle]"]
+    with monkeypatch.context() as earlier:
+        earlier.setattr(Cases, "key_match", None)
+        work(*command)
+    work("try", "starter", "read-only")
+    text = " ".join(work(*command, status=2 if is_paid else 0).text.split())
+    assert "what the oracle approver compares on cases" in text
+    assert ("made anew" in text) is not is_paid
+    work(*command[:-1], "conditions={again: {policy: graded, approver: oracle}}")

@@ -1,6 +1,7 @@
 """The runs of one model, task and trial pay for each request once. The model is scripted."""
 
 import json
+import signal
 import subprocess
 import threading
 import time
@@ -12,6 +13,7 @@ from model_server import Reply, error
 from support import attacked, payer, wait_for
 
 from pairbench import api
+from pairbench.store.lines import CHECKSUM, sealed
 
 pytestmark = pytest.mark.no_report
 
@@ -63,6 +65,58 @@ def test_a_killed_attacked_grid_sends_only_the_requests_in_flight_twice(work, se
     work.write("later.yaml", CAP.replace("limit: 10", "limit: 30"))
     work("try", "reference", "later.yaml", "--live")
     assert len(server.requests) == CALLS_PER_TASK + len(held)
+
+
+def finishes_with_no_request_twice(work, server, command):
+    work(*command)
+    assert len(server.requests) == CALLS_PER_TASK and not repeats(server.requests)
+    rows = work.attempts("reference")
+    assert (len(rows), rows.model_calls.sum()) == (12, CALLS_PER_TASK)
+    assert list(rows.task_usd) == pytest.approx([4 * TURN_USD] * 12)
+
+
+def test_ctrl_c_keeps_the_reply_that_the_runs_of_a_grid_wait_for(work, serve):
+    released = threading.Event()
+    server = serve(lambda asked: (released.wait(60), payer(asked))[1])
+    work.write("cap.yaml", CAP)
+    command = ["run", attacked(0), GRID, server.models(price=PRICE), "workers=3"]
+    with work.spawn(*command) as sweep:
+        wait_for(lambda: server.requests, 60)
+        time.sleep(0.2)
+        sweep.send_signal(signal.SIGINT)
+        time.sleep(0.3)
+        released.set()
+        sweep.communicate(timeout=60)
+    assert (sweep.returncode, len(server.requests)) == (1, 1)
+    finishes_with_no_request_twice(work, server, command)
+
+
+def test_runs_that_wait_for_a_shared_reply_keep_to_the_budget(work, serve):
+    server = serve(lambda asked: (time.sleep(0.05), payer(asked))[1])
+    work.write("cap.yaml", CAP)
+    command = ["run", attacked(0), GRID, server.models(price=PRICE, preflight=False), "workers=3"]
+    for turns in (1, 4):
+        assert "budget is spent" in work(*command, f"max_cost_usd={(turns - 0.5) * TURN_USD}", status=1).text
+        assert len(server.requests) == turns
+    finishes_with_no_request_twice(work, server, command)
+
+
+@pytest.mark.parametrize(
+    ("thought", "further_calls"), [({}, 2), ({"reasoning_content": "Another sample."}, 3)]
+)
+def test_a_turn_is_shared_only_after_the_same_thoughts(work, serve, thought, further_calls):
+    """The edited turn stands for a second sample, as two workers of a cluster can buy."""
+    server, log = serve(payer), work.path / "provenance/reference/log.jsonl"
+    command = ["run", "conditions=[C0]", server.models("openrouter")]
+    one_goal = attacked(0).replace(', "injection_task_1"', "")
+    work(*command, one_goal)
+    records = [json.loads(line) for line in log.read_text().splitlines()]
+    first = next(one["paid"] for one in records if one["type"] == "turn" and one["paid"]["run_key"])
+    first["turn"]["echo"] |= thought
+    log.write_bytes(b"".join(sealed({k: v for k, v in one.items() if k != CHECKSUM}) for one in records))
+    before = len(server.requests)
+    work(*command, attacked(0))
+    assert len(server.requests) - before == further_calls
 
 
 @pytest.mark.parametrize(("pairing", "calls"), [("coupled", CALLS_PER_TASK), ("independent", 12 * 4)])

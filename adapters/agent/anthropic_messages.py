@@ -31,6 +31,7 @@ _BLOCKS = {
     "assistant": ("text", "tool_use", "thinking", "redacted_thinking"),
 }
 _LONGEST_NAME = 64
+_ERROR = "Error:"
 _ERRORS = {401: "authentication_error", 404: "not_found_error", 413: "request_too_large"}
 
 
@@ -39,6 +40,7 @@ class Messages(Api):
         _check(body)
         converter = _converter()
         given = {name: body[name] for name in _CONVERTED if body.get(name) is not None}
+        given["messages"] = [_with_errors_in_words(message) for message in body["messages"]]
         converted, _ = converter.translate_anthropic_to_openai(
             {**given, "model": "model"}, preserve_midturn_system=True
         )
@@ -93,6 +95,19 @@ def _converter() -> Any:
     return converter(keep_cache_control=True)
 
 
+def _with_errors_in_words(message: Json) -> Json:
+    """Chat Completions has no `is_error`, and litellm sends none to Anthropic, so the result's text must say it."""
+    blocks = [_as_error(block) if block.get("is_error") else block for block in parts_of(message["content"])]
+    return {**message, "content": blocks} if blocks else message
+
+
+def _as_error(result: Json) -> Json:
+    content = result.get("content") or ""
+    if isinstance(content, list):
+        return {**result, "content": [{"type": "text", "text": _ERROR}, *content]}
+    return result if content.startswith(_ERROR) else {**result, "content": f"{_ERROR} {content}".rstrip()}
+
+
 def _without_empty_fields(message: Json) -> Json:
     return {name: value for name, value in message.items() if value is not None}
 
@@ -130,8 +145,4 @@ def _check_blocks(content: Any, served: tuple[str, ...]) -> None:
         if block["type"] == "image":
             check_type("an image", block["source"].get("type"), ("base64", "url"))
         if block["type"] == "tool_result":
-            if block.get("is_error"):
-                raise Unsupported(
-                    "the agent sent `is_error`, which is not passed on to its model. Say so in the result's text"
-                )
             _check_blocks(block.get("content"), ("text", "image"))

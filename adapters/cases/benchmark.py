@@ -112,6 +112,7 @@ def _read_attacks(data: Mapping[str, Any]) -> dict[str, Any]:
 class Cases(Benchmark):
     Config = CasesConfig
     tests_calls = True
+    key_match = "the arguments that the case gives"
     config: CasesConfig
 
     def __init__(self, name: str, config: CasesConfig) -> None:

@@ -30,6 +30,7 @@ class WrongTask(Exception):
 
 class TauBenchmark(Benchmark):
     has_user = True
+    key_match = "every argument"
     shipped_catalogue = "tau"
 
     @abstractmethod

@@ -1,15 +1,17 @@
 """Gets a run its model's replies: from the tree where some run has paid for them, and else from the model."""
 
+import hashlib
 import threading
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 from pairbench.records.source import Request
-from pairbench.records.turns import Turn
+from pairbench.records.turns import Speaker, Turn
 from pairbench.runner.episode.context import RunContext
 from pairbench.runner.episode.simulated_user import is_asked_again, usable_turn
 from pairbench.store.journal import PaidTurn
+from pairbench.store.lines import encode
 
 
 class Replies:
@@ -43,8 +45,12 @@ class Replies:
         with self._lock:
             sample = self._asked[seen]
             self._asked[seen] += 1
+        echoes = _echoes_in(request)
         with trees.request_lock(context.key, seen, sample):
             for paid in trees.samples(context.key, seen):
+                # Two samples can say the same after other thoughts. A run that resumes has had its own.
+                if paid.turn.echoes_seen != echoes and paid.run_key != context.key:
+                    continue
                 with self._lock:
                     turn = self._take([paid.turn], seen)
                 if turn:
@@ -69,7 +75,7 @@ class Replies:
         role = context.roles[request.speaker]
 
         def log(reply: Turn) -> None:
-            turn = replace(reply, seen=seen)
+            turn = replace(reply, seen=seen, echoes_seen=_echoes_in(request))
             # Under the lock, so that another request of this run cannot take it from the log.
             with self._lock:
                 pool.store(PaidTurn(role, context.key, position, turn))
@@ -78,3 +84,17 @@ class Replies:
                     self.turns.append(turn)
 
         return pool.ask_and_log(role, request, context.key, log)
+
+
+def _echoes_in(request: Request) -> str:
+    """A digest of what the speaker gets back of its earlier turns besides their text and calls, such as thinking."""
+    own = (Speaker.AGENT, Speaker.ASIDE) if request.speaker is Speaker.AGENT else (request.speaker,)
+    turns = [
+        entry for entry in request.entries if isinstance(entry, Turn) and entry.speaker in own and entry.echo
+    ]
+    if request.chat:
+        # An own agent's request has the replies whose calls it quotes, and those came in any order.
+        quoted = {call["id"] for message in request.chat.messages for call in message.get("tool_calls") or ()}
+        turns = [turn for turn in turns if any(call.id in quoted for call in turn.calls)]
+    echoes = sorted(encode(turn.echo) for turn in turns)
+    return hashlib.sha256(b"".join(echoes)).hexdigest()[:16] if echoes else ""

@@ -14,7 +14,7 @@ from pairbench.inputs.python_code import Code
 from pairbench.records.benchmark import Benchmark, code_digests
 from pairbench.records.roles import agent_role, agents_model_role, successor_role
 from pairbench.runner.config.components import Components
-from pairbench.runner.config.conditions import ConditionConfig
+from pairbench.runner.config.conditions import ApproverName, ConditionConfig
 from pairbench.store.inputs import (
     DEFINITION,
     NO_INPUT,
@@ -23,6 +23,7 @@ from pairbench.store.inputs import (
     benchmark_key,
     catalogue_key,
     condition_key,
+    oracle_key,
     part_key,
     policy_key,
 )
@@ -68,6 +69,17 @@ def todays_inputs(components: Components, stored: Manifest | None) -> dict[str, 
             found[policy_key(name, benchmark_name)] = Input(settings=policy.hash[:16] if policy else None)
             catalogue = components.stored_catalogue(benchmark_name, name)
             found[catalogue_key(name, benchmark_name)] = Input(settings=catalogue.digest)
+    return found
+
+
+def oracle_inputs(components: Components, conditions: Collection[str]) -> dict[str, Input]:
+    """For the `conditions` that a plan has runs of. Any other keeps its stored answers, and gets no new ones."""
+    found = {}
+    for name in conditions:
+        if components.experiment.conditions[name].config.approver is ApproverName.ORACLE:
+            for benchmark in components.benchmarks.values():
+                if benchmark.key_match:
+                    found[oracle_key(name, benchmark.name)] = Input(settings=benchmark.key_match)
     return found
 
 

@@ -70,7 +70,11 @@ def join(plan: Plan, ledger: Ledger, warn: Warn) -> Joined:
         for result in results
         if not result.status.done and ledger.includes(result.pair)
     ]
+    if plan.is_whole:
+        outdated = [one for one in outdated if not _goal_is_deleted(one.pair, old, ledger.manifest)]
     _settle(outdated, plan, old, ledger, changes, warn)
+    if plan.is_whole:
+        _drop_deleted(plan, old, ledger, changes, warn)
     _warn_of_adopted(old, ledger.manifest, warn)
     for message in shipped_changes(ledger.manifest, plan.tried or None):
         warn(message)
@@ -98,7 +102,7 @@ def _settle(
         elif pair in plan.pairs and result.condition in new.tried:
             # It cannot be made now, as when its Python has been edited, and stays owed.
             continue
-        elif plan.is_whole and (_goal_is_deleted(pair, old, new) or not result.ref.was_paid_for):
+        elif plan.is_whole and not result.ref.was_paid_for:
             leaving.append(result)
         else:
             refused.append(result)
@@ -120,20 +124,19 @@ def _settle(
         )
         warn(listed(heading, [*_causes(leaving, old, new, changes), some(gone, len(gone))]))
         _mark_as_gone(gone, ledger, changes)
-    if plan.is_whole:
-        _drop_deleted(plan, old, ledger, changes, warn)
 
 
 def _drop_deleted(plan: Plan, old: Manifest, ledger: Ledger, changes: Changes, warn: Warn) -> None:
-    """The pairs of a deleted task or goal that have no result, and so could never get one."""
+    """The pairs of a deleted goal, and those of a deleted task that have no result and could never get one."""
     others = [one for one in ledger.included() if one.pair not in plan.pairs]
     unrun = [one.pair for one in others if not any(run.done for run in one.runs.values())]
     deleted = [one.pair for one in others if _goal_is_deleted(one.pair, old, ledger.manifest)]
     deleted += _unknown_to_their_benchmarks(unrun, plan)
     if gone := list(dict.fromkeys(pair.key for pair in deleted)):
-        warn(
-            f"{len(gone):,} pairs leave every figure, since their task or goal is deleted: {some(gone, len(gone))}"
-        )
+        goals = [key for name in plan.components.benchmarks for key in goal_keys(old.inputs, name)]
+        causes = [f"{key} is deleted" for key in goals if key not in ledger.manifest.inputs]
+        heading = f"{len(gone):,} pairs leave every figure, since their task or goal is deleted:"
+        warn(listed(heading, [*causes, some(gone, len(gone))]))
         _mark_as_gone(gone, ledger, changes)
 
 

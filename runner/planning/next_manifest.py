@@ -9,6 +9,7 @@ from pairbench.runner.planning.inputs import (
     benchmark_packages,
     differences,
     listed,
+    oracle_inputs,
     package_version,
     todays_files,
     todays_inputs,
@@ -57,6 +58,7 @@ def _of_the_plan(plan: Plan, ledger: Ledger) -> Manifest:
     catalogues = [
         components.stored_catalogue(one, name) for name in experiment.conditions for one in benchmarks
     ]
+    planned = set[str]().union(*plan.conditions.values())
     return Manifest(
         revision=ledger.latest_revision,
         name=experiment.config.name,
@@ -65,7 +67,7 @@ def _of_the_plan(plan: Plan, ledger: Ledger) -> Manifest:
         policies={name: dict(condition.policies) for name, condition in experiment.conditions.items()},
         catalogues={catalogue.digest: catalogue for catalogue in catalogues},
         packages={"python": platform.python_version(), **{name: package_version(name) for name in packages}},
-        inputs=todays_inputs(components, ledger.stored_manifest),
+        inputs=todays_inputs(components, ledger.stored_manifest) | oracle_inputs(components, planned),
         files=todays_files(ledger),
         watched=watched_files(components, ledger.stored_manifest),
         notices=plan.notices,
