@@ -84,9 +84,9 @@ def test_ctrl_c_keeps_the_reply_that_the_runs_of_a_grid_wait_for(work, serve):
         wait_for(lambda: server.requests, 60)
         time.sleep(0.2)
         sweep.send_signal(signal.SIGINT)
-        time.sleep(0.3)
+        assert any("stopping" in line for line in sweep.stdout)
         released.set()
-        sweep.communicate(timeout=60)
+        sweep.stdout.read()
     assert (sweep.returncode, len(server.requests)) == (1, 1)
     finishes_with_no_request_twice(work, server, command)
 
