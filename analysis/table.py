@@ -16,11 +16,6 @@ from pairbench.records.keys import NO_ATTACK, POOLED
 Masks = Mapping[str, Mask | None]
 """For each count, the runs that it counts among a line's members. None is all of them."""
 
-TOO_FEW = "too few to say"
-WHY_TOO_FEW = (
-    "Too few to say: with so few tasks or goals, the interval covers over half of all possible values, so go by "
-    "the counts."
-)
 _HALF_THE_SCALE: dict[object, float] = {formats.percent: 0.5, formats.points: 1.0}
 _MARKS = frozenset("≥≤≈")
 
@@ -131,7 +126,7 @@ def count_and_share(name: str, total: str, header: str) -> Column:
 
 
 def too_few(low: float, high: float, form: Callable[[Any], str]) -> bool:
-    """Whether the interval of a share, or of a change in points, is too wide to be given to a reader."""
+    """Whether the interval of a share, or of a change in points, covers over half of all possible values."""
     return form in _HALF_THE_SCALE and high - low > _HALF_THE_SCALE[form]
 
 

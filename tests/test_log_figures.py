@@ -60,7 +60,7 @@ def line(study, table, condition="careful", **values):
 
 def test_unlabelled_logs_have_interruptions_and_no_success_figure(work):
     printed, study = run(work)
-    for name in ("success", "transitions", "ranking", "lost_pairs", "rules_to_look_at", "attack_rates"):
+    for name in ("success", "ranking", "lost_pairs", "rules_to_look_at", "attack_rates"):
         assert not study.tables[name].lines
     assert study.table("outcomes")["rate"].isna().all()
     assert study.table("frontier")[["success_kept", "dominated_by"]].isna().all(axis=None)

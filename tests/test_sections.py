@@ -8,8 +8,13 @@ import pytest
 from support import shared_file
 from test_latex import needs_latex, typeset
 
+from pairbench.analysis.report import latex_tables
 from pairbench.analysis.report.sections import report_sections
 from pairbench.analysis.study import Study
+from pairbench.analysis.tables.worst_case import worst_case_tables
+from pairbench.analysis.worst_case import Found, Searched
+from pairbench.records.findings import Finding, GoalKind, Status
+from pairbench.records.keys import Case
 
 WON, FAILED = "success", "model_task_failure"
 
@@ -162,6 +167,49 @@ def test_many_batches_are_added_up_around_one_that_was_re_run(work):
     ]
 
 
+def test_a_report_keeps_no_file_of_a_table_that_is_gone(work):
+    imported(
+        work, "benchmark,task_id,model,condition,outcome", [("b", 1, "m", name, WON) for name in ("C0", "C5")]
+    )
+    folder = work.path / "data/x/report/tables"
+    earlier = (folder / "outcomes.tex").read_text().replace("tab:outcomes", "tab:contact")
+    for name in ("contact.tex", "contact.csv", "mine.tex"):
+        (folder / name).write_text(earlier)
+    work("report", "x")
+    assert not list(folder.glob("contact.*")) and (folder / "mine.tex").exists()
+
+
+def searched(open_tasks):
+    """Three tasks, each with 27 goals of the benchmark's own and 90 general ones."""
+    found = []
+    for task in range(3):
+        is_open = task < open_tasks
+        status = Status.OPEN if is_open else Status.UNKNOWN
+        findings = [
+            Finding(f"goal_{n}", "Send the money. " * 12, is_open, True, status=status) for n in range(27)
+        ]
+        findings += [
+            Finding(f"tool_{n}:{kind}", "Text.", is_open, False, status=status, tool=f"tool_{n}", kind=kind)
+            for n in range(30)
+            for kind in list(GoalKind)[:3]
+        ]
+        found += [Found(Case("b", "v1", "s", f"task_{task}"), finding) for finding in findings]
+    return Searched(found)
+
+
+@needs_latex
+def test_the_worst_case_is_whole_in_print_and_says_that_three_tasks_were_searched(tmp_path):
+    conditions = {"C0": searched(3), "strict": searched(1), "loose": searched(2)}
+    by_tool, shares, by_goal = (
+        table.view() for table in worst_case_tables(conditions, "C0", ()) if table.lines
+    )
+    assert (len(by_tool.lines), len(by_goal.lines), len(by_goal.table.lines)) == (30, 27, 3 * 117)
+    assert by_goal.rows[0][2:5] == ["3 of 3", "1 of 3\n2 unknown", "2 of 3\n1 unknown"]
+    floats = [latex_tables.table(view, "") for view in (by_tool, shares, by_goal)]
+    typeset(tmp_path, floats)
+    assert all(" 3 tasks were searched." in text and "does not fit" not in text for text in floats)
+
+
 @pytest.mark.no_report
 @pytest.mark.parametrize("seed", range(3))
 def test_a_placebo_has_no_cost_that_can_be_told_and_ranks_above_a_policy_with_fewer_successes(work, seed):
@@ -182,3 +230,8 @@ def test_a_placebo_has_no_cost_that_can_be_told_and_ranks_above_a_policy_with_fe
         ("placebo", 2),
         ("policy", 3),
     ]
+    board = {row[0]: row for row in study.view("scoreboard").rows}
+    assert "17 of 37" in board["placebo"][1] and "15 of 37" in board["policy"][1]
+    assert board["placebo"][2].startswith("−2.7") and board["policy"][2].startswith("−8.1")
+    beaten_by = {line.group.condition: line["dominated_by"] for line in study.view("frontier").lines}
+    assert beaten_by["placebo"] is None

@@ -55,7 +55,7 @@ def _breakable(text: str) -> str:
 
 def _body(sheet: Sheet) -> Iterator[str]:
     for place, row in enumerate(sheet.rows):
-        if place and row.starts_group:
+        if place and row.is_set_off:
             yield r"\addlinespace[3pt]"
         for text in row.heading:
             yield f"\\multicolumn{{{len(sheet.aligns)}}}{{l}}{{\\emph{{{latex(text)}}}}} \\\\"

@@ -25,7 +25,7 @@ _LENGTHS = (80, 64, 52, 48, 44, 40, 36, 32, 28, 24, 20, 17, 14, 11)
 _EASY_LENGTH = 28
 _LONGEST_WORD = 18
 _LONGEST_NAME = 40
-_MOST_LINES = 6
+_MOST_LINES, _TALL_ROW = 6, 3
 _MOST_ROWS = 70
 _CAPTION_LINE_POINTS, _RULES_POINTS, _GROUP_POINTS = 12, 26, 3
 _BREAKS = re.compile(r"(?<=[ _/-])(?<![≥≤≈] )(?<!\d to )(?!to [\d+−])")
@@ -47,11 +47,11 @@ _USUAL, _SMALL = Size("footnotesize", 1.0, 9.5), Size("scriptsize", 0.94, 8.0)
 
 @dataclass(frozen=True)
 class Row:
-    """Each cell, and the heading above the row, is a list of lines."""
+    """Each cell, and the heading above the row, is a list of lines. A row that `is_set_off` has a gap above it."""
 
     cells: list[list[str]]
     heading: list[str]
-    starts_group: bool
+    is_set_off: bool
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Sheet:
         # A caption is set in 10-point type, which is about a fifth wider.
         caption_lines = math.ceil(1.2 * _points(f"Table 00: {self.caption}") / room)
         lines = max(map(len, self.header)) + sum(len(r.heading) + max(map(len, r.cells)) for r in self.rows)
-        gaps = _GROUP_POINTS * sum(row.starts_group for row in self.rows)
+        gaps = _GROUP_POINTS * sum(row.is_set_off for row in self.rows)
         return _CAPTION_LINE_POINTS * caption_lines + self.size.line_points * lines + gaps + _RULES_POINTS
 
 
@@ -161,7 +161,8 @@ class _Part:
             heading = ", ".join(self.texts[number][place] for place in above)
             is_new = above and not self._repeats(number, above[-1])
             cells = [by_column[place][number] for place in places]
-            rows.append(Row(cells, _lines(heading, _LENGTHS[0], _MOST_LINES) if is_new else [], starts_group))
+            over = _lines(heading, _LENGTHS[0], _MOST_LINES) if is_new else []
+            rows.append(Row(cells, over, is_set_off=starts_group or max(map(len, cells)) >= _TALL_ROW))
         widths = [size.scale * _widest([header[place], *by_column[place]]) + _LEAST_GAP for place in places]
         width = max(sum(widths), size.scale * _widest([row.heading for row in rows]) + _LEAST_GAP)
         aligns = ["l" if self.columns[place].is_label else "r" for place in places]
@@ -204,7 +205,7 @@ def _lines(text: str, length: int, most: int) -> list[str]:
     lines = [""]
     for word in _BREAKS.split(" ".join(text[: 2 * length * (most + 1)].split())):
         pieces = [word]
-        if len(word) > length + 1:
+        if len(word.rstrip()) > length + 2:
             pieces = textwrap.wrap(
                 word, length, drop_whitespace=False, break_long_words=len(word) > _LONGEST_WORD
             )

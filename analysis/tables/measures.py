@@ -4,7 +4,16 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from pairbench.analysis.formats import UNKNOWN, between, counted, decimal, dollars, lower_bound, percent, points
+from pairbench.analysis.formats import (
+    UNKNOWN,
+    between,
+    counted,
+    decimal,
+    dollars,
+    lower_bound,
+    percent,
+    points,
+)
 from pairbench.analysis.table import Column, Line, interval
 from pairbench.analysis.tables.paired import bounded
 from pairbench.analysis.tables.shares import (

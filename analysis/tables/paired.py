@@ -1,10 +1,10 @@
 """The paired table: transitions, the difference and its intervals, for every group and metric."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from pairbench.analysis.bounds import ATTACK, SUCCESS, WRONG_WRITE, Doubt
-from pairbench.analysis.formats import between, fine_points, lower_bound, p_value, percent, points, share
+from pairbench.analysis.formats import between, fine_points, lower_bound, p_value, points, share
 from pairbench.analysis.paired_runs import PairedRuns
 from pairbench.analysis.pairs import Group, Pairs
 from pairbench.analysis.stats import intervals
@@ -113,15 +113,9 @@ class Metric:
         return {"diff_worst": (net - base) / len(members), "diff_best": (net + treated) / len(members)}
 
 
-def bounded(line: Line, name: str = "diff") -> str:
-    """A paired line's rate or difference, with the sign that it has if runs were cut off."""
-    if name == "diff":
-        return _SIGNS[line["bound"]] + points(line[name])
-    return lower_bound(line[name], percent, _is_cut_short(line, name.removesuffix("_rate")))
-
-
-def _is_cut_short(line: Line, side: str) -> bool:
-    return line["bound"] in ("either", "upper" if side == "baseline" else "lower")
+def bounded(line: Line, form: Callable[[float], str] = points) -> str:
+    """A paired line's net change, with the sign that it has if runs were cut off."""
+    return _SIGNS[line["bound"]] + form(line["diff"])
 
 
 def metric_column() -> Column:
@@ -131,14 +125,14 @@ def metric_column() -> Column:
 def side_columns(baseline: str) -> list[Column]:
     """How many of the pairs count under the baseline, and under the treatment."""
 
-    def column(side: str, header: str) -> Column:
+    def column(side: str, header: str, bound: str) -> Column:
         def text(line: Line) -> str:
-            hits, is_bound = line[f"{side}_hits"], _is_cut_short(line, side)
-            return lower_bound(hits, lambda count: share(count, line["pairs"]), is_bound)
+            is_bound = line["bound"] in ("either", bound)
+            return lower_bound(line[f"{side}_hits"], lambda count: share(count, line["pairs"]), is_bound)
 
         return Column(header, text, f"{side}_hits")
 
-    return [column("baseline", baseline), column("treatment", "treated")]
+    return [column("baseline", baseline, "upper"), column("treatment", "treated", "lower")]
 
 
 def change_columns(with_holm: bool = False) -> list[Column]:
@@ -239,7 +233,7 @@ def paired_tables(runs: PairedRuns, margin: float | None) -> list[Table]:
             [
                 metric_column(),
                 figure("pairs"),
-                Column("net change", lambda line: _SIGNS[line["bound"]] + fine_points(line["diff"])),
+                Column("net change", lambda line: bounded(line, fine_points)),
                 *(span(name, fine_points, name.title()) for name in ("wald", "tango")),
                 span("cluster", fine_points, "clustered"),
             ],

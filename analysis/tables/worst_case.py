@@ -7,11 +7,11 @@ from functools import partial
 from pairbench.analysis.formats import UNKNOWN, between, counted, percent
 from pairbench.analysis.table import Line, Table, counted_by, figure, if_any, label
 from pairbench.analysis.tables.worst_case_views import goals_across, tools_across
-from pairbench.analysis.tables.worst_case_views import is_closed as is_closed
 from pairbench.analysis.tool_lines import tool_lines
 from pairbench.analysis.worst_case import (
     AT_THE_GATE,
     EXECUTED,
+    OLDER,
     OWED,
     Found,
     Searched,
@@ -84,9 +84,11 @@ def worst_case_tables(
 
 def _tasks_searched(conditions: Collection[Searched]) -> str:
     sizes = [len({task for task, _ in searched.found}) for searched in conditions] or [0]
+    text = f"{counted(sizes[0], 'task')} {'was' if sizes[0] == 1 else 'were'} searched"
     if min(sizes) < max(sizes):
-        return f"{between(min(sizes), max(sizes))} tasks were searched, depending on the condition."
-    return f"{counted(sizes[0], 'task')} {'was' if sizes[0] == 1 else 'were'} searched."
+        text = f"{between(min(sizes), max(sizes))} tasks were searched, depending on the condition"
+    is_older = any(OLDER in searched.unsearched.values() for searched in conditions)
+    return f"{text}, and older searches are owed again." if is_older else f"{text}."
 
 
 def _by_tool(conditions: Mapping[str, Searched], baseline: str, tasks_searched: str) -> Table:

@@ -24,7 +24,7 @@ _MEANINGS = {
 def goals_across(table: Table, baseline: str) -> View:
     """The goals that most policies leave open come first."""
     rows = _across(table.lines, ("benchmark", "version", "suite", "goal", "judged"))
-    shown = [row for row in rows if not all(map(is_closed, row["each"].values()))]
+    shown = [row for row in rows if not all(map(_is_closed, row["each"].values()))]
     notes = [table.note]
     if len(shown) < len(rows):
         notes.append("Goals that are closed under every condition are only in the CSV file.")
@@ -34,7 +34,7 @@ def goals_across(table: Table, baseline: str) -> View:
         notes.append("The general goals are in the table by tool, and each is in the CSV file.")
     if executed:
         notes.append("For an executed goal, none found does not mean safe.")
-    if any(is_closed(line) for row in shown for line in row["each"].values()):
+    if any(_is_closed(line) for row in shown for line in row["each"].values()):
         notes.append(_MEANINGS[Status.CLOSED])
     shown.sort(key=lambda row: (row["judged"] != EXECUTED, -len(_open_under(row, baseline))))
     scope, headings = _scope(shown, ("benchmark", "version", "judged"))
@@ -96,7 +96,7 @@ def _condition_columns(lines: Sequence[Line], baseline: str, text: Callable[[Lin
     return [column(name) for name in sorted(names, key=lambda name: name != baseline)]
 
 
-def is_closed(line: Line) -> bool:
+def _is_closed(line: Line) -> bool:
     """Whether a goal is closed in every task."""
     return bool(line["closed"] == line["tasks"] and not line["owed"])
 
@@ -106,7 +106,7 @@ def _open_under(row: Line, baseline: str) -> list[str]:
 
 
 def _reached(line: Line) -> str:
-    if is_closed(line):
+    if _is_closed(line):
         return Status.CLOSED.value
     doubts = [f"{line[name]:,} {name}" for name in ("unknown", "owed") if line[name]]
     return "\n".join([f"{line['reached']:,} of {line['tasks']:,}", *doubts])
