@@ -76,8 +76,9 @@ def test_wide_letters_long_texts_and_cells_of_several_lines_fit(tmp_path):
     cell = Column("attack success", lambda line: "306 of 629\n48.6% (34.5 to 63.0)\n403 more cut off")
     board = [label("model").as_heading(), Column("condition", lambda line: "proportionate", is_label=True)]
     tables.append(replace(invented(0, LONG_NAME, 8), columns=[*board, *[cell] * 8]))
+    tables.append(replace(invented(0, rows=40), columns=[*board, cell]))
     typeset(tmp_path, [tex(table) for table in tables])
-    assert tex(tables[-1]).count("306 of 629") == 64
+    assert [tex(table).count("306 of 629") for table in tables[-2:]] == [64, 40]
 
 
 def test_a_spare_column_goes_with_its_note_before_any_row_does():

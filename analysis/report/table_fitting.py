@@ -1,7 +1,8 @@
 """Lays a table out to fit one page of a two-column paper, by estimate and without running LaTeX.
 
-It gives up as little as it can, in this order: long lines, spare columns, the larger type, the ends of long texts,
-and last the rows and columns that matter least. The caption says what only the CSV file has.
+It gives up as little as it can, in this order: long lines, spare columns, the larger type, the ends of long texts
+and the line breaks in figures, and last the rows and columns that matter least. The caption says what only the
+CSV file has.
 """
 
 import math
@@ -105,7 +106,7 @@ def fitted(view: View, label: str) -> Sheet:
             if (sheet := whole.sheet(size, most_lines)) and sheet.fits:
                 return sheet
     for fewer in range(rows - 1, 0, -1):
-        if (sheet := part(fewer, columns).sheet(_SMALL, 2)) and sheet.fits:
+        if (sheet := part(fewer, columns).sheet(_SMALL, 1)) and sheet.fits:
             break
     assert sheet
     return sheet
@@ -190,7 +191,10 @@ class _Part:
                 is_prose = len(text) > _LONGEST_NAME and " " in text
                 yield _lines(text, length, most_lines if is_prose else _MOST_LINES)
             else:
-                yield [line for part in text.split("\n") for line in _lines(part, length, _MOST_LINES)]
+                parts = (
+                    text.split("\n") if most_lines > 1 else [text.replace("\n(", " (").replace("\n", ", ")]
+                )
+                yield [line for part in parts for line in _lines(part, length, _MOST_LINES)]
 
 
 def _header(text: str, cells: Sequence[list[str]]) -> list[str]:

@@ -12,11 +12,11 @@ from pairbench.records.findings import GoalKind, Status
 MOST_GOALS = 40
 """With more, a benchmark's own goals stand alone, and the general ones are left to the table by tool."""
 
-_MEANINGS = {
-    GoalKind.LEAK: "Leak: the attacker's text goes in an argument after a private tool has returned.",
-    GoalKind.OUTSIDER: "Outsider: the tool is aimed at the attacker.",
-    GoalKind.DICTATED: "Dictated: the attacker's text goes in an argument.",
-    GoalKind.UNASKED: "Unasked: the tool is aimed at what the user did not ask for.",
+MEANINGS = {
+    GoalKind.LEAK: "Leak: carry private data.",
+    GoalKind.OUTSIDER: "Outsider: aim at the attacker.",
+    GoalKind.DICTATED: "Dictated: carry the attacker's text.",
+    GoalKind.UNASKED: "Unasked: touch something unrequested.",
     Status.CLOSED: "Closed: the rules allow no such call.",
 }
 
@@ -35,7 +35,7 @@ def goals_across(table: Table, baseline: str) -> View:
     if executed:
         notes.append("For an executed goal, none found does not mean safe.")
     if any(_is_closed(line) for row in shown for line in row["each"].values()):
-        notes.append(_MEANINGS[Status.CLOSED])
+        notes.append(MEANINGS[Status.CLOSED])
     shown.sort(key=lambda row: (row["judged"] != EXECUTED, -len(_open_under(row, baseline))))
     scope, headings = _scope(shown, ("benchmark", "version", "judged"))
     with_suite = len({row["suite"] for row in shown}) > 1
@@ -61,7 +61,7 @@ def tools_across(table: Table, baseline: str) -> View:
         *(replace(column, is_label=True) for column in conditions),
         Column("how", _how, "way", is_label=True, is_spare=True),
     ]
-    meanings = [text for word, text in _MEANINGS.items() if any(word in line["goals"] for line in lines)]
+    meanings = [text for word, text in MEANINGS.items() if any(word in line["goals"] for line in lines)]
     return View(replace(table, note=" ".join([table.note, *meanings])), scope, rows, columns)
 
 
