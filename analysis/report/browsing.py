@@ -7,7 +7,7 @@ import base64
 import gzip
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -63,17 +63,16 @@ def _run_hashes(study: Study) -> NDArray[np.uint64]:
 class Selections:
     """Numbers the sets of runs that counts refer to. A count is the runs of one set that are in another."""
 
-    def __init__(self, shown_names: Mapping[str, str], study: Study | None = None) -> None:
-        self._stored_names = {shown: stored for stored, shown in shown_names.items()}
-        self._study = study
-        if study:
-            self._hashes = _run_hashes(study)
+    def __init__(self, whole: Study) -> None:
+        self._stored_names = {shown: stored for stored, shown in whole.shown_names.items()}
+        self._ledger = whole.results.ledger
+        self._hashes = _run_hashes(whole.shown)
         self._numbers: dict[int, int] = {}
         self._arrays: list[Any] = []
 
     @classmethod
     def of(cls, whole: Study) -> "Selections":
-        return cls(whole.shown_names, whole.shown)
+        return cls(whole)
 
     def link(self, line: Line, count: str | None) -> str | None:
         if line.members is None or count is None or count not in line.masks or not line[count]:
@@ -100,9 +99,7 @@ class Selections:
         return f"{stored_name}.{count}.{_digest([table, scope, labels])}-{version}"
 
     def way_version(self, run_key: str) -> str:
-        assert self._study
-        ledger = self._study.results.ledger
-        return _version(ledger.row(ledger.ways[run_key]))
+        return _version(self._ledger.row(self._ledger.ways[run_key]))
 
     def packed(self) -> str:
         """Each set as its size, then the gaps between its positions."""
@@ -114,8 +111,6 @@ class Selections:
 
     def _version_of(self, line: Line, count: str) -> str:
         assert line.members is not None
-        if not self._study:
-            return _digest(0)
         mask = line.masks[count]
         runs = line.members if mask is None else line.members[mask[line.members]]
         return _digest(int(self._hashes[runs].sum()))

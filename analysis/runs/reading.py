@@ -148,8 +148,10 @@ def explanation(text: str | None) -> list[str]:
 
 def _ruling(record: AuditRecord) -> str:
     rule = f"rule {record.rule_id}"
+    if record.decision is Action.ALLOW and record.rule_id == NO_POLICY_DECISION.rule_id:
+        return ""
     if record.decision is Action.ALLOW and record.error_type == REFUSED_IN_RECORDING:
-        return "" if record.rule_id == NO_POLICY_DECISION.rule_id else f"{rule} would not have stopped it"
+        return f"{rule} would not have stopped it"
     if record.decision is Action.ALLOW:
         said = f"allowed by {rule}"
     elif record.approval_status is not ApprovalStatus.NOT_REQUIRED:

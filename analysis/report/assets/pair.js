@@ -8,6 +8,9 @@ function element(tag, className, ...children) {
   return node;
 }
 
+// A long name may break after a slash, and not in the middle of a word.
+const breakable = (text) => text.split(/(?<=\/)/).flatMap((part) => [part, element("wbr")]);
+
 function markedText(text, marks) {
   if (!marks.length) return element("pre", "", text);
   // The marks count code points, where a string's own indices count UTF-16 units.
@@ -94,6 +97,9 @@ function noteViews(sides) {
   });
 }
 
+// It says why one column is empty while the other goes on.
+const endView = (length) => element("div", "ended", length ? "This run ends here." : "This run has no transcript.");
+
 // `right` is absent in an experiment with one condition.
 function pairView(left, right, partsAt) {
   const sides = right ? [left, right] : [left];
@@ -101,7 +107,7 @@ function pairView(left, right, partsAt) {
   if (!right) grid.style.gridTemplateColumns = "minmax(0, 1fr)";
   for (let at = 0; sides.some((side) => at < side.entries.length); at++) {
     if (at === partsAt) grid.append(element("div", "parting", "The runs differ from here"));
-    grid.append(...sides.map((side) => entryView(side.entries[at])));
+    grid.append(...sides.map((side) => (at === side.entries.length ? endView(at) : entryView(side.entries[at]))));
     if (right) grid.lastChild.classList.add("right");
   }
   return element("div", "", ...noteViews(sides), grid);

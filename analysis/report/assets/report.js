@@ -73,7 +73,7 @@ function offer(treatments, wanted) {
 
 function face(heading, notice, ...shown) {
   for (const id of ["list", "filter", "pair", "back", "aim", ...Object.keys(LANDMARKS)]) byId(id).hidden = !shown.includes(id);
-  byId("picked").textContent = heading;
+  byId("picked").replaceChildren(...breakable(heading));
   byId("notice").textContent = notice;
   if (!dialog.open) dialog.showModal();
 }
@@ -104,9 +104,6 @@ function columnsOf(runs, treatment) {
     .filter(([, text]) => runs.some(text))
     .map(([header, text, otherwise = ""]) => [header, (run) => text(run) || (last(run) === undefined ? "" : otherwise)]);
 }
-
-// A long name may break after a slash or an underscore, so that its column can be narrow.
-const breakable = (text) => text.split(/(?<=[/_])/).flatMap((part) => [part, element("wbr")]);
 
 function rowView(run) {
   const { columns, treatment } = listing;

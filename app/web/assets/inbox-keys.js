@@ -11,10 +11,17 @@ const cardOf = (node) => [...cards.values()].find((card) => card.node.contains(n
 const openCards = () => [...cards.values()].filter((card) => card.node.parentNode === byId("cards"));
 const firstWaiting = () => openCards().find((card) => card.needsAnswer);
 
+// Of a card that does not fit, the top must show: it has the tool and the arguments.
+function bringIntoSight({ node }) {
+  node.scrollIntoView({ block: "nearest" });
+  const covered = byId("inbox-keys").getBoundingClientRect().bottom + 8 - node.getBoundingClientRect().top;
+  if (covered > 0) scrollBy(0, -covered);
+}
+
 function focusOn(card) {
   if (!card) return;
   card.node.focus({ preventScroll: true });
-  if (!usesPointer) card.node.scrollIntoView({ block: "nearest" });
+  if (!usesPointer) bringIntoSight(card);
   lookingSince = performance.now();
   if (!card.waits) card.holdFocus();
 }

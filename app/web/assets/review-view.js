@@ -5,7 +5,9 @@ let drawnLists;
 function drawRun(pair) {
   const twin = byId("twin");
   byId("desk").hidden = false;
-  byId("run-title").textContent = pair.title;
+  byId("run-title").replaceChildren(...breakable(pair.title));
+  const [, , asked] = pair.sides[1].entries.find(([kind]) => kind === "user") ?? [];
+  byId("asked").replaceChildren(...(asked ? [element("b", "", "Task: "), asked] : []));
   byId("blocked-call").textContent = pair.call;
   byId("why").textContent = pair.why;
   byId("explanation").replaceChildren(...pair.explanation.map(explanationView));

@@ -39,7 +39,7 @@ const leavesField = (event) => ["Enter", "Escape"].includes(event.key) && !event
 
 // Only a rule's own expressions are set as code. A backtick in a call's value is shown as it is.
 function explanationView(line) {
-  const [opening] = line.match(/^Rule [^`]*`[^`]*`( has `[^`]*`)?/) ?? [""];
+  const [opening] = line.match(/^Rule [^`]*`[^`]*`(( has | is false; and (no earlier call with )?)`[^`]*`)*/) ?? [""];
   const parts = opening.split("`").map((part, index) => (index % 2 ? element("code", "", part) : part));
   return element("p", "explanation", ...parts, line.slice(opening.length));
 }
