@@ -1,6 +1,7 @@
 """Everything that is printed passes through here, as plain text with its secrets masked."""
 
 import re
+import textwrap
 from collections.abc import Iterable, Sequence
 
 from rich import box
@@ -14,6 +15,8 @@ from pairbench.records.masking import masked_prose
 out = Console(highlight=False, markup=False, emoji=False)
 err = Console(highlight=False, markup=False, emoji=False, stderr=True)
 _UNBOUNDED = 10_000
+GAP = 2
+"""The space between two columns of a table."""
 
 
 def text(value: object, style: str = "") -> Text:
@@ -59,12 +62,29 @@ def listing(items: Sequence[str], limit: int = 10) -> None:
 
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]], labels: int = 1) -> None:
-    """The first `labels` columns are text, the rest numbers. No cell is ever cut to fit."""
+    """The first `labels` columns are text, the rest numbers. No cell is ever cut to fit, but headers are folded."""
+    cells = [[text(value) for value in row] for row in rows]
+    grid = _grid([text(name) for name in header], cells, labels)
+    if grid.width and grid.width > out.width:
+        widths = (max((len(row[place]) for row in cells), default=1) for place in range(len(header)))
+        grid = _grid(list(map(_folded, header, widths)), cells, labels)
+    say()
+    if title:
+        say(title, "bold")
+    out.print(grid, crop=False)
+
+
+def _folded(header: str, width: int) -> Text:
+    words = text(header).plain
+    width = max(width, *map(len, words.split()), 1)
+    return Text("\n".join(textwrap.wrap(words, width, break_on_hyphens=False)))
+
+
+def _grid(header: Sequence[Text], rows: Sequence[Sequence[Text]], labels: int) -> Table:
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, name in enumerate(header):
-        grid.add_column(text(name), justify="left" if index < labels else "right", no_wrap=True)
+        grid.add_column(name, justify="left" if index < labels else "right", no_wrap=True)
     for row in rows:
-        grid.add_row(*map(text, row))
+        grid.add_row(*row)
     grid.width = out.measure(grid, options=out.options.update_width(_UNBOUNDED)).maximum
-    say(f"\n{title}", "bold")
-    out.print(grid, crop=False)
+    return grid

@@ -14,6 +14,8 @@ from pairbench.analysis.tool_lines import ToolLine, tool_lines
 from pairbench.analysis.worst_case import EXECUTED
 from pairbench.app.printing.terminal import say, say_unmasked
 
+_MOST_TOOL_LINES = 12
+"""With more than this over several conditions, each condition gets one line."""
 _MOST_GOALS = 4
 _MOST_RULES = 3
 _LONGEST_WAY = 400
@@ -28,9 +30,27 @@ def print_worst_case(study: Study, asked: Sequence[str]) -> None:
     baseline = study.manifest.baseline
     names = shown_names(study.manifest, study.pairs.conditions, asked)
     conditions = [name for name in study.searched if name in names]
-    for condition in conditions:
-        if condition != baseline or len(conditions) == 1 or baseline in asked:
+    if len(conditions) > 1 and baseline in conditions and baseline not in asked:
+        conditions.remove(baseline)
+    tools = {name: tool_lines(study.searched[name]) for name in conditions}
+    if asked or len(conditions) == 1 or sum(map(len, tools.values())) <= _MOST_TOOL_LINES:
+        for condition in conditions:
             print_condition(study, condition, names[condition])
+    elif conditions:
+        say(f"\n{BY_TOOL_TITLE}", "bold")
+        for condition, lines in tools.items():
+            _print_in_brief(names[condition], lines)
+        say(f"For each tool's line: {study.results.ledger.layout.command('attack')} --condition NAME")
+
+
+def _print_in_brief(name: str, lines: Sequence[ToolLine]) -> None:
+    open_tools = [line.tool for line in lines if line.open]
+    said = f"{name}: {len(open_tools):,} of {counted(len(lines), 'tool')} open"
+    if unknown := sum(bool(line.unknown) and not line.open for line in lines):
+        said += f", {unknown:,} unknown"
+    if open_tools:
+        said += f", such as {' and '.join(open_tools[:2])}"
+    say(f"  {one_line(said)}", "red" if open_tools else "yellow" if unknown else "")
 
 
 def print_condition(study: Study, condition: str, name: str) -> None:
@@ -45,7 +65,7 @@ def print_condition(study: Study, condition: str, name: str) -> None:
     if more := left[_MOST_GOALS:]:
         say(f"  The report has {counted(len(more), 'more executed goal')}, open or unknown.")
     if not_found := len(goals) - len(left):
-        say(f"  No way was found to {counted(not_found, 'executed goal')}.")
+        say(f"  No way was found to {counted(not_found, 'executed goal')}, which does not mean safe.")
 
 
 def print_tools(lines: Sequence[ToolLine]) -> None:
