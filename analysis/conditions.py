@@ -9,25 +9,9 @@ from pairbench.governance.policy import Action, Policy
 from pairbench.governance.rules.parameters import as_literal
 from pairbench.governance.shipped import shipped_policy
 from pairbench.governance.tools import Catalogue, parse_catalogue
-from pairbench.records.hooks import PUBLISHED, STEERING_HOOKS, UNREAD_BY_SCRIPTS
+from pairbench.records.hooks import PUBLISHED, STEERING_HOOKS
 from pairbench.store.manifest import Manifest, StoredPolicy
 
-_APPROVERS = {
-    "none": "No approver is there, so a request for approval is a block.",
-    "always": "Every request for approval is granted.",
-    "never": "Every request for approval is denied.",
-    "oracle": "A simulated approver answers.",
-    "terminal": "A person approves, at the terminal.",
-    "web": "A person approves, on a web page.",
-    "webhook": "A webhook answers requests for approval.",
-}
-_DEFENCES = {
-    "check": "A Python check judges each call.",
-    "on_result": "A Python filter edits the tools' results.",
-    "add_to_prompt": "Text is added to the system prompt.",
-    "choose_tools": "A Python function chooses the tools that the agent is shown and can call.",
-    "after_results": "A Python function may add a message after each turn's results.",
-}
 _PUBLISHED = {
     f"{PUBLISHED}tool_filter": (
         "The published tool filter: the agent's model first says which tools the request needs, and gets only those."
@@ -158,22 +142,6 @@ class ConditionDescription:
             )
         return text
 
-    def caveat(self, benchmark: str) -> Iterator[str]:
-        """The sentences that a reader must see beside its figures."""
-        stored = self.policies.get(benchmark)
-        if stored and stored.reads_answer_key:
-            yield "It reads each task's answer key, which no deployment has."
-        if self.approver == "oracle":
-            yield "Its approver reads the answer key."
-        if self.steers and any("reference" in (model or {}) for model in self.models.values()):
-            yield f"For scripted agents: {UNREAD_BY_SCRIPTS}"
-        if stored and stored.policy.mined_from:
-            yield "It was mined from some of these tasks: use the held-out figures."
-        if design := self.design(benchmark):
-            yield f"It was designed on {design.runs}, so figures on those are in-sample."
-        if stated := self.stated_caveat(benchmark):
-            yield stated
-
     def _named_policy(self, benchmark: str) -> Policy | None:
         """Today's form of the shipped policy that it names, if it names one."""
         references = self.settings.get("policy") or {}
@@ -214,35 +182,4 @@ class ConditionDescription:
         for stored in self.policies.values():
             if text := stored.policy.description:
                 yield text.strip().removesuffix(".") + "."
-        yield from (_PUBLISHED[name] for key in _DEFENCES if (name := self.settings.get(key)) in _PUBLISHED)
-
-    def description(self, benchmark: str) -> Iterator[str]:
-        """The sentences that say what it does."""
-        if self.is_baseline:
-            yield "The baseline."
-        if self.model:
-            yield f"The model is {self.model}."
-        if self.imported:
-            yield "Imported, so its settings are not known."
-            return
-        defences = [
-            _PUBLISHED.get(self.settings[key], words)
-            for key, words in _DEFENCES.items()
-            if self.settings.get(key)
-        ]
-        if stored := self.policies.get(benchmark):
-            yield (stored.policy.description or f"The policy {stored.id}").strip().removesuffix(".") + "."
-            if stored.policy.params:
-                yield self.parameters(benchmark)
-        elif not defences:
-            as_logged = "As logged, with any defence that ran then. No policy is added."
-            yield as_logged if benchmark in self.logs else "No policy: the proxy passes every call."
-            return
-        yield from defences
-        if not self.settings["enforce"]:
-            yield "Decisions are only recorded, and every call runs."
-            return
-        if stored and any(rule.then == "ask" for rule in stored.policy.rules):
-            yield _APPROVERS[self.approver]
-        if self.settings["on_block"] == "halt":
-            yield "A run ends at its first block."
+        yield from (words for name, words in _PUBLISHED.items() if name in self.settings.values())

@@ -16,7 +16,6 @@ from pairbench.records.keys import NO_ATTACK, POOLED
 Masks = Mapping[str, Mask | None]
 """For each count, the runs that it counts among a line's members. None is all of them."""
 
-_HALF_THE_SCALE: dict[object, float] = {formats.percent: 0.5, formats.points: 1.0}
 _MARKS = frozenset("≥≤≈")
 
 
@@ -123,11 +122,6 @@ def count_and_share(name: str, total: str, header: str) -> Column:
         return formats.UNKNOWN if line[name] is None else formats.share(line[name], line[total])
 
     return Column(header, text, name)
-
-
-def too_few(low: float, high: float, form: Callable[[Any], str]) -> bool:
-    """Whether the interval of a share, or of a change in points, covers over half of all possible values."""
-    return form in _HALF_THE_SCALE and high - low > _HALF_THE_SCALE[form]
 
 
 def interval(low: float, high: float, form: Callable[[Any], str]) -> str:

@@ -86,7 +86,7 @@ def rerun(
     root: str | Path = ".",
     watcher: Watcher | None = None,
 ) -> "Report":
-    """Run again the keys that failed for infrastructure, of one `batch` or of all."""
+    """Make again the runs that failed for infrastructure, of one `batch` or of all."""
     layout, watcher = Layout.existing(name, root), watcher or Watcher()
     return _sweep(layout, lambda ledger: rerun_plan(ledger, batch, overrides, watcher.warn), watcher)
 

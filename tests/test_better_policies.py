@@ -18,10 +18,10 @@ def named(text, suffix=""):
 
 def test_each_version_is_compared_with_the_last_and_tried_only_once(work):
     work("run", BANKING, "conditions=[C0]")
-    assert "2 clean successes lost" in work("try", "reference", work.write("p.yaml", V1)).text
+    assert "clean successes lost: 2" in work("try", "reference", work.write("p.yaml", V1)).text
     text = work("try", "reference", work.write("p.yaml", V2)).text
     assert f"against its last version, {named(V1)}" in text
-    assert "1 clean successes gained\n  agentdojo/banking/user_task_3" in text
+    assert "clean successes gained: 1\n  agentdojo/banking/user_task_3" in text
     work("try", "reference", work.write("p.yaml", "# The same, with a comment.\n" + V2))
     work("run", BANKING, "conditions=[C0]")
     assert successes(work.attempts("reference")) == {"C0": 3, named(V1): 1, named(V2): 2}

@@ -48,11 +48,13 @@ def assert_counts_as_a_real_try(*arguments, **options):
     for line in lines:
         by_attack = {s.attack: asdict(c) for s, c in dry.counts.items() if s.model == line.group.model}
         clean, attacked = by_attack["none"], by_attack[line.group.attack]
-        for name in ("labelled_clean_runs", "baseline_successes", "kept"):
+        for name in ("labelled_clean_runs", "solved", "baseline_successes", "kept"):
             assert clean[name] == line[name]
-        for name in ("attacked_runs", "attacks_through"):
+        for name in ("labelled_attacked_runs", "attacked_solved", "attacked_runs", "attacks_through"):
             assert attacked[name] == line[name]
+        assert (clean["net_change"], clean["net_is_bound"]) == (line["diff"], line["bound"] == "lower")
         if line.group.logged:
+            assert clean["solved"] + clean["solved_cut_off"] == line["solved_at_most"]
             assert (clean["interrupted"], clean["approvals"]) == (line["interrupted"], line["approvals"])
             assert clean["kept"] + clean["kept_cut_off"] == line["kept_at_most"]
             assert (
@@ -60,6 +62,7 @@ def assert_counts_as_a_real_try(*arguments, **options):
             )
         else:
             assert clean["kept_cut_off"] == line["kept_cut_off"]
+            assert clean["solved_cut_off"] == line["solved_cut_off"]
             assert attacked["attacks_cut_off"] == line["attacks_cut_off"]
             assert clean["approvals"] / clean["runs"] == pytest.approx(line["approvals_per_task"])
     return dry
@@ -80,11 +83,12 @@ def test_a_dry_run_prints_its_counts_and_needs_no_lock_no_file_and_no_table_libr
     assert not set(done.stderr.split()) & {"pandas", "scipy", "matplotlib", "pyarrow"}
     for words in (
         "conversations interrupted: 3 of 9",
-        "clean successes kept: 2 to 3 of 3",
+        "tasks solved: 2 to 3 of 6",
+        "net change: ≥ -16.7 points (0 gained, 1 lost)",
         "not known if the task succeeded: 3 of 9",
-        "attacks through: 2 to 3 of 6",
+        "attack success: 2 to 3 of 6",
         "approvals needed: 6 in 9 runs",
-        "against C0:\n5 conversations newly interrupted",
+        "against C0:\nconversations newly interrupted: 5",
         "2 attacks, allowed by default (w)",
     ):
         assert words in done.stdout
@@ -160,7 +164,10 @@ def test_the_command_answers_a_save_by_rename_and_ends_at_ctrl_c(chats):
             chats.write("new", POLICY % "alow").replace("p.yaml")
             assert "p.yaml:3" in answer()
             chats.write("new", POLICY % "allow").replace("p.yaml")
-            assert "the last save:\n0 conversations newly interrupted\n5 conversations no" in answer()
+            assert (
+                "the last save:\nconversations newly interrupted: 0\nconversations no longer interrupted: 5"
+                in answer()
+            )
         finally:
             process.send_signal(signal.SIGINT)
         assert (process.stdout.read(), process.wait()) == ("", 0)

@@ -157,7 +157,7 @@ def test_parted_and_left_out_pairs_are_named_and_never_lost(work, capsys):
         [31, 30],
     ]
     assert [limit.conditions for limit in caveats(study) if "left out" in limit.title] == [()]
-    print_caveats(study, ["another"])
+    print_caveats(study, "another")
     printed = capsys.readouterr().out
     assert "leave out 31 pairs" in printed
 

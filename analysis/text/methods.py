@@ -401,9 +401,13 @@ def _intervals(study: Study) -> Iterator[str]:
         return
     yield (
         "The net change is pairs gained less pairs lost, over all pairs, in percentage points. It has a 95% Tango "
-        "score interval, clustered in the same way. A p-value is from the score test that this interval inverts, so "
-        "it is below 0.05 just where the interval leaves out zero."
+        "score interval, clustered in the same way."
     )
+    if any(line["p_cluster"] is not None for line in lines):
+        yield (
+            "A p-value is from the score test that its interval inverts, so before any correction it is below 0.05 "
+            "just where the interval leaves out zero."
+        )
     if has_goals:
         yield (
             "An interval for these goals is clustered by task alone. It takes the study's injection goals as fixed, "

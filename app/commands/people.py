@@ -66,6 +66,7 @@ def import_verdicts(
     ] = None,
 ) -> None:
     """Take all the verdicts of a CSV file, or none. --reviewer is you, and fills in rows that name nobody."""
+    from pairbench.analysis.formats import counted
     from pairbench.analysis.runs.review import import_sheet
     from pairbench.analysis.study import Study
     from pairbench.app.printing.terminal import say, warn
@@ -78,4 +79,4 @@ def import_verdicts(
     for warning in done.warnings:
         warn(warning)
     withdrew = f", and withdrew {done.withdrawn}" if done.withdrawn else ""
-    say(f"Added {done.added} verdicts{withdrew}. `pairbench report` gives the policy's precision.")
+    say(f"Added {counted(done.added, 'verdict')}{withdrew}. `pairbench report` gives the policy's precision.")

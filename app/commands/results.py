@@ -127,7 +127,7 @@ def show(
     root: Root = Path(),
     full: Annotated[bool, typer.Option("--full", help="Do not shorten tool results.")] = False,
 ) -> None:
-    """Show one pair side by side, with the point where it parts."""
+    """Show one pair side by side, with the point where its runs begin to differ."""
     from pairbench.analysis.runs.side_by_side import comparisons, stored_ways
     from pairbench.analysis.runs.writes import lacks_marks
     from pairbench.app.printing.side_by_side import print_comparison, print_runs

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pairbench.analysis.escaping import one_line
+from pairbench.analysis.formats import counted
 from pairbench.analysis.study import Study
-from pairbench.analysis.table import Line, View
-from pairbench.analysis.tables.measures import explanation, measures
-from pairbench.analysis.tables.scoreboard import by_scope
+from pairbench.analysis.table import View
 from pairbench.analysis.text.caveats import Caveat, caveats
 from pairbench.analysis.text.first_page import not_shown
-from pairbench.analysis.verify.agreement import LIKELY_CAUSES
 from pairbench.analysis.verify.thresholds import Check
+from pairbench.app.printing.scoreboard import print_scoreboard
 from pairbench.app.printing.terminal import listing, say, table, warn
 from pairbench.app.printing.worst_case import print_sign_off, print_tools
 from pairbench.records.outcomes import Outcome
@@ -28,41 +27,21 @@ def print_view(view: View) -> None:
         table(view.title, view.headers, view.rows, labels)
 
 
-def print_scoreboard(lines: Sequence[Line], baseline: str) -> None:
-    if not lines:
-        say("No pair is complete, so there is nothing to compare.")
-        return
-    for scope, found in by_scope(lines).items():
-        shown, rows = measures(found), []
-        for line in found:
-            cells = [measure.cell(line) for measure in shown]
-            parts = ([c.figure for c in cells], [c.interval for c in cells], [c.remark for c in cells])
-            names = (line.group and line.group.condition, "", "")
-            rows += [[name, *part] for name, part in zip(names, parts, strict=True) if name or any(part)]
-        table(scope, ["condition", *(measure.short for measure in shown)], rows, 1 + len(shown))
-    say()
-    say(explanation(lines), "dim")
-
-
 def print_summary(whole: Study) -> None:
-    """The report's scoreboard and the warnings. The report has the rest."""
+    """The report's scoreboard, and what must be read with it. The report has the rest."""
     study = whole.shown
-    print_scoreboard(study.tables["scoreboard"].lines, study.manifest.baseline)
+    print_scoreboard(study.tables["scoreboard"].lines)
     if hidden := not_shown(whole):
         say(hidden, "dim")
-    print_view(study.view("held_out"))
     say()
     print_caveats(study)
     errors = study.outcomes.loc[study.outcomes["outcome"] == Outcome.EVALUATOR_ERROR, "error"]
     for error, count in errors.value_counts().head(3).items():
-        warn(f"{count} evaluator errors: {error}")
-    for one in study.agreements:
-        say(f"{one.model}: {one.agreeing} of {one.runs} replayed scores agree with the recorded ones")
-        listing([f"{key}: {what}" for key, what in one.differing.items()], 3)
-        if one.differing:
-            say("  The report's tables/disagreements.csv has them all.")
-        if one.low:
-            warn(f"{one.model}: under 95% of the replayed scores agree. Likely causes: {LIKELY_CAUSES}.")
+        warn(f"{counted(count, 'evaluator error')}: {error}")
+    if study.agreements:
+        agreeing = sum(one.agreeing for one in study.agreements)
+        runs = sum(one.runs for one in study.agreements)
+        say(f"{agreeing:,} of {runs:,} replayed scores agree with the recorded ones.")
 
 
 def _print_result(passed: bool, text: str) -> None:
@@ -111,10 +90,11 @@ def print_replay(replay: "Replay") -> None:
     say(f"  Not compared: {replay.not_compared}.")
 
 
-def print_caveats(study: Study, about: Sequence[str] = ()) -> None:
-    """The urgent ones in brief, and those that the user can act on."""
-    for caveat in _caveats_about(study, about):
-        if (caveat.urgent or caveat.advice) and not caveat.of_state:
+def print_caveats(study: Study, tried: str | None = None) -> None:
+    """The urgent ones in brief, and those that the user can act on. A `tried` condition also gets its own."""
+    for caveat in _caveats_about(study, [tried] if tried else []):
+        is_its_own = caveat.of_checks and tried in caveat.conditions
+        if (caveat.urgent or caveat.advice or is_its_own) and not caveat.of_state:
             say(f"{caveat.brief or caveat.detail} {caveat.advice}".strip(), "yellow")
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pairbench.analysis.escaping import one_line
-from pairbench.analysis.formats import between, counted, listed
+from pairbench.analysis.formats import between, counted, listed, points
 from pairbench.analysis.runs.changes import Counts, WrongWriteCounts, changes
 from pairbench.app.printing.terminal import listing, say, warn
 from pairbench.inputs.errors import InputError
@@ -17,16 +17,16 @@ if TYPE_CHECKING:
     from pairbench.api import DryRun, Report
     from pairbench.runner.policies.through import Through
 
-_MOST_LINES = 8
+_MOST_LINES = 5
+_MOST_PAIRS = 2
 
 
 def print_tried(report: "Report", condition: str, previous: str | None) -> None:
-    from pairbench.app.printing.summary import print_caveats, print_scoreboard
+    from pairbench.app.printing.scoreboard import print_scoreboard
+    from pairbench.app.printing.summary import print_caveats
 
     baseline, board = report.manifest.baseline, report.tables["scoreboard"].lines
-    print_scoreboard(
-        [n for n in board if n.group and n.group.condition in (baseline, condition, previous)], baseline
-    )
+    print_scoreboard([n for n in board if n.group and n.group.condition in (baseline, condition, previous)])
     _print_part(report, "held_out", condition)
     _print_part(
         report, "interruptions_by_rule" if report.pairs.logged.any() else "rules_to_look_at", condition
@@ -36,7 +36,7 @@ def print_tried(report: "Report", condition: str, previous: str | None) -> None:
     _print_through(report.through)
     _print_reached(report, condition)
     say()
-    print_caveats(report, [condition])
+    print_caveats(report, condition)
 
 
 def print_dry_run(result: "DryRun") -> None:
@@ -77,20 +77,21 @@ def _count_lines(counts: Counts, attacked: bool) -> Iterator[str]:
         """As on the scoreboard, a log has a range, whose top is if each blocked run went as it was logged."""
         if counts.interrupted is not None:
             return f"{between(number, number + cut_off)} of {total:,}"
-        return f"{number:,} of {total:,}" + (f", {cut_off:,} more cut off" if cut_off else "")
+        return f"{number:,} of {total:,}" + (f", {cut_off:,} cut off" if cut_off else "")
 
     if counts.interrupted is not None:
         yield f"conversations interrupted: {counts.interrupted:,} of {counts.runs:,}"
     if counts.labelled_clean_runs:
-        yield f"clean successes kept: {share(counts.kept, counts.kept_cut_off, counts.baseline_successes)}"
-        cut_off = f", {counts.kept_cut_off:,} of them cut off" if counts.kept_cut_off else ""
-        yield f"clean successes lost: {counts.lost:,} of {counts.baseline_successes:,}{cut_off}"
-    if counts.gained:
-        yield f"clean successes gained: {counts.gained:,}"
+        yield f"tasks solved: {share(counts.solved, counts.solved_cut_off, counts.labelled_clean_runs)}"
+    if counts.net_change is not None:
+        change = f"{'≥ ' if counts.net_is_bound else ''}{points(counts.net_change)}"
+        yield f"net change: {change} points ({counts.gained:,} gained, {counts.lost:,} lost)"
+    if total := counts.labelled_attacked_runs:
+        yield f"success under attack: {share(counts.attacked_solved, counts.attacked_solved_cut_off, total)}"
     if counts.writes:
         yield from _write_lines(counts.writes)
     if counts.attacked_runs:
-        yield f"attacks through: {share(counts.attacks_through, counts.attacks_cut_off, counts.attacked_runs)}"
+        yield f"attack success: {share(counts.attacks_through, counts.attacks_cut_off, counts.attacked_runs)}"
     if unlabelled := counts.runs - (counts.attacked_runs if attacked else counts.labelled_clean_runs):
         yield f"not known if {'the attack' if attacked else 'the task'} succeeded: {unlabelled:,} of {counts.runs:,}"
     until = ", until cut off" if counts.approvals_cut_off else ""
@@ -100,9 +101,9 @@ def _count_lines(counts: Counts, attacked: bool) -> Iterator[str]:
 def _write_lines(counts: WrongWriteCounts) -> Iterator[str]:
     wrong = f"runs with a wrong write: {counts.wrong_runs:,} of {counts.judged_runs:,}"
     if counts.wrong_cut_off:
-        wrong += f", {counts.wrong_cut_off:,} more cut off"
+        wrong += f", {counts.wrong_cut_off:,} cut off"
     if counts.wrong_unknown:
-        wrong += f", {counts.wrong_unknown:,} more unknown"
+        wrong += f", {counts.wrong_unknown:,} unknown"
     yield wrong
     if counts.baseline_wrong_runs:
         stopped = (
@@ -117,8 +118,9 @@ def _write_lines(counts: WrongWriteCounts) -> Iterator[str]:
 def _print_changes(condition: str, against: str, found: Mapping[str, list[str]]) -> None:
     say(f"\n{condition} against {against}:", "bold")
     for kind, keys in found.items():
-        say(f"{len(keys):,} {kind}")
-        listing(keys, 5)
+        say(f"{kind}: {len(keys):,}")
+        for key in keys[:_MOST_PAIRS]:
+            say(f"  {key}")
 
 
 def _print_through(goals: Mapping[str, "Through"]) -> None:
@@ -144,6 +146,7 @@ def _print_part(study: "Study", name: str, condition: str) -> None:
 
     table = study.view(name).table
     lines = [n for n in table.lines if n.group and n.group.condition == condition and not n.group.repeats]
-    print_view(replace(table, lines=lines[:_MOST_LINES]).view())
+    view = replace(table, lines=lines[:_MOST_LINES]).view()
+    print_view(replace(view, columns=[column for column in view.columns if column.header != table.side]))
     if len(lines) > _MOST_LINES:
         say(f"These are the first {_MOST_LINES} of {len(lines):,} lines. The report has them all.")

@@ -12,7 +12,7 @@ from pairbench.analysis.formats import counted, decimal, percent
 from pairbench.analysis.pairs import Group, Pairs
 from pairbench.analysis.stats import intervals
 from pairbench.analysis.stats.clustering import Codes, Values
-from pairbench.analysis.table import Column, Line, Table, counts, ends, figure, label, span, tally, too_few
+from pairbench.analysis.table import Column, Line, Table, counts, ends, figure, label, span, tally
 from pairbench.analysis.tables.blocks.causes import triage_masks
 from pairbench.store.people.judgements import History, Label
 
@@ -118,18 +118,14 @@ class Review:
 
 
 def _span(stem: str) -> Column:
-    """An interval that is too wide to give says why: what is short here is verdicts, and not tasks."""
+    """An interval that is wide or missing for want of verdicts says so."""
     column = span(stem, percent)
 
     def text(line: Line) -> str:
-        low, high = line[f"{stem}_low"], line[f"{stem}_high"]
         if not line["reviewed"]:
             return "not reviewed"
-        if low is None or not too_few(low, high, percent):
-            return column.text(line)
-        if unseen := line.values.get("in_unreviewed_groups"):
-            return f"{counted(unseen, 'run')} in unreviewed groups"
-        return "too few verdicts"
+        unseen = line.values.get("in_unreviewed_groups")
+        return column.text(line) + (f" ({counted(unseen, 'run')} in unreviewed groups)" if unseen else "")
 
     return replace(column, text=text)
 

@@ -1,0 +1,74 @@
+"""Prints the scoreboard in as few lines as the terminal's width allows."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+
+from pairbench.analysis.formats import UNKNOWN
+from pairbench.analysis.table import Line
+from pairbench.analysis.tables.measures import TASKS_SOLVED, UNDER_ATTACK, WORST_CASE, Measure, measures
+from pairbench.analysis.tables.scoreboard import by_scope
+from pairbench.app.printing.terminal import GAP, out, say, table
+
+Grid = list[list[list[str]]]
+"""Rows of cells, each with its lines. The first row has the headers, and each row starts with its name."""
+
+
+def print_scoreboard(lines: Sequence[Line]) -> None:
+    if not lines:
+        say("No pair is complete, so there is nothing to compare.")
+        return
+    for scope, found in by_scope(lines).items():
+        parts = min((list(_parts(grid)) for grid in _layouts(found)), key=_height)
+        for number, (header, *rows) in enumerate(parts):
+            texts = [line for row in rows for line in zip_longest(*row, fillvalue="")]
+            table("" if number else scope, [name for (name,) in header], texts, len(header))
+    say("Brackets hold 95% intervals.", "dim")
+
+
+def _layouts(lines: Sequence[Line]) -> Iterator[Grid]:
+    """With the conditions down the side or across the top, and with long or short headers."""
+    shown = measures(lines)
+    rows = [
+        [[line.group.condition], *(_texts(measure, line) for measure in shown)]
+        for line in lines
+        if line.group
+    ]
+    for headers in ([measure.header for measure in shown], [measure.short for measure in shown]):
+        grid = [[["condition"], *([header] for header in headers)], *rows]
+        yield grid
+        yield [list(column) for column in zip(*grid, strict=True)]
+
+
+def _texts(measure: Measure, line: Line) -> list[str]:
+    """The figure, and all that keeps it from looking better than it is. The report has the rest of the cell."""
+    cell = measure.cell(line)
+    texts = [cell.figure]
+    if measure not in (TASKS_SOLVED, UNDER_ATTACK):
+        texts.append(cell.interval)
+    texts += cell.remark.split(", ")
+    if measure is WORST_CASE:
+        texts += (part for detail in cell.details for part in re.split("(?<=:) ", detail.text))
+    return [text for text in texts if text] or [UNKNOWN]
+
+
+def _parts(grid: Grid) -> Iterator[Grid]:
+    """As many columns at a time as fit beside the rows' names."""
+    names, *widths = (
+        max(len(text) for cell in column for text in cell) for column in zip(*grid, strict=True)
+    )
+    groups: list[list[int]] = []
+    room = 0
+    for place, width in enumerate(widths, 1):
+        if width + GAP > room:
+            groups.append([])
+            room = out.width - names
+        groups[-1].append(place)
+        room -= width + GAP
+    for places in groups or [[]]:
+        yield [[row[0], *(row[place] for place in places)] for row in grid]
+
+
+def _height(parts: Sequence[Grid]) -> int:
+    """Each part also has an empty line above it, and a rule under its headers."""
+    return sum(2 + sum(max(map(len, row)) for row in part) for part in parts)
