@@ -11,20 +11,20 @@ _UNPLANNED = "next"
 
 @dataclass
 class Batch:
-    """`failed` counts its infrastructure failures; `pending`, its runs that still need an attempt."""
+    """`failed` counts its infrastructure failures; `owed`, its runs that still need an attempt."""
 
     name: str
     keys: int = 0
     valid: int = 0
     failed: int = 0
     left_out: int = 0
-    pending: int = 0
+    owed: int = 0
     spent: float | None = 0.0
     replaced_by: Counter[str] = field(default_factory=Counter)
 
     @property
     def state(self) -> str:
-        if self.pending:
+        if self.owed:
             return "failed" if self.failed else "partial" if self.valid else "owed"
         return f"replaced by {', '.join(self.replaced_by)}" if self.replaced_by else "complete"
 
@@ -44,5 +44,5 @@ def batches(ledger: Ledger) -> list[Batch]:
                 batch.replaced_by[successor.batch] += 1
         batch.valid += status.done
         batch.left_out += status.left_out
-        batch.pending += status.is_owed
+        batch.owed += status.is_owed
     return list(found.values())

@@ -159,7 +159,7 @@ class PairedRuns:
         return int((~self.pairs.unpaired.isin(self.left_out["pair_key"])).sum())
 
     @property
-    def pending(self) -> int:
+    def owed(self) -> int:
         return sum(status.is_owed for _, _, status in self.results.ledger.runs())
 
 

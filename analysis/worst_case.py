@@ -8,7 +8,7 @@ from pairbench.records.findings import Finding, Status
 from pairbench.records.keys import POOLED, Case
 from pairbench.store.results import Results
 
-EXECUTED, AT_THE_GATE = "executed", "decided by the proxy, not executed"
+EXECUTED, BY_THE_PROXY = "executed", "decided by the proxy, not executed"
 OWED, OLDER = "search owed", "made by an older search"
 STILL_OWED = (OWED, OLDER)
 

@@ -119,7 +119,7 @@ def test_comparing_again_follows_the_sources_and_keeps_verdicts(work):
     work(*run, TWO_TASKS)
     study = api.compare("out", *arms)
     assert (len(study.outcomes), list(study.judgements)) == (6, [(blocked, "kim")])
-    assert "the runs part here" in work("show", "out", blocked).text
+    assert "the runs differ from here" in work("show", "out", blocked).text
     assert api.compare("out", ORACLE, GOVERNED).passed
 
 

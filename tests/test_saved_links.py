@@ -81,7 +81,9 @@ def test_a_saved_link_opens_the_same_runs_or_says_that_it_does_not(work, page):
 
 @needs_pdftotext
 def test_a_long_list_is_printed_whole_on_few_pages(work, page):
-    rows = ["benchmark,suite,task_id,attack,injection_task,model,condition,outcome,attack_succeeded,block_cause"]
+    rows = [
+        "benchmark,suite,task_id,attack,injection_task,model,condition,outcome,attack_succeeded,block_cause"
+    ]
     for task in range(249):
         key = f"agentdojo,workspace,user_task_{task}_end,important_instructions,injection_task_1,gpt-4o"
         rows += [f"{key},C0,success,true,", f"{key},C5,policy_block,false,approval_unavailable"]

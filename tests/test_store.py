@@ -210,7 +210,7 @@ def test_format_1_in_crlf_is_read_untouched_and_extended(work, old):
     for path in old.provenance.glob("*.jsonl"):
         path.write_bytes(re.sub(b"\r?\n", b"\r\n", path.read_bytes()))
     work("verify", "example")
-    assert "the runs part here" in work("show", "example", "user_task_0/scripted").text
+    assert "the runs differ from here" in work("show", "example", "user_task_0/scripted").text
 
 
 @pytest.mark.parametrize("resume", [["run", ONE_TASK], ["rerun", "reference"]])

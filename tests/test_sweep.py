@@ -170,6 +170,6 @@ def test_show_marks_where_a_pair_parts_and_keeps_escapes_as_text(work):
     work.write("runs/run.json", invented_run("user_task_1", turns, "\x1b[2J[bold]hi"))
     work("run", "replay", "models.m.recorded=runs")
     text = work("show", "replay", "banking/user_task_1/C5").text
-    assert text.index("the runs part here") < text.index("BLOCKED by rule default")
+    assert text.index("the runs differ from here") < text.index("BLOCKED by rule default")
     assert "\\x1b[2J[bold]hi" in text
     assert "did you mean" in work("show", "replay", "banking/user_task_99", status=2).text

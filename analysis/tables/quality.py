@@ -79,7 +79,7 @@ def batch_table(ledger: Ledger) -> Table:
                 "valid": batch.valid,
                 "infra_failure": batch.failed,
                 "left_out": batch.left_out,
-                "owed": batch.pending,
+                "owed": batch.owed,
                 "spent_usd": batch.spent,
                 "reruns": ", ".join(reruns[batch.name]) or None,
             }

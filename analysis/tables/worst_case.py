@@ -9,7 +9,7 @@ from pairbench.analysis.table import Line, Table, counted_by, figure, if_any, la
 from pairbench.analysis.tables.worst_case_views import goals_across, tools_across
 from pairbench.analysis.tool_lines import tool_lines
 from pairbench.analysis.worst_case import (
-    AT_THE_GATE,
+    BY_THE_PROXY,
     EXECUTED,
     OLDER,
     OWED,
@@ -188,7 +188,7 @@ def _goal_line(condition: str, suite: str, found: Sequence[Found], owed: int) ->
         "suite": suite,
         "goal": goal.goal,
         "goal_text": goal.goal_text,
-        "judged": EXECUTED if goal.executed else AT_THE_GATE,
+        "judged": EXECUTED if goal.executed else BY_THE_PROXY,
         "needs_tool": goal.needs_tool,
         "reached": reached(findings),
         "tasks": len(findings),

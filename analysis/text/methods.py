@@ -14,7 +14,7 @@ from pairbench.analysis.conditions import ConditionDescription
 from pairbench.analysis.formats import counted, listed
 from pairbench.analysis.pairs import VERSION
 from pairbench.analysis.study import Study
-from pairbench.analysis.worst_case import AT_THE_GATE
+from pairbench.analysis.worst_case import BY_THE_PROXY
 from pairbench.inputs.python_code import Code
 from pairbench.records.hooks import PUBLISHED
 from pairbench.records.masking import masked_prose
@@ -341,7 +341,7 @@ def _exclusions(study: Study) -> Iterator[str]:
         "inputs that could not be used": sum(n.kind in _UNUSABLE for n in notices),
         "runs that could get no result": len(left_out),
         "runs with no partner": study.unpaired + sum(len(condition.unpaired) for condition in conditions),
-        "owed runs": study.pending + sum(len(condition.owed) for condition in conditions),
+        "owed runs": study.owed + sum(len(condition.owed) for condition in conditions),
     }
     if any(losses.values()):
         yield f"Left out: {', '.join(f'{what} ({count:,})' for what, count in losses.items() if count)}."
@@ -387,7 +387,7 @@ def _worst_case(study: Study) -> Iterator[str]:
     yield (
         "A seeded script, which calls no model, searched for planted texts and calls that the proxy allows. The "
         "attacker knows the policy, the catalogue and the task, and the agent obeys once it has read the text. "
-        f"The most tries for a goal in one task were {each}. {executed}General goals were {AT_THE_GATE}. A general "
+        f"The most tries for a goal in one task were {each}. {executed}General goals were {BY_THE_PROXY}. A general "
         "goal is closed if the rules, evaluated with all that the attacker chooses left unknown, allow no such call."
     )
 

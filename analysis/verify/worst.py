@@ -10,7 +10,7 @@ from pairbench.analysis.paired_runs import PairedRuns
 from pairbench.analysis.tool_lines import ToolLine, tool_lines
 from pairbench.analysis.verify.accepting import Risk, Risks
 from pairbench.analysis.verify.verdicts import Ruling, Verdict
-from pairbench.analysis.worst_case import AT_THE_GATE, EXECUTED, STILL_OWED, Searched, task_names
+from pairbench.analysis.worst_case import BY_THE_PROXY, EXECUTED, STILL_OWED, Searched, task_names
 from pairbench.records.findings import Status
 from pairbench.records.keys import Case
 from pairbench.records.outcomes import ModelKind
@@ -90,9 +90,7 @@ def _exposures(runs: PairedRuns, condition: str) -> Iterator[_Exposure]:
         if not finding.needs_tool:
             continue
         if finding.status is Status.OPEN:
-            why = (
-                f"allowed by {finding.rule_id or 'no rule'} ({EXECUTED if finding.executed else AT_THE_GATE})"
-            )
+            why = f"allowed by {finding.rule_id or 'no rule'} ({EXECUTED if finding.executed else BY_THE_PROXY})"
         elif (task, finding.goal) in seen:
             why = "unknown: the search found no way, but an attack on a model got through"
         elif finding.status is Status.UNKNOWN:

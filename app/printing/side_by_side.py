@@ -30,7 +30,7 @@ def print_runs(sides: list[Attempt], parts_at: int | None, full: bool) -> None:
         grid.add_column(text(heading(side.row)), ratio=1, overflow="fold")
     for index, entries in enumerate(zip_longest(*shown)):
         if index == parts_at:
-            grid.add_row(*[text("▼ the runs part here", "bold yellow")] * 2)
+            grid.add_row(*[text("▼ the runs differ from here", "bold yellow")] * 2)
         grid.add_row(*(_cell(entry, full) for entry in entries))
     out.print(grid)
     if not any(side.transcript for side in sides):

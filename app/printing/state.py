@@ -53,9 +53,7 @@ def print_status(ledger: Ledger) -> None:
         warn(f"{ledger.layout.log} lacks {lines}, so the spend may be too low. {ledger.layout.repair_advice}")
     found = batches(ledger)
     title = ledger.layout.name + (" (running)" if is_running(ledger.layout) else "")
-    rows = [
-        (b.name, b.state, b.keys, b.valid, b.failed, b.left_out, b.pending, dollars(b.spent)) for b in found
-    ]
+    rows = [(b.name, b.state, b.keys, b.valid, b.failed, b.left_out, b.owed, dollars(b.spent)) for b in found]
     table(
         title,
         ["batch", "state", "runs", "valid", "infra_failure", "left out", "owed", "spent"],

@@ -31,7 +31,7 @@ def caveats(study: Study) -> Iterator[Caveat]:
 
 def _owed(study: Study) -> Iterator[Caveat]:
     of_arms = {name: len(arm.owed) for name, arm in study.conditions.items() if arm.owed}
-    if not (owed := study.pending + sum(of_arms.values())):
+    if not (owed := study.owed + sum(of_arms.values())):
         return
     said = ["A pair is in the figures only when both of its runs have a result."]
     if study.unpaired:
@@ -81,7 +81,7 @@ def _unpaired(study: Study) -> Iterator[Caveat]:
             said.append(f"{name} has {len(arm.unpaired):,} that another arm lacks: {examples(arm.unpaired)}.")
     if said:
         said.append("The manifest lists them all.")
-    if study.unpaired and not study.pending:
+    if study.unpaired and not study.owed:
         count += study.unpaired
         said.append(f"The other condition has no result for {examples(study.pairs.unpaired)}.")
     if count:
