@@ -23,7 +23,7 @@ from pairbench.store.writes import unjudged
 def rerun_plan(
     ledger: Ledger, batch: str | None, overrides: Sequence[str], warn: Callable[[str], None]
 ) -> Plan:
-    """The keys that failed or lost their baseline, and those that a paused model or a `try` left."""
+    """The runs that failed or lost their baseline, and those that a paused model or a `try` left."""
     if batch is not None and (batch := batch.upper()) not in ledger.batches:
         raise InputError(unknown("batch", batch, ledger.batches))
 
@@ -41,6 +41,9 @@ def rerun_plan(
     for pair, condition, status in ledger.runs():
         if status.is_owed and wanted(pair, condition, status):
             conditions[pair] = (*conditions.get(pair, ()), condition)
+    if not conditions:
+        where = f"batch {batch}" if batch else ledger.layout.name
+        warn(f"{where} has no failed run to run again")
     experiment = Experiment.stored(ledger, overrides)
     warn_of_edits(experiment, warn)
     return stored_plan(experiment, ledger, conditions)

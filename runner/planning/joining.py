@@ -6,6 +6,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from pairbench.governance import InputError
+from pairbench.adapters.live.upstream
+adapters.logs.readers.naming
+adapters.tau2.assertions
+analysis.formats
+analysis.table import counted
 from pairbench.records.keys import Pair
 from pairbench.records.source import PLANNER
 from pairbench.runner.config.components import Components
@@ -117,10 +122,10 @@ def _settle(
     # Logs change every day, and are counted apart.
     remade = [result for result in remade if result.pair not in changes.updated or _executes(plan, result)]
     if remade:
-        warn(listed(f"{len(remade):,} runs are made anew, at no cost:", _causes(remade, old, new, changes)))
+        warn(listed(f"{counted(len(remade), 'run')} will be made anew, at no cost:", _causes(remade, old, new, changes)))
     if gone := list(dict.fromkeys(result.pair.key for result in leaving if result.pair not in plan.pairs)):
         heading = (
-            f"{len(gone):,} pairs leave every figure, since this config lacks them and their inputs changed:"
+            f"{counted(len(gone), 'pair')} will leave every figure, as changed and not in this config:"
         )
         warn(listed(heading, [*_causes(leaving, old, new, changes), some(gone, len(gone))]))
         _mark_as_gone(gone, ledger, changes)
@@ -135,7 +140,7 @@ def _drop_deleted(plan: Plan, old: Manifest, ledger: Ledger, changes: Changes, w
     if gone := list(dict.fromkeys(pair.key for pair in deleted)):
         goals = [key for name in plan.components.benchmarks for key in goal_keys(old.inputs, name)]
         causes = [f"{key} is deleted" for key in goals if key not in ledger.manifest.inputs]
-        heading = f"{len(gone):,} pairs leave every figure, since their task or goal is deleted:"
+        heading = f"{counted(len(gone), 'pair')} will leave every figure, since a task or goal is deleted:"
         warn(listed(heading, [*causes, some(gone, len(gone))]))
         _mark_as_gone(gone, ledger, changes)
 
@@ -233,7 +238,7 @@ def _with_unfinished(plan: Plan, ledger: Ledger, warn: Warn) -> Plan:
         try:
             extended = _with_condition(extended, ledger, name, pairs)
         except InputError as error:
-            warn(f"{name} is owed {len(pairs):,} runs that cannot be made: {error}")
+            warn(f"{name} is owed {counted(len(pairs), 'run')} that cannot be made: {error}")
     if extended is not plan:
         warn_of_replay(extended.components, warn)
         # A stored condition may have got a policy for a benchmark that is new.
