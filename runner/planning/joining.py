@@ -5,12 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from pairbench.analysis.formats import counted
 from pairbench.governance import InputError
-from pairbench.adapters.live.upstream
-adapters.logs.readers.naming
-adapters.tau2.assertions
-analysis.formats
-analysis.table import counted
 from pairbench.records.keys import Pair
 from pairbench.records.source import PLANNER
 from pairbench.runner.config.components import Components
@@ -122,11 +118,14 @@ def _settle(
     # Logs change every day, and are counted apart.
     remade = [result for result in remade if result.pair not in changes.updated or _executes(plan, result)]
     if remade:
-        warn(listed(f"{counted(len(remade), 'run')} will be made anew, at no cost:", _causes(remade, old, new, changes)))
-    if gone := list(dict.fromkeys(result.pair.key for result in leaving if result.pair not in plan.pairs)):
-        heading = (
-            f"{counted(len(gone), 'pair')} will leave every figure, as changed and not in this config:"
+        warn(
+            listed(
+                f"{counted(len(remade), 'run')} will be made anew, at no cost:",
+                _causes(remade, old, new, changes),
+            )
         )
+    if gone := list(dict.fromkeys(result.pair.key for result in leaving if result.pair not in plan.pairs)):
+        heading = f"{counted(len(gone), 'pair')} will leave every figure, as changed and not in this config:"
         warn(listed(heading, [*_causes(leaving, old, new, changes), some(gone, len(gone))]))
         _mark_as_gone(gone, ledger, changes)
 
