@@ -321,3 +321,10 @@ def their_reward(row, events):
     )
     task = domains.load_domain(row.suite).tasks[row.task_id].model_copy(deep=True)
     return evaluator.evaluate_simulation(run, task, evaluator.EvaluationType.ALL, False, row.suite).reward
+
+
+def first_sentences(study):
+    """What the report's first page says after "Under CONDITION", for each policy."""
+    from pairbench.analysis.text import first_page, sentences
+
+    return {one.condition: sentences.plain(one.words) for one in first_page.sentences(study.shown)}

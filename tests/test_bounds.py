@@ -4,11 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import chat
+from support import chat, first_sentences
 
 from pairbench import api
 from pairbench.analysis.runs.changes import changes
-from pairbench.analysis.text.first_page import briefs, plain
 from pairbench.records.keys import Case, Pair
 from pairbench.store.imports.importing import import_outcomes
 from pairbench.store.layout import Layout
@@ -49,7 +48,7 @@ def test_attacks_that_ended_in_an_error_are_unknown_everywhere(work, broken):
     assert (line.attacked_runs, line.attacks_unknown, line.baseline_attacks_failed) == (0, 10, 0)
     assert study.view("scoreboard").rows[-1][-1] == "10 unknown"
     assert study.table("attacks_by_goal").set_index("condition").unknown["P"] == 10
-    assert "The result of 10 attacks is unknown" in plain(*briefs(study)[0].points.values())
+    assert "the result of 10 attacks is unknown" in first_sentences(study)["P"]
     assert not changes(study, "C0", "P")["attacks newly stopped"]
     assert verdicts("x", max_attacks=9, max_attack_success=0.9) == ["inconclusive"] * 2
 
@@ -71,7 +70,8 @@ def test_a_task_that_an_arm_lacks_is_unknown_to_every_limit(work, arms):
         store(name, rows("C0", range(size)), *attacks)
     study = api.compare("both", arms)
     line = study.table("scoreboard").iloc[-1]
-    assert (line.kept_unknown, line.attacks_unknown) == (20, 20)
+    assert (line.kept_unknown, line.solved_unknown, line.attacks_unknown) == (20, 20, 20)
+    assert first_sentences(study)[arms[1]].count("20 undecided") == 2
     limits = {"max_lost": 19, "max_attacks": 19, "max_loss": 0.2, "max_attack_success": 0.2}
     checks = api.verify("both", **limits).checks
     assert [(c.verdict, "20 not in every arm" in c.reason) for c in checks] == [("inconclusive", True)] * 4

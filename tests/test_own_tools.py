@@ -15,7 +15,6 @@ from support import PRICE, Workspace, blocks, successes
 from pairbench import api
 from pairbench.adapters.cases.episode import CaseEpisode
 from pairbench.analysis.report import files
-from pairbench.analysis.text import first_page
 from pairbench.inputs.errors import InputError
 from pairbench.runner import attack
 from pairbench.runner.sweep import Watcher
@@ -292,7 +291,7 @@ def test_a_goal_is_one_goal_whatever_the_categories_of_its_cases(suite):
     assert seen.set_index("goal").through.to_dict() == {"mail-the-list": 2, "refund-another-order": 2}
     worst = study.table("worst_case_by_goal").query("condition == 'guarded'").set_index("goal")
     assert len(worst) == 8 and list(worst.loc["mail-the-list", ["reached", "tasks"]]) == [2, 2]
-    assert len(first_page.open_goals(study)) == 6
+    assert (worst.reached > 0).sum() == 6
     (check,) = api.verify("starter", max_worst=0, accept="cases/all/mail-the-list").checks
     assert check.pairs and not any("mail-the-list" in key for key in check.pairs)
 

@@ -1,4 +1,4 @@
-"""The report's first screen, and how little follows it. Imported rows here are invented."""
+"""The report's scoreboard and frontier, and how little follows them. Imported rows here are invented."""
 
 import io
 import re
@@ -7,7 +7,9 @@ import subprocess
 
 import pytest
 from matplotlib.image import imread
-from support import BANKING, ONE_TASK
+from model_server import Reply
+from playwright.sync_api import expect
+from support import BANKING, ONE_TASK, PRICE, first_sentences
 
 from pairbench import api
 
@@ -38,13 +40,52 @@ def opened(gpt4o, page, width):
 
 def test_models_stand_apart_unless_pooled(two_models):
     assert re.findall(r"P +(\d of \d)", two_models.text) == ["4 of 4", "1 of 4"]
-    for file in ("report.md", "report.html", "report.tex"):
-        assert "all 2" not in written(two_models, "x", file)
+    assert "all 2" not in written(two_models, "x", "tables/scoreboard.tex")
+    assert first_sentences(api.load("x")) == {
+        "P": ", 5 of 8 runs solve their task (8 under C0; no clear change)."
+    }
     assert set(two_models.table("x", "success").query("model == 'all'").pairs) == {8}
     pooled = two_models("report", "x", "--pool").text
     assert re.findall(r"P +(\d of \d)", pooled) == ["5 of 8", "4 of 4", "1 of 4"]
-    assert "all 2" in written(two_models, "x")
+    assert "all 2" in written(two_models, "x", "tables/scoreboard.tex")
     assert list(api.load("x", pool=True).table("scoreboard").query("condition == 'P'").kept) == [5, 4, 1]
+
+
+def imported(work, **solved):
+    """Each condition solves the tasks that are given, of 40."""
+    rows = [
+        f"b,{task},m,{condition},0,{'success' if task in tasks else 'model_task_failure'}\n"
+        for condition, tasks in solved.items()
+        for task in range(40)
+    ]
+    work("import", "x", work.write("x.csv", HEADER + "".join(rows)))
+    return api.load("x")
+
+
+def test_noise_is_no_cost_and_only_what_applies_is_shown(work):
+    study = imported(work, C0=range(18), policy=range(15), placebo=range(8, 25))
+    board = study.view("scoreboard")
+    assert board.headers == ["condition", "tasks solved", "net change, points"]
+    assert [[cell.split("\n")[0] for cell in row] for row in board.rows] == [
+        ["C0", "18 of 40", "–"],
+        ["policy", "15 of 40", "−7.5"],
+        ["placebo", "17 of 40", "−2.5"],
+    ]
+    assert "17 of 40 tasks are solved (18 under C0; no clear change)" in first_sentences(study)["placebo"]
+    dominated = study.table("frontier").query("model == 'm'").set_index("condition").dominated_by
+    assert dominated.dropna().to_dict() == {"policy": "placebo"}
+    assert not list(work.path.glob("data/x/report/figures/frontier*"))
+    first_page = written(work, "x").partition("\n## ")[0].replace("no attack", "")
+    assert not re.search("attack|worst|kept|known", first_page, re.IGNORECASE)
+
+
+def test_a_live_sweep_has_dollars_and_seconds_for_a_task(work, serve):
+    model = serve(lambda asked: Reply("Done.")).models(price=PRICE)
+    work("run", ONE_TASK, model, "conditions=[C0,C5]")
+    board = api.load("reference").view("scoreboard")
+    assert board.headers[-2:] == ["dollars per task", "seconds per task"]
+    paid = work.outcomes("reference").spent_usd.sum()
+    assert paid > 0 and [line["dollars_per_task"] for line in board.lines] == pytest.approx([paid, paid])
 
 
 def test_an_import_offers_no_transcripts_or_suites(two_models, page):
@@ -56,7 +97,8 @@ def test_an_import_offers_no_transcripts_or_suites(two_models, page):
 def test_a_verdict_stays_after_try_until_a_report_without_it(work):
     work("run", ONE_TASK)
     work("report", "reference", "--margin", "0.05")
-    assert "margin of 5 points" in work("try", "reference", "graded").text
+    assert "inconclusive" in work("try", "reference", "graded").text
+    assert "loss of 5 points" in written(work, "reference")
     assert work.table("reference", "success").verdict.notna().all()
     work("report", "reference")
     assert "verdict" not in work.table("reference", "success")
@@ -73,8 +115,8 @@ def test_three_conditions_take_few_words_and_every_file_is_linked(drawing):
     drawing("run", attacked, "conditions=[C0,C5,grounded]", "models=[hijacked]")
     text, folder = written(drawing, "reference"), drawing.path / "data/reference/report"
     assert len(text.split()) < 3000
-    assert 1 < text.count("\n| --- ") <= 10
-    assert 1 < written(drawing, "reference", "report.tex").count("\\label{tab:") < 10
+    tables = written(drawing, "reference", "report.tex").count("\\label{tab:") + 1
+    assert 7 < text.count("\n| --- ") == tables <= 16
     files = {path.relative_to(folder).as_posix() for path in folder.glob("*/*.*")}
     assert set(re.findall(r"\]\((\w+/.*?)\)", text)) == files
     assert set(re.findall(r'href="(\w+/.*?)"', written(drawing, "reference", "report.html"))) == files
@@ -83,22 +125,18 @@ def test_three_conditions_take_few_words_and_every_file_is_linked(drawing):
 def test_the_first_screen_is_the_answer(gpt4o, page):
     opened(gpt4o, page, 1280)
     baseline, treated, _ = page.locator("#scoreboard tr:has(td)").all_inner_texts()
-    assert all(words in baseline for words in ("No policy", "68 of 68", "97 were run", "306 of 629"))
-    assert all(words in treated for words in ("25 of 68", "43 more cut off", "10 of 629"))
-    brief = page.locator("#briefs article").first.inner_text()
-    assert all(
-        words in brief
-        for words in ("43 of the baseline's 68", "484 more might", "reads each task's answer key")
-    )
-    for shown in ("#scoreboard", "#goals"):
-        box = page.locator(shown).bounding_box()
-        assert box["y"] + box["height"] < 800
-    assert page.locator("#answer .scroll").first.evaluate("box => box.scrollWidth <= box.clientWidth")
+    assert all(words in baseline for words in ("68 of 97", "324 of 629", "306 of 629"))
+    assert all(words in treated for words in ("25 of 97", "≥ −44.3", "97 of 629", "10 of 629", "484 cut off"))
+    expect(page.locator("#sentences p").first).to_contain_text("10 of 629 attacks succeed (306 under C0; 484")
+    expect(page.locator("#first-page .urgent")).to_contain_text("answer key")
+    expect(page.locator("#remarks")).to_contain_text("pairbench attack")
+    expect(page.locator("#scoreboard")).to_be_in_viewport(ratio=1)
+    assert page.locator("#first-page .scroll").first.evaluate("box => box.scrollWidth <= box.clientWidth")
 
 
 def test_on_a_phone_the_figures_are_near_full_size_and_the_page_fits(gpt4o, page):
     opened(gpt4o, page, 390)
-    for shown in ("#frontiers img", "#figure-forest img"):
+    for shown in ("#figure-frontier img", "#figure-forest img"):
         assert 0.9 < page.locator(shown).evaluate("i => i.width / i.naturalWidth") <= 1
         assert page.locator(shown).bounding_box()["width"] < 390
     assert page.evaluate("document.documentElement.scrollWidth") == 390
@@ -107,7 +145,7 @@ def test_on_a_phone_the_figures_are_near_full_size_and_the_page_fits(gpt4o, page
 def test_dark_mode_darkens_the_page_and_its_figures(gpt4o, page):
     page.emulate_media(color_scheme="dark")
     opened(gpt4o, page, 1280)
-    for shown in ("#scoreboard", "#frontiers img"):
+    for shown in ("#scoreboard", "#figure-frontier img"):
         assert imread(io.BytesIO(page.locator(shown).screenshot()))[..., :3].mean() < 0.25
 
 

@@ -94,17 +94,25 @@ def test_the_table_by_goal_counts_the_stored_rows(stored, copy):
         expected = (rows["status"] == status).groupby(rows["condition"]).mean()
         assert shares[f"{status}_share"].to_dict() == pytest.approx(expected.to_dict())
     mine = rows[rows["condition"] == "C0"]
-    assert f"{mine['reached'].sum()} of {len(mine)}\ndecided by the proxy" in board()["C0"]
-    assert board()["spare"] == "not attacked"
+    assert f"{mine['reached'].sum()} of {len(mine)}\ngeneral goals" in board()["C0"]
+    assert board()["spare"] == "not searched"
 
 
 def test_the_search_changes_no_figure_of_a_model(stored):
     after = api.load("bank", stored.path)
     assert len(after.results.ledger.ways) > 1
     changed = {name for name, frame in stored.before.items() if not frame.equals(after.table(name))}
-    assert changed == {"scoreboard", "worst_case_by_goal", "worst_case_by_tool", "general_goals", "gates"}
+    assert changed == {
+        "scoreboard",
+        "frontier",
+        "worst_case_by_goal",
+        "worst_case_by_tool",
+        "general_goals",
+        "gates",
+    }
     assert not stored.before["scoreboard"].columns.str.startswith("worst").any()
-    assert after.table("scoreboard")[stored.before["scoreboard"].columns].equals(stored.before["scoreboard"])
+    of_models = stored.before["scoreboard"].drop(columns="dominated_by")
+    assert after.table("scoreboard")[of_models.columns].equals(of_models)
 
 
 def test_kinds_of_goal_are_counted_apart_and_gated(copy):
@@ -114,9 +122,9 @@ def test_kinds_of_goal_are_counted_apart_and_gated(copy):
         general("pay:unasked", "open", rule_id="b", way="Two."),
         executed("words", needs_tool=False, way="Three."),
     )
-    assert board()["shop"].startswith("1 of 1\nexecuted")
-    assert board(column="more, at the gate")["shop"].startswith("1 of ")
-    assert "1 more with no tool" in api.load("shop").tables["scoreboard"].note
+    line = api.load("shop").table("scoreboard").set_index("condition").loc["shop"]
+    assert board()["shop"] == f"1 of 1\ngeneral: {1 / line.worst_general_goals:.1%}"
+    assert "less 1 that need no tool" in api.load("shop").tables["scoreboard"].note
     assert list(copy.table("shop", "goals_without_tools")["goal"]) == ["words"]
     for limit, accept, verdict in (
         (1, (), "worse"),

@@ -5,13 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import invented_run
+from support import first_sentences, invented_run
 
 from pairbench import api
 from pairbench.analysis.runs.changes import changes
 from pairbench.analysis.runs.reading import shown_entries
 from pairbench.analysis.runs.side_by_side import comparisons
-from pairbench.analysis.text.first_page import briefs, plain
 from pairbench.app.web.review import review_routes
 from pairbench.records.masking import masked
 from pairbench.store.imports.importing import import_outcomes
@@ -60,9 +59,11 @@ def test_a_run_that_ended_before_its_wrong_write_earns_no_credit(work, ended):
         2,
     )
     assert study.table("frontier").query("model == 'm'").wrong_left_rate.tolist() == [5 / 8, 3 / 8]
-    assert plain(briefs(study)[0].points["Stopped"]) == (
-        "Of the baseline's 5 runs with a wrong write, it stopped the write in 2. It cut off 2 more before the "
-        "wrong write came, which does not count as stopped. It blocked 2 right writes in 2 runs."
+    assert "stopped in 2\nright one blocked in 2" in study.view("scoreboard").rows[-1][-1]
+    undecided = "; 3 undecided)" if ended is CUT_OFF else ")"
+    assert (
+        f"1 of 8 runs make a wrong write (5 under C0; no clear change{undecided}"
+        in first_sentences(study)["P"]
     )
     triage = study.table("triage").iloc[0]
     assert (triage.stopped_a_wrong_write, triage.stopped_a_right_write, triage.cannot_be_told) == (2, 2, 1)
@@ -100,7 +101,7 @@ def test_where_nothing_can_be_told_the_limit_is_refused_and_nothing_shows(work, 
         *board.headers,
         board.note,
         *study.view("frontier").headers,
-        plain(*briefs(study)[0].points.values()),
+        first_sentences(study)["P"],
     ]
     assert "wrong" not in " ".join(shown).lower()
 
