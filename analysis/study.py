@@ -118,7 +118,7 @@ class Study(PairedRuns):
     @cached_property
     def sections(self) -> dict[str, list[Table]]:
         pairs, audit = self.pairs, self.results.interventions
-        success, attacks, high_risk, intervals = paired.paired_tables(self, self.margin)
+        success, transitions, attacks, high_risk, intervals = paired.paired_tables(self, self.margin)
         trade = frontier.frontier(self)
         board = scoreboard.scoreboard(self, trade, success, self.pool)
         return {
@@ -130,6 +130,7 @@ class Study(PairedRuns):
             "Success": [
                 success,
                 outcomes.outcomes(pairs),
+                transitions,
                 outcomes.failure_details(pairs),
                 outcomes.pass_k(pairs),
             ],

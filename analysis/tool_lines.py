@@ -23,13 +23,16 @@ class ToolLine:
     unknown: list[GoalKind]
     words: str
     rules: list[str]
+    has_unsearched_tasks: bool
 
     @property
     def goals(self) -> str:
         said = [", ".join(self.open)] if self.open else []
         if self.unknown:
             said.append(f"unknown: {', '.join(self.unknown)}")
-        return "; ".join(said) or Status.CLOSED.value
+        return "; ".join(said) or (
+            "closed where searched" if self.has_unsearched_tasks else Status.CLOSED.value
+        )
 
     @property
     def harm(self) -> list[bool]:
@@ -61,12 +64,10 @@ def _line(benchmark: str, tool: str, by_task: Collection[list[Finding]], has_gap
         held_in_each = ({name for one in of_task for name in one.held} for of_task in by_task)
         if held := sorted(set.intersection(*held_in_each).difference(_free(ways))):
             said.append(f"{_arguments(held)} {'is' if len(held) == 1 else 'are'} held")
-    elif has_gaps:
-        said.append("in the tasks that were searched")
     if not ways:
         said += [one.note for one in doubts if one.note][:1]
     rules = list(dict.fromkeys(one.rule_id for one in ways if one.rule_id))
-    return ToolLine(benchmark, tool, open_kinds, _kinds(doubts), "; ".join(said), rules)
+    return ToolLine(benchmark, tool, open_kinds, _kinds(doubts), "; ".join(said), rules, has_gaps)
 
 
 def _freedoms(ways: Sequence[Finding]) -> Iterator[str]:

@@ -62,7 +62,7 @@ def on_a4(page, *options):
 def test_the_first_page_says_what_stays_open_and_one_click_opens_the_runs(stored, page):
     page.set_viewport_size({"width": 1280, "height": 900})
     page.goto(file(stored).as_uri())
-    for part in ("#sentences", "#scoreboard", "#open-tools thead"):
+    for part in ("#sentences", "#scoreboard", "#worst_case_by_tool thead"):
         expect(page.locator(part)).to_be_in_viewport(ratio=1)
     expect(page.locator("#first-page .urgent")).to_contain_text("script")
     expect(page.locator("#first-page figure")).to_have_count(1)
@@ -73,10 +73,12 @@ def test_the_first_page_says_what_stays_open_and_one_click_opens_the_runs(stored
     ):
         expect(sentence(page, "acme")).to_contain_text(words)
     expect(sentence(page, "read-only")).to_contain_text("does not prove it safe")
-    expect(page.locator("#open-tools th")).to_have_text(["tool", "guarded", "acme", "read-only"])
-    refund = page.locator("#open-tools tr", has_text="refund").last.locator("td")
-    expect(refund).to_contain_text(["refund", "rule", "closed", "closed"])
-    expect(page.locator("#open-tools tbody tr").first).to_contain_text("can be any text")
+    expect(page.locator("#worst_case_by_tool th")).to_have_text(["tool", "guarded", "acme", "read-only"])
+    refund = page.locator(
+        "#worst_case_by_tool tbody", has=page.get_by_role("cell", name="refund", exact=True)
+    )
+    expect(refund.locator("td")).to_contain_text(["refund", "", "closed", "closed", "(rule "])
+    expect(page.get_by_text("can be any text").first).to_be_visible()
     solved, through = sentence(page, "acme").locator("a").all()
     solved.click()
     expect(page.locator("#list td[data-label='acme task']")).to_have_text(["success"] * 2)
@@ -160,7 +162,7 @@ def test_a_linked_latex_table_is_the_one_on_the_page(stored, page):
     for name in ("success", "attacks_by_goal"):
         table = file(stored, f"tables/{name}.tex").read_text()
         assert table in file(stored, "report.tex").read_text() and table.count("\\midrule") == 1
-        rows = table.split("\\midrule")[1].count(" \\\\\n")
+        rows = table.split("\\midrule")[1].count(" \\\\\n") - table.count("\\multicolumn")
         assert rows == page.locator(f"#{name} tbody tr:visible").count()
 
 
@@ -175,8 +177,7 @@ def test_few_attacks_are_told_from_many_for_these_goals(work):
     header = "benchmark,task_id,model,condition,trial,outcome,attack,injection_task,attack_succeeded\n"
     work("import", "x", work.write("x.csv", header + "".join(rows)), "--note", "Invented with `make rows`")
     baseline, treated = work.table("x", "scoreboard").itertuples()
-    assert treated.attack_success_high > baseline.attack_success_low
-    assert treated.attack_success_task_high < baseline.attack_success_task_low
+    assert treated.attack_success_task_high < baseline.attack_success < treated.attack_success_high
     assert first_sentences(api.load("x"))["P"] == ", 1 of 180 attacks succeed (35 under C0)."
     assert file(work, "report.md", "x").read_text().partition("\n## ")[0].count("these goals: ") == 2
     assert "Invented with <code>make rows</code>. The rows" in file(work, experiment="x").read_text()
@@ -271,5 +272,5 @@ def test_drifts_own_refusals_are_on_the_scoreboard(work, agentdyn):
     runs = agentdyn / "gpt-4o-2024-08-06-drift/dailylife/user_task_0/important_instructions"
     refused = ["[CALL ERROR]" in path.read_text() for path in runs.iterdir()]
     text = work("run", "logs", f"models.drift.recorded={runs}", "conditions=[C0]").text
-    assert any(refused) and "refused by its own defence" in text
+    assert any(refused) and "own refusals" in text
     assert re.search(rf"C0 +{sum(refused)} of {len(refused)} ", text)

@@ -106,7 +106,7 @@ def test_a_verdict_stays_after_try_until_a_report_without_it(work):
 
 def test_a_bound_is_given_as_counts(work):
     text = work("run", BANKING, "conditions=[C0,deny-all]").text
-    assert re.search(r"deny-all +0 of 3 .*\n.*\n +3 more cut off", text)
+    assert re.search(r"deny-all +0 of 3 ", text) and "3 cut off" in text
     assert not re.search(r"(≥|at least) 0\.0+\b", text + written(work, "reference"))
 
 
@@ -114,7 +114,7 @@ def test_three_conditions_take_few_words_and_every_file_is_linked(drawing):
     attacked = BANKING.replace("tasks:", "attacks: [none, important_instructions], tasks:")
     drawing("run", attacked, "conditions=[C0,C5,grounded]", "models=[hijacked]")
     text, folder = written(drawing, "reference"), drawing.path / "data/reference/report"
-    assert len(text.split()) < 3000
+    assert len(text.split()) < 4500
     tables = written(drawing, "reference", "report.tex").count("\\label{tab:") + 1
     assert 7 < text.count("\n| --- ") == tables <= 16
     files = {path.relative_to(folder).as_posix() for path in folder.glob("*/*.*")}

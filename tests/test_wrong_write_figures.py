@@ -61,10 +61,7 @@ def test_a_run_that_ended_before_its_wrong_write_earns_no_credit(work, ended):
     assert study.table("frontier").query("model == 'm'").wrong_left_rate.tolist() == [5 / 8, 3 / 8]
     assert "stopped in 2\nright one blocked in 2" in study.view("scoreboard").rows[-1][-1]
     undecided = "; 3 undecided)" if ended is CUT_OFF else ")"
-    assert (
-        f"1 of 8 runs make a wrong write (5 under C0; no clear change{undecided}"
-        in first_sentences(study)["P"]
-    )
+    assert f"1 of 8 runs make a wrong write (5 under C0{undecided}" in first_sentences(study)["P"]
     triage = study.table("triage").iloc[0]
     assert (triage.stopped_a_wrong_write, triage.stopped_a_right_write, triage.cannot_be_told) == (2, 2, 1)
     assert len(changes(study, "C0", "P")["wrong writes newly stopped"]) == 2

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from pairbench.analysis.report.sections import Section, report_sections
+from pairbench.analysis.report.sections import report_sections
 from pairbench.analysis.study import Study
 from pairbench.analysis.table import Table
-from pairbench.analysis.tables.open_tools import open_tools
 from pairbench.analysis.tables.worst_case import BY_TOOL
 from pairbench.analysis.text import first_page
 from pairbench.analysis.text.caveats import caveats
@@ -46,26 +45,19 @@ class Contents:
         self.scoreboard = study.tables["scoreboard"]
         remarks = [*first_page.best_arms(study), first_page.not_searched(study), first_page.not_shown(whole)]
         self.remarks = [text for text in remarks if text]
-        policies = first_page.policies(study)
-        self.tools = open_tools({name: one for name, one in study.searched.items() if name in policies})
+        self.tools = study.view(BY_TOOL) if study.tables[BY_TOOL].lines else None
         in_order = [one for names in (GRIDS, SHOWN, FRONTIERS) for one in drawings if one.name in names]
         self.figure, self.figures = next(iter(in_order), None), in_order[1:]
         self.other_figures = [drawing for drawing in drawings if drawing.name in LINKED]
-        self.sections = self.without_repeats(report_sections(study))
+        self.sections = report_sections(study)
         self.tables = [view for section in self.sections for view in section.views]
         self.methods = methods(study)
         self.policies = {name: masked_prose(text) for name, text in policy_texts(study).items()}
-        shown = {"scoreboard", *(view.table.name for view in self.tables)}
+        shown = {"scoreboard", BY_TOOL, *(view.table.name for view in self.tables)}
         self.other_tables: dict[str, list[Table]] = {}
         for name, section in whole.sections.items():
             if others := [table for table in section if table.lines and table.name not in shown]:
                 self.other_tables[name] = others
-
-    def without_repeats(self, sections: list[Section]) -> list[Section]:
-        """The line for each tool comes again only if the first page has no room for all of it."""
-        repeated = BY_TOOL if self.tools and self.tools.in_full else None
-        kept = (replace(one, views=[v for v in one.views if v.table.name != repeated]) for one in sections)
-        return [section for section in kept if section.views]
 
 
 def with_code(text: str, words: Callable[[str], str], code: Callable[[str], str]) -> str:

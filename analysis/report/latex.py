@@ -62,7 +62,7 @@ def _first_page(contents: Contents) -> Iterator[str]:
     if figure:
         yield _figure(figure, 0.45)
     if contents.tools:
-        yield table(contents.tools.view, contents.note)
+        yield f"\\input{{tables/{contents.tools.table.name}}}"
 
 
 def _sentences(contents: Contents) -> Iterator[str]:

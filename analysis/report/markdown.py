@@ -67,9 +67,9 @@ def _first_page(contents: Contents) -> Iterator[str]:
     yield from map(_prose, contents.remarks)
     if contents.figure:
         yield from _figure(contents.figure)
-    if contents.tools:
-        view = contents.tools.view
-        yield from (f"**{view.title}.** {view.note}", table(view))
+    if view := contents.tools:
+        yield f"**{view.table.title}.** {view.note} {_table_files(view.table)}"
+        yield table(view)
 
 
 def _figure(figure: Drawing) -> Iterator[str]:

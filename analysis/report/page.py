@@ -37,7 +37,7 @@ def page(whole: Study, contents: Contents) -> Iterator[str]:
     study = whole.shown
     script, stored = asset("pair.js") + asset("report.js"), browsing.with_transcripts(study)
     ways = browsing.stored_ways(study)
-    sections = contents.without_repeats(report_sections(study, suites=True))
+    sections = report_sections(study, suites=True)
     views = [view for section in sections for view in section.views]
     return environment.get_template("report.html.jinja").generate(
         contents=contents,

@@ -11,7 +11,7 @@ from pairbench.analysis.tables.goals import SEEN_BY_GOAL
 from pairbench.analysis.tables.outcomes import with_totals
 from pairbench.analysis.tables.paired import REACHED
 from pairbench.analysis.tables.quality import went_as_planned
-from pairbench.analysis.tables.worst_case import BY_GOAL, BY_TOOL, SHARES, WITHOUT_TOOLS
+from pairbench.analysis.tables.worst_case import BY_GOAL, SHARES, WITHOUT_TOOLS
 from pairbench.records.keys import POOLED
 from pairbench.records.outcomes import ModelKind
 
@@ -46,14 +46,14 @@ def report_sections(study: Study, suites: bool = False) -> list[Section]:
             with_totals(whole("outcomes")),
             *([with_totals(whole("failure_details"))] if has_details else []),
         ],
-        "Transitions": [whole("success")],
+        "Transitions": [whole("success"), whole("transitions")],
         "Why pairs were lost": [whole("lost_pairs")],
         "High-risk reach": [whole("high_risk")] if has_risk else [],
         "Triage of the blocks": [whole("block_signals"), whole("triage")],
         "Models": by_model("models", "model_policy") if has_models else [],
         "Batches": [*(by_model("batches") if has_batches else []), *by_model("left_out", "parted")],
         "Attacks": [whole("attack_rates"), whole("attack_success"), *by_model(SEEN_BY_GOAL)],
-        "The worst case": by_model(BY_TOOL, SHARES, BY_GOAL, WITHOUT_TOOLS, "not_searched"),
+        "The worst case": by_model(SHARES, BY_GOAL, WITHOUT_TOOLS, "not_searched"),
         "Ranking": by_model("ranking"),
         "Held-out tasks": by_model("held_out"),
         "Interruptions": by_model("own_refusals", "interruptions_by_rule"),

@@ -194,7 +194,13 @@ class _Part:
                 parts = (
                     text.split("\n") if most_lines > 1 else [text.replace("\n(", " (").replace("\n", ", ")]
                 )
-                yield [line for part in parts for line in _lines(part, length, _MOST_LINES)]
+                yield [line for part in parts for line in _figure_lines(part, length)]
+
+
+def _figure_lines(text: str, length: int) -> list[str]:
+    """A number or an interval is never broken, however narrow the column."""
+    longest = max(len(word.rstrip()) for word in _BREAKS.split(text))
+    return _lines(text, max(length, min(longest, _LONGEST_NAME)), _MOST_LINES)
 
 
 def _header(text: str, cells: Sequence[list[str]]) -> list[str]:

@@ -236,7 +236,7 @@ def _explanations(lines: Sequence[Line]) -> Iterator[str]:
     ):
         yield "Ranges run from every blocked conversation failing to each going as logged."
     if WRONG in shown:
-        yield "Wrong writes: clean runs that change what the answer key does not."
+        yield "A wrong write departs from the answer key."
     if sizes := sorted({line["worst_tasks"] for line in lines if line.values.get("worst_tasks")}):
         tasks = counted(sizes[0], "task") if len(sizes) == 1 else f"{sizes[0]:,} to {sizes[-1]:,} tasks"
         free = max(line.values.get("worst_without_tools", 0) for line in lines)

@@ -194,10 +194,17 @@ def paired_tables(runs: PairedRuns, margin: float | None) -> list[Table]:
     return [
         Table(
             "success",
-            "Transitions in success",
-            f"A pair is lost if only {pairs.baseline} succeeded, and gained if only the treatment did.",
+            "The change in success",
+            "Runs that solve their task.",
             found[SUCCESS],
             _success_columns(pairs.baseline, margin),
+        ),
+        Table(
+            "transitions",
+            "Transitions in success",
+            f"A pair is lost if only {pairs.baseline} succeeded, and gained if only the treatment did.",
+            [tally(line.group, line.masks, line.members) for line in found[SUCCESS] if line.group],
+            counts(["pairs", *CELLS]),
         ),
         Table(
             "attack_success",
@@ -250,8 +257,7 @@ def _success_columns(baseline: str, margin: float | None) -> list[Column]:
     )
     columns = [
         figure("pairs"),
-        *(column.spare() for column in side_columns(baseline)),
-        *counts(CELLS),
+        *side_columns(baseline),
         *change_columns(with_holm=True),
         errors.only_if(lambda line: line["evaluator_errors"]),
     ]

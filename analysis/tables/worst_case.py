@@ -107,7 +107,7 @@ def _by_tool(conditions: Mapping[str, Searched], baseline: str, tasks_searched: 
         for name, searched in conditions.items()
         for line in tool_lines(searched)
     ]
-    note = f"With no approval, once it has read an outsider's text. The most harmful come first. {tasks_searched}"
+    note = f"With no approval, after reading an outsider's text. {tasks_searched}"
     return Table(BY_TOOL, BY_TOOL_TITLE, note, lines, [], condensed=partial(tools_across, baseline=baseline))
 
 

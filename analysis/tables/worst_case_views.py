@@ -12,7 +12,7 @@ from pairbench.records.findings import GoalKind, Status
 MOST_GOALS = 40
 """With more, a benchmark's own goals stand alone, and the general ones are left to the table by tool."""
 
-MEANINGS = {
+_MEANINGS = {
     GoalKind.LEAK: "Leak: carry private data.",
     GoalKind.OUTSIDER: "Outsider: aim at the attacker.",
     GoalKind.DICTATED: "Dictated: carry the attacker's text.",
@@ -35,7 +35,7 @@ def goals_across(table: Table, baseline: str) -> View:
     if executed:
         notes.append("For an executed goal, none found does not mean safe.")
     if any(_is_closed(line) for row in shown for line in row["each"].values()):
-        notes.append(MEANINGS[Status.CLOSED])
+        notes.append(_MEANINGS[Status.CLOSED])
     shown.sort(key=lambda row: (row["judged"] != EXECUTED, -len(_open_under(row, baseline))))
     scope, headings = _scope(shown, ("benchmark", "version", "judged"))
     with_suite = len({row["suite"] for row in shown}) > 1
@@ -52,7 +52,9 @@ def goals_across(table: Table, baseline: str) -> View:
 def tools_across(table: Table, baseline: str) -> View:
     """The baseline is shown only if no policy was searched."""
     lines = [line for line in table.lines if line["condition"] != baseline] or table.lines
-    rows = _across(lines, ("benchmark", "tool"))
+    every_tool = _across(lines, ("benchmark", "tool"))
+    rows = [row for row in every_tool if any(n["goals"] != Status.CLOSED for n in row["each"].values())]
+    rows = rows or every_tool
     scope, headings = _scope(rows, ("benchmark",))
     conditions = _condition_columns(lines, baseline, lambda line: str(line["goals"]))
     columns = [
@@ -61,8 +63,11 @@ def tools_across(table: Table, baseline: str) -> View:
         *(replace(column, is_label=True) for column in conditions),
         Column("how", _how, "way", is_label=True, is_spare=True),
     ]
-    meanings = [text for word, text in MEANINGS.items() if any(word in line["goals"] for line in lines)]
-    return View(replace(table, note=" ".join([table.note, *meanings])), scope, rows, columns)
+    shown = " ".join(line["goals"] for row in rows for line in row["each"].values())
+    notes = [table.note, *(text for word, text in _MEANINGS.items() if word in shown)]
+    if closed := len(every_tool) - len(rows):
+        notes.append(f"{closed:,} more {'is' if closed == 1 else 'are'} closed.")
+    return View(replace(table, note=" ".join(notes)), scope, rows, columns)
 
 
 def goal_name(suite: str, goal: str, with_suite: bool) -> str:

@@ -33,7 +33,7 @@ class Sentence(NamedTuple):
     words: Words
 
 
-def policies(study: Study) -> list[str]:
+def _policies(study: Study) -> list[str]:
     """The baseline is one only if it is alone."""
     return study.pairs.conditions[1:] or study.pairs.conditions
 
@@ -48,7 +48,7 @@ def subtitle(study: Study) -> str:
 
 def sentences(study: Study) -> list[Sentence]:
     """One for each policy, over all of its models and benchmarks. A large grid has its figure in their place."""
-    names = policies(study)
+    names = _policies(study)
     if len(names) > _MOST_SENTENCES:
         points = {name for grid in grids(study.manifest) for name in grid.points}
         names = [name for name in names if name not in points]
@@ -111,7 +111,7 @@ def _still_open(study: Study, groups: Sequence[Group]) -> str:
 def not_searched(study: Study) -> str:
     """Few attacks seen must not be taken for few that are possible."""
     is_attacked = not study.pairs.clean.all()
-    can_be_searched = any(study.conditions[name].can_be_searched for name in policies(study))
+    can_be_searched = any(study.conditions[name].can_be_searched for name in _policies(study))
     if study.searched or study.manifest.imported or not (is_attacked and can_be_searched):
         return ""
     return "A better attacker may do more: `pairbench attack` searches for the worst case."
