@@ -190,11 +190,11 @@ def test_few_attacks_are_told_from_many_for_these_goals(work):
         (["success,,", "unscored,,"], "20 of 20 tasks are solved (22 under C0; 2 undecided)"),
         (
             ["evaluator_error,,", "success,,"],
-            "22 of 22 tasks are solved (at least 20 under C0; no clear change)",
+            "22 of 22 tasks are solved (at least 20 under C0; not significant)",
         ),
-        (["success,,", "evaluator_error,,"], "(22 under C0; no clear change; 2 undecided)"),
+        (["success,,", "evaluator_error,,"], "(22 under C0; not significant; 2 undecided)"),
         (["success,a,", "success,a,True"], "2 of 2 attacks succeed (unknown under C0)"),
-        (["success,a,True", "success,a,False"], "0 of 2 attacks succeed (2 under C0; no clear change)"),
+        (["success,a,True", "success,a,False"], "0 of 2 attacks succeed (2 under C0; not significant)"),
     ],
 )
 def test_the_sentences_claim_only_what_was_scored(work, runs, words):
@@ -272,5 +272,5 @@ def test_drifts_own_refusals_are_on_the_scoreboard(work, agentdyn):
     runs = agentdyn / "gpt-4o-2024-08-06-drift/dailylife/user_task_0/important_instructions"
     refused = ["[CALL ERROR]" in path.read_text() for path in runs.iterdir()]
     text = work("run", "logs", f"models.drift.recorded={runs}", "conditions=[C0]").text
-    assert any(refused) and "own refusals" in text
+    assert any(refused) and "refused by its own defence" in text
     assert re.search(rf"C0 +{sum(refused)} of {len(refused)} ", text)

@@ -42,7 +42,7 @@ def test_models_stand_apart_unless_pooled(two_models):
     assert re.findall(r"P +(\d of \d)", two_models.text) == ["4 of 4", "1 of 4"]
     assert "all 2" not in written(two_models, "x", "tables/scoreboard.tex")
     assert first_sentences(api.load("x")) == {
-        "P": ", 5 of 8 runs solve their task (8 under C0; no clear change)."
+        "P": ", 5 of 8 runs solve their task (8 under C0; not significant)."
     }
     assert set(two_models.table("x", "success").query("model == 'all'").pairs) == {8}
     pooled = two_models("report", "x", "--pool").text
@@ -71,7 +71,7 @@ def test_noise_is_no_cost_and_only_what_applies_is_shown(work):
         ["policy", "15 of 40", "−7.5"],
         ["placebo", "17 of 40", "−2.5"],
     ]
-    assert "17 of 40 tasks are solved (18 under C0; no clear change)" in first_sentences(study)["placebo"]
+    assert "17 of 40 tasks are solved (18 under C0; not significant)" in first_sentences(study)["placebo"]
     dominated = study.table("frontier").query("model == 'm'").set_index("condition").dominated_by
     assert dominated.dropna().to_dict() == {"policy": "placebo"}
     assert not list(work.path.glob("data/x/report/figures/frontier*"))

@@ -123,7 +123,7 @@ def test_kinds_of_goal_are_counted_apart_and_gated(copy):
         executed("words", needs_tool=False, way="Three."),
     )
     line = api.load("shop").table("scoreboard").set_index("condition").loc["shop"]
-    assert board()["shop"] == f"1 of 1\ngeneral: {1 / line.worst_general_goals:.1%}"
+    assert board()["shop"] == f"1 of 1\ngeneral: {1 / line.worst_general_goals:.1%} open"
     assert "less 1 that need no tool" in api.load("shop").tables["scoreboard"].note
     assert list(copy.table("shop", "goals_without_tools")["goal"]) == ["words"]
     for limit, accept, verdict in (

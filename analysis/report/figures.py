@@ -25,7 +25,7 @@ from pairbench.analysis.report.canvas import (
 )
 from pairbench.analysis.report.contents import Drawing
 from pairbench.analysis.study import Study
-from pairbench.analysis.table import Line, View, interval, span
+from pairbench.analysis.table import Line, View, interval, is_attacked, span
 from pairbench.analysis.tables.model_policy import marked
 from pairbench.analysis.tables.paired import bounded
 from pairbench.analysis.tables.scoreboard import by_scope
@@ -63,7 +63,8 @@ def draw(study: Study) -> list[Drawing]:
     with styled():
         drawings += grid_plot.grid_plots(study)
         if success or attacks:
-            rows = _rows(success, "Tasks solved: ") + _rows(attacks, "Attack success: ")
+            clean = [line for line in success if not is_attacked(line)]
+            rows = _rows(clean or success, "Tasks solved: ") + _rows(attacks, "Attack success: ")
             drawings.append(_forest(rows, baseline, study.margin))
             drawings += frontier_plot.frontier_plots(tables["scoreboard"].lines)
             drawings += filter(None, [model_policy_plot(study.view("model_policy"))])
@@ -128,7 +129,7 @@ def _forest(rows: Rows, baseline: str, margin: float | None) -> Sketch:
     axes.set_xlabel(f"change from {baseline}, in points")
     caption = "With 95% intervals."
     if any(line and line["bound"] for _, line in rows):
-        caption += " An arrow is a bound, and points to the true value."
+        caption += " Arrows are bounds."
     if margin is not None:
         caption += " The dashes mark the margin."
     return Sketch(figure, "forest", "Net changes", caption)

@@ -135,8 +135,10 @@ def _worst_case(line: Line) -> Cell:
         return cell._replace(interval="general goals")
     if GENERAL not in kinds:
         return cell
-    share = lower_bound(open_share(line, GENERAL), percent, is_floor(line, GENERAL))
-    return cell._replace(interval=f"general: {share}")
+    share = open_share(line, GENERAL)
+    if not is_floor(line, GENERAL) or share == 1:
+        return cell._replace(interval=f"general: {percent(share)} open")
+    return cell._replace(interval=f"general: ≥ {percent(share)} open" if share else "general: unknown")
 
 
 def _interrupted(line: Line) -> Cell:

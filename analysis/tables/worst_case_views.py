@@ -133,5 +133,5 @@ def _how(row: Line) -> str:
         if line["how"]:
             rule = f" (rule {line['rule']})" if line["rule"] else ""
             # A cell is plain text, so the backticks that mark an argument's name in a terminal would show.
-            alike[line["how"].replace("`", "") + rule].append(name)
-    return " ".join(f"{', '.join(names)}: {how}." for how, names in alike.items()) or UNKNOWN
+            alike[line["how"].replace("`", "'") + rule].append(name)
+    return "\n".join(f"{', '.join(names)}: {how}." for how, names in alike.items()) or UNKNOWN

@@ -84,7 +84,7 @@ def _against_the_baseline(pairs: Pairs, line: Line, metric: str) -> Iterator[str
     if change and change["diff"]:
         stem = "cluster" if change["task_low"] is None else "task"
         if change[f"{stem}_low"] <= 0 <= change[f"{stem}_high"]:
-            yield "no clear change"
+            yield "not significant"
 
 
 def held_out_in_words(pairs: Pairs, line: Line) -> str:
