@@ -57,7 +57,8 @@ def _version(row: Row) -> str:
 
 def _run_hashes(study: Study) -> NDArray[np.uint64]:
     """The version of a set of runs is a digest of the sum of these, whatever their order."""
-    return pd.util.hash_pandas_object(study.pairs.columns(*_OF_A_VERSION), index=False).to_numpy()
+    runs = study.pairs.columns(*_OF_A_VERSION)
+    return np.asarray(pd.util.hash_pandas_object(runs, index=False), np.uint64)
 
 
 class Selections:

@@ -14,7 +14,7 @@ const firstWaiting = () => openCards().find((card) => card.needsAnswer);
 // Of a card that does not fit, the top must show: it has the tool and the arguments.
 function bringIntoSight({ node }) {
   node.scrollIntoView({ block: "nearest" });
-  const covered = byId("inbox-keys").getBoundingClientRect().bottom + 8 - node.getBoundingClientRect().top;
+  const covered = byId("inbox-keys").getBoundingClientRect().bottom + 14 - node.getBoundingClientRect().top;
   if (covered > 0) scrollBy(0, -covered);
 }
 
@@ -45,7 +45,7 @@ function moveOn(from, by = 1) {
 function offerFocus() {
   const card = cardOf(document.activeElement);
   const isIdle = card ? !card.needsAnswer && !card.holdsFocus : !document.activeElement.matches("input, textarea");
-  if (isIdle && !byId("inbox-page").hidden) focusOn(firstWaiting());
+  if (isIdle && !byId("inbox-page").hidden && firstWaiting()) backToInbox();
 }
 
 function backToInbox() {
@@ -67,7 +67,7 @@ function mayAnswer(card, event) {
   }
   if (!card.needsAnswer) {
     lookingSince = performance.now();
-    trouble(mayAnswer, "The request in focus has ended, so that key sent nothing.");
+    trouble(mayAnswer, `The request in focus has ended, so that key sent nothing. ${firstWaiting() ? WAY_ON : ""}`);
     return false;
   }
   const isSeen = isInSight(card) && event.timeStamp - lookingSince >= SETTLE;

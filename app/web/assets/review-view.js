@@ -56,7 +56,8 @@ function savedWords(verdict) {
 function drawLists() {
   const link = (words, target) => Object.assign(element("button", "", words), { onclick: () => goTo(target()) });
   const groups = Object.entries(me.queues).map(([group, runs]) => {
-    const words = `${spoken(group)} · ${runs.filter((run) => run.verdict).length} of ${runs.length}`;
+    const progress = element("span", "progress", `${runs.filter((run) => run.verdict).length} of ${runs.length}`);
+    const words = element("span", "", `${spoken(group)} · `, progress);
     return Object.assign(link(words, () => me.firstToJudge(group)), { ariaPressed: String(!isDone && group === onView.group) });
   });
   const judged = Object.entries(me.queues).flatMap(([group, runs]) =>
