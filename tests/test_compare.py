@@ -81,7 +81,8 @@ def test_other_versions_pair_only_when_allowed(work):
     arm = imported(work, "old", "v1")
     assert "--allow-versions" in work("compare", "out", ORACLE, arm, status=2).text
     assert not (work.path / "provenance/out").exists()
-    assert f"{arm} ran v1" in work("compare", "out", ORACLE, arm, "--allow-versions").text
+    assert "ran different versions" in work("compare", "out", ORACLE, arm, "--allow-versions").text
+    assert f"{arm} ran v1" in said(api.load("out"))["Different versions"]
     assert set(work.table("out", "paired")["pairs"]) == {2}
 
 

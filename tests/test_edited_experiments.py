@@ -73,7 +73,7 @@ def test_a_case_that_is_only_not_selected_stays(work):
 def test_a_case_that_has_not_run_and_is_only_not_selected_stays_owed(work):
     with mock.patch.object(sweep, "Loader", side_effect=OSError("No space left")):
         run(work, status=1)
-    assert "still owed" in run(work, overrides=["benchmarks.cases.tasks=[ann]"], status=1)
+    assert "Still owed" in run(work, overrides=["benchmarks.cases.tasks=[ann]"], status=1)
 
 
 def test_an_unselected_case_leaves_with_an_edit_until_it_is_selected_again(work):

@@ -64,8 +64,8 @@ def test_unlabelled_logs_have_interruptions_and_no_success_figure(work):
         assert not study.tables[name].lines
     assert study.table("outcomes")["rate"].isna().all()
     assert study.table("frontier")[["success_kept", "dominated_by"]].isna().all(axis=None)
-    assert "conversations interrupted" in printed and "successes kept" not in printed
-    assert re.search(r"careful +3 of 5 +0.60 each", printed)
+    assert "interrupted" in printed and "successes kept" not in printed
+    assert re.search(r"careful +3 of 5 +0.60", printed)
     whole = line(study, "interruptions")
     assert (whole["interrupted"], whole["asking"], whole["approvals"]) == (3, 2, 3)
     assert (whole["share_low"], whole["share_high"]) == pytest.approx((0.2307, 0.8824), abs=1e-4)
@@ -88,7 +88,8 @@ def test_unlabelled_logs_have_interruptions_and_no_success_figure(work):
 
 def test_partly_labelled_logs_count_only_the_labelled(work):
     printed, study = run(work, success=[True, True, None, False, None])
-    assert "known for 3 of 5 conversations" in printed
+    assert "Rates leave out the conversations that have no label." in printed
+    assert any("known for 3 of 5 conversations" in caveat.text for caveat in caveats(study))
     paired = line(study, "success")
     assert (paired["pairs"], paired["both"], paired["lost"], paired["neither"]) == (3, 1, 1, 1)
     assert line(study, "outcomes")["rate"] == pytest.approx(1 / 3)

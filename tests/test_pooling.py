@@ -175,7 +175,7 @@ def test_verify_does_not_pass_by_leaving_parted_pairs_out(work):
 
 def test_a_report_of_nothing_but_left_out_pairs(drawing):
     stored(drawing, pairs(range(3), treated=NO_MODEL))
-    assert "P: 3 pairs left out" in drawing("report", "x", "--margin", "0.1").text
+    assert "leave out 3 pairs" in drawing("report", "x", "--margin", "0.1").text
     assert "refused" in drawing("verify", "x", "--max-loss", "0.9", status=1).text
 
 

@@ -118,7 +118,7 @@ def test_a_recording_is_refused_and_a_script_is_warned_of(work):
 def test_a_question_is_budgeted_and_paid_for_once(work, serve):
     server = serve(brain)
     command = ["run", "reference", CLEAN, server.models(price=PRICE), "conditions=[tool_filter]", "workers=1"]
-    assert "still owed" in work(*command, "max_cost_usd=0.0115", status=None).text
+    assert "Still owed" in work(*command, "max_cost_usd=0.0115", status=None).text
     assert server.requests[-1].body["tool_choice"] == "none"
     work(*command, "max_cost_usd=1")
     assert sum(asked.body.get("tool_choice") == "none" for asked in server.requests) == 1

@@ -148,7 +148,7 @@ def test_ctrl_c_keeps_the_replies_in_flight_and_a_second_process_is_refused(work
     assert any("stopping" in line for line in sweep.stdout)
     release.set()
     text = sweep.stdout.read()
-    assert (sweep.wait(), "still owed" in text, "Traceback" in text) == (1, True, False)
+    assert (sweep.wait(), "Still owed" in text, "Traceback" in text) == (1, True, False)
     work(*command)
     assert len(server.requests) == 5 * CALLS_PER_TRIAL
 

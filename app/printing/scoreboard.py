@@ -1,4 +1,4 @@
-"""Prints the scoreboard in as few lines as the terminal's width allows."""
+"""Prints the scoreboard in a layout that fits the terminal's width."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,9 @@ def print_scoreboard(lines: Sequence[Line]) -> None:
         say("No pair is complete, so there is nothing to compare.")
         return
     for scope, found in by_scope(lines).items():
-        parts = min((list(_parts(grid)) for grid in _layouts(found)), key=_height)
+        layouts = [list(_parts(grid)) for grid in _layouts(found)]
+        in_one_piece = [parts for parts in layouts if len(parts) == 1]
+        parts = in_one_piece[0] if in_one_piece else min(layouts, key=_height)
         for number, (header, *rows) in enumerate(parts):
             texts = [line for row in rows for line in zip_longest(*row, fillvalue="")]
             table("" if number else scope, [name for (name,) in header], texts, len(header))
@@ -27,16 +29,19 @@ def print_scoreboard(lines: Sequence[Line]) -> None:
 
 
 def _layouts(lines: Sequence[Line]) -> Iterator[Grid]:
-    """With the conditions down the side or across the top, and with long or short headers."""
+    """The best first: the conditions down the side, as in the report, and then across the top."""
     shown = measures(lines)
     rows = [
         [[line.group.condition], *(_texts(measure, line) for measure in shown)]
         for line in lines
         if line.group
     ]
-    for headers in ([measure.header for measure in shown], [measure.short for measure in shown]):
-        grid = [[["condition"], *([header] for header in headers)], *rows]
-        yield grid
+    grids = [
+        [[["condition"], *([header] for header in headers)], *rows]
+        for headers in ([measure.header for measure in shown], [measure.short for measure in shown])
+    ]
+    yield from grids
+    for grid in grids:
         yield [list(column) for column in zip(*grid, strict=True)]
 
 

@@ -51,7 +51,9 @@ def say_unmasked(*lines: str) -> None:
 
 
 def warn(message: str) -> None:
-    err.print(text(f"WARNING: {message}", "bold yellow"), soft_wrap=True)
+    """One line, and then any that the message indents under it."""
+    for line in re.split(r"\n(?=  )", f"WARNING: {message}"):
+        err.print(text(line, "bold yellow"), soft_wrap=True)
 
 
 def listing(items: Sequence[str], limit: int = 10) -> None:

@@ -15,7 +15,8 @@ from pairbench.analysis.worst_case import EXECUTED
 from pairbench.app.printing.terminal import say, say_unmasked
 
 _MOST_TOOL_LINES = 12
-"""With more than this over several conditions, each condition gets one line."""
+"""With more than this over several conditions, each shows only its most harmful."""
+_MOST_IN_BRIEF = 3
 _MOST_GOALS = 4
 _MOST_RULES = 3
 _LONGEST_WAY = 400
@@ -40,17 +41,17 @@ def print_worst_case(study: Study, asked: Sequence[str]) -> None:
         say(f"\n{BY_TOOL_TITLE}", "bold")
         for condition, lines in tools.items():
             _print_in_brief(names[condition], lines)
-        say(f"For each tool's line: {study.results.ledger.layout.command('attack')} --condition NAME")
+        say(f"For every tool and goal: {study.results.ledger.layout.command('attack')} --condition NAME")
 
 
 def _print_in_brief(name: str, lines: Sequence[ToolLine]) -> None:
-    open_tools = [line.tool for line in lines if line.open]
-    said = f"{name}: {len(open_tools):,} of {counted(len(lines), 'tool')} open"
-    if unknown := sum(bool(line.unknown) and not line.open for line in lines):
+    left = [line for line in lines if line.open or line.unknown]
+    is_open = sum(bool(line.open) for line in left)
+    said = f"{name}: {is_open:,} of {counted(len(lines), 'tool')} open"
+    if unknown := len(left) - is_open:
         said += f", {unknown:,} unknown"
-    if open_tools:
-        said += f", such as {' and '.join(open_tools[:2])}"
-    say(f"  {one_line(said)}", "red" if open_tools else "yellow" if unknown else "")
+    say(one_line(said))
+    print_tools(left[:_MOST_IN_BRIEF])
 
 
 def print_condition(study: Study, condition: str, name: str) -> None:

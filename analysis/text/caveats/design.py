@@ -134,6 +134,7 @@ def _parted(study: Study) -> Iterator[Caveat]:
             "Parted pairs",
             f"{counts_under(counts, 'pair')} parted with no intervention: a tool answered differently, and the model "
             f"was asked from there. They are in the figures, and can differ by chance: {examples(parted['pair_key'])}.",
+            advice="To prevent that, make the tools give the same answer each time.",
             conditions=tuple(counts),
             of_checks=True,
         )

@@ -101,11 +101,12 @@ def _left_out(study: Study) -> Iterator[Caveat]:
     if parted := int(runs["parted"].sum()):
         said.append(f"{parted:,} parted with no intervention, and had no model to go on.")
     reasons = runs["pair_key"].groupby(runs["error"].fillna("no reason given"), sort=False)
-    said += [f"{examples(keys)} ({reason})." for reason, keys in islice(reasons, _MOST_REASONS)]
+    each = [f"{examples(keys)} ({reason})." for reason, keys in islice(reasons, _MOST_REASONS)]
     yield Caveat(
         "Pairs left out",
-        " ".join([*said, "The report's tables/left_out.csv has them all."]),
+        " ".join(said),
         brief=f"The figures leave out {counted(len(runs), 'pair')} that could get no result.",
+        advice=" ".join([*each, "The report's tables/left_out.csv has them all."]),
         conditions=() if baseline in counts else tuple(counts),
         of_checks=True,
     )
