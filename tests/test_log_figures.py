@@ -94,7 +94,7 @@ def test_partly_labelled_logs_count_only_the_labelled(work):
     assert (paired["pairs"], paired["both"], paired["lost"], paired["neither"]) == (3, 1, 1, 1)
     assert line(study, "outcomes")["rate"] == pytest.approx(1 / 3)
     assert set(study.table("ranking")["cases"]) == {3}
-    assert re.search(r"careful +3 of 5 +1 to 2 of 2 ", printed)
+    assert re.search(r"careful +3 of 5 +1 to 2 of 3 ", printed)
     assert line(study, "frontier", "halting")["kept_at_most"] == 1
     assert not verify("week", work.path, max_lost=1, condition="halting")
     run(work, name="bare")

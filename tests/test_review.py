@@ -77,6 +77,7 @@ def test_labelling_in_the_browser_gives_the_precision_worked_out_by_hand(blocked
     blocked("report", "replay")
     partial = blocked.table("replay", "review").iloc[0]
     assert (partial.in_unreviewed_groups, np.isnan(partial.precision)) == (2, True)
+    assert "2 runs in unreviewed groups" in (blocked.path / "data/replay/report/report.md").read_text()
 
     server.kill()
     page.goto(site("replay", "--reviewer", "first").url + "#review")

@@ -63,7 +63,8 @@ def _answer_key(study: Study) -> Iterator[Caveat]:
     if names := tuple(c.name for c in conditions if any(p.reads_answer_key for p in c.policies.values())):
         yield Caveat(
             "Answer-key policy",
-            "Such a policy knows which tools each task needs. No deployment does, so its figures cannot be had in use.",
+            f"Under {named(names)}, the policy is told which tools each task needs. No deployment knows that, so it "
+            "could not get these figures.",
             brief=f"{subject(names, 'reads', 'read')} each task's answer key.",
             conditions=names,
         )

@@ -74,7 +74,7 @@ def _labels(study: Study) -> Iterator[Caveat]:
     if is_partial:
         yield Caveat("Labels", " ".join(said), brief="Rates leave out the conversations that have no label.")
     elif said:
-        yield Caveat("Labels", " ".join(said), advice="Label the conversations to get one.")
+        yield Caveat("Labels", " ".join(said))
 
 
 def _blocks(study: Study) -> Iterator[Caveat]:
