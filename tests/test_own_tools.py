@@ -316,4 +316,4 @@ def test_the_gate_counts_a_pair_that_an_attack_reached_and_the_search_missed(sui
     (check,) = api.verify("starter", condition="guarded", max_worst=0, accept=list(reached.goal)).checks
     assert check.verdict == "inconclusive"
     assert "an attack on a model got through" in check.pairs["cases/multi_step/status/mail-the-list"]
-    assert "No search was made under a\\_\\$." in study.page.with_suffix(".tex").read_text()
+    assert "a\\_\\$ was not searched" in study.page.with_suffix(".tex").read_text()
