@@ -129,7 +129,7 @@ def test_a_comparison_is_owed_what_its_arms_are(work, sweep):
     sweep(watcher=StopAfter(6), conditions=["C0", "C5-approved"])
     text = work("compare", "both", "x:m/C0", "x:m/C5-approved", status=1).text
     assert (
-        "Its arms still owe 3 runs" in text and "Its arms still owe" in work("status", "both", status=1).text
+        "Its arms still owe 6 runs" in text and "Its arms still owe" in work("status", "both", status=1).text
     )
     found = lost("both", "x:m/C5-approved")
     assert not found.gates[0].passed and "3 not run" in found.checks[0].reason
