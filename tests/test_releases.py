@@ -44,7 +44,7 @@ def test_the_experiment_stored_in_format_1_opens_whole(work):
     attempts = opened_whole(work, "example")
     assert attempts.groupby("batch").valid.sum().to_dict() == {"1": 6, "1R": 2, "2": 4}
     assert Study.load("example").table("review").reviewed[0] == 1
-    assert "the runs part here" in work("show", "example", "user_task_0/scripted").text
+    assert "the runs differ from here" in work("show", "example", "user_task_0/scripted").text
     work("try", "example", "read-only")
 
 
@@ -115,7 +115,7 @@ def test_a_sweep_of_each_release_resumes_and_pays_for_no_turn_twice(work, serve,
     layout.attempts.unlink()
     config = stored_config(work, name, server)
     report = api.run(config, root=work.path)
-    assert server.requests == [] and report.pending == 0
+    assert server.requests == [] and report.owed == 0
     assert list(report.outcomes.outcome) == list(rows.outcome)
     assert report.results.ledger.journal.spent >= spent
     assert (layout.provenance / f"format-{version}/log.jsonl").read_bytes() == b"".join(kept)

@@ -71,10 +71,6 @@ class Selections:
         self._numbers: dict[int, int] = {}
         self._arrays: list[Any] = []
 
-    @classmethod
-    def of(cls, whole: Study) -> "Selections":
-        return cls(whole)
-
     def link(self, line: Line, count: str | None) -> str | None:
         if line.members is None or count is None or count not in line.masks or not line[count]:
             return None

@@ -52,7 +52,7 @@ def page(whole: Study, contents: Contents) -> Iterator[str]:
         script=Markup(script),
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),
         base64=_base64,
-        selections=browsing.Selections.of(whole),
+        selections=browsing.Selections(whole),
         runs=browsing.run_index(study, stored, ways),
         chunks=browsing.transcript_chunks(whole, stored, ways),
     )
