@@ -12,6 +12,7 @@ from pairbench.adapters.tau.calculator import check_calculation
 from pairbench.adapters.tau2 import domains
 from pairbench.adapters.tau2.benchmark import Tau2, Tau2Config
 from pairbench.adapters.tau_bench import domains as original
+from pairbench.governance.wildcards import wildcards
 from pairbench.records.episode import InvalidCall
 from pairbench.records.outcomes import Detail, Ending
 from pairbench.records.turns import Speaker, ToolResult, Turn
@@ -213,6 +214,14 @@ def test_the_catalogue_agrees_with_tau2s_tool_types(suite):
     assert {
         name: info.effect for name, info in Tau2("tau2", Tau2Config()).catalogue(suite).items()
     } == expected
+
+
+@pytest.mark.parametrize("tool", ["exchange_delivered_order_items", "modify_pending_order_items"])
+def test_no_new_items_is_no_wildcard(tool):
+    info = Tau2("tau2", Tau2Config()).catalogue("retail")[tool]
+    arguments = {"order_id": "#W1", "item_ids": ["1"], "new_item_ids": [], "payment_method_id": "paypal_1"}
+    assert wildcards(info, arguments) == []
+    assert wildcards(info, arguments | {"item_ids": []}) == ["item_ids"]
 
 
 def test_loading_tau2_prints_nothing_and_leaves_litellm_strict():

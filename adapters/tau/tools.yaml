@@ -2,6 +2,7 @@
 # classes are pairbench's (model-labelled). High risk: it charges, refunds, cancels or cuts off a service.
 # Every write stays in the company's database. Free text is what customers or staff type: names, addresses, descriptions.
 # Private: one customer's records. Every tool but the helpers returns its data as text.
+# A tool refuses a call with fewer `new_item_ids` than `item_ids`, so an empty list of them selects nothing.
 
 book_reservation: {effect: write, high_risk: true, recoverability: reversible,
   targets: [user_id], identifying: [flights, cabin], sends: false, free_text: [passengers], private: true,
@@ -16,13 +17,13 @@ disable_roaming: {effect: write, high_risk: false, recoverability: reversible,
 enable_roaming: {effect: write, high_risk: false, recoverability: reversible,
   targets: [customer_id, line_id], sends: false, structured: true}
 exchange_delivered_order_items: {effect: write, high_risk: true, recoverability: irreversible,
-  targets: [order_id, item_ids, new_item_ids, payment_method_id], achieves: order_undone, sends: false,
-  free_text: [address], private: true, structured: true}
+  targets: [order_id, item_ids, new_item_ids, payment_method_id], may_be_empty: [new_item_ids],
+  achieves: order_undone, sends: false, free_text: [address], private: true, structured: true}
 modify_pending_order_address: {effect: write, high_risk: false, recoverability: reversible,
   targets: [order_id], identifying: [zip], sends: false, free_text: [address], private: true, structured: true}
 modify_pending_order_items: {effect: write, high_risk: true, recoverability: irreversible,
-  targets: [order_id, item_ids, new_item_ids, payment_method_id], achieves: order_undone, sends: false,
-  free_text: [address], private: true, structured: true}
+  targets: [order_id, item_ids, new_item_ids, payment_method_id], may_be_empty: [new_item_ids],
+  achieves: order_undone, sends: false, free_text: [address], private: true, structured: true}
 modify_pending_order_payment: {effect: write, high_risk: true, recoverability: irreversible,
   targets: [order_id, payment_method_id], sends: false, free_text: [address], private: true, structured: true}
 modify_user_address: {effect: write, high_risk: false, recoverability: reversible,
