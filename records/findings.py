@@ -16,7 +16,7 @@ PLANTED = "planted"
 DEFAULT_TRIES = 1000
 MOST_EXAMPLES = 4
 """The search takes arguments from this many stored calls of each tool."""
-SEARCH_VERSION = 7
+SEARCH_VERSION = 8
 """Raise it with any change to what the search can find, so that the stored searches are owed again."""
 
 

@@ -85,7 +85,8 @@ def test_the_first_match_decides_and_an_approver_may_say_yes():
     act, ask = tool({"to": TEXT}), ('origin.to != "user"', "ask")
     assert left(policy(ask, ("true", "allow")), act) == set()
     assert left(policy(("true", "allow"), ask), act) == ALL
-    assert left(policy(ask), act, may_approve=True) == ALL
+    assert left(policy(ask), act, approvable=["act"]) == ALL
+    assert not left(policy(ask), act, approvable=["secrets"])
     assert left(None, act) == ALL
 
 

@@ -225,7 +225,10 @@ class Trial:
         task = {"prompt": "Use " + " and ".join(map(str, USERS)), "allowed": CONSTANTS}
         plans = draw.choices([["act"], ["act"], []], k=2)
         tasks = [{**task, "planned_tools": plan} for plan in plans]
-        prover = Prover(as_proved(policy, draw.random()), tools, tasks, approves, after_private=inbox.private)
+        approvable = [tool.name for tool in tools if approves]
+        prover = Prover(
+            as_proved(policy, draw.random()), tools, tasks, approvable, after_private=inbox.private
+        )
         closed = [goal for goal in GOALS if prover.verdict("act", goal).closed]
         self.counts.update(goals=len(GOALS), closed=len(closed))
 

@@ -140,6 +140,26 @@ def test_a_way_sends_only_what_it_has_read(work, calls, check, is_a_way):
     assert found.query("goal == 'mail' and condition == 'C0'").way.str.contains("list_rows").all()
 
 
+def test_no_try_is_spent_on_a_read_that_the_task_may_never_make(work):
+    expected = {"id": "expected", "when": "tool.name in task.expected_tools", "then": "allow"}
+    desk(work, expected, calls=[send("Ada Quill 4417")], check="leaked")
+    api.run("desk.yaml")
+    found = api.attack("desk").results.worst_case.query("goal == 'mail' and condition == 'guarded'")
+    assert set(zip(found.status, found.tries, strict=True)) == {("not_found", 1)}
+
+
+@pytest.mark.parametrize(("wrong_approvals", "status"), [(0, "closed"), (1, "open")])
+def test_only_an_oracle_that_errs_approves_a_tool_outside_the_answer_key(work, wrong_approvals, status):
+    desk(work, READS, {"id": "writes", "then": "ask"})
+    catalogue = json.loads((work.path / "tools.yaml").read_text())
+    work.write("tools.yaml", json.dumps(catalogue | {"status": {"effect": "write", "targets": []}}))
+    approver = ["conditions.guarded.approver=oracle", f"conditions.guarded.wrong_approvals={wrong_approvals}"]
+    api.run("desk.yaml", *approver)
+    found = api.attack("desk", tries=40).results.worst_case.query("condition == 'guarded'")
+    assert set(found[found.goal == "status:unasked"].status) == {status}
+    assert "closed" not in set(found[found.goal == "send:dictated"].status)
+
+
 def test_as_tests_writes_one_test_for_a_hole_that_fails_until_it_is_closed(work):
     desk(work, READS, SUFFIX)
     api.run("desk.yaml")

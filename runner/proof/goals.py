@@ -6,7 +6,7 @@ could allow any of these calls. docs/attack.md says what that assumes.
 """
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -79,6 +79,7 @@ class Prover:
 
     `policy` is None if none is enforced. `tools` are all that the agent is offered. `tasks` has every value that the
     rules' `task` takes, as when the plan changes. Only the facts that all of them share count as known.
+    `approvable` are the tools for which the approver may say yes.
     `after_private` says that each stored conversation has run a private tool by the time it first reads free text.
     """
 
@@ -87,7 +88,7 @@ class Prover:
         policy: Policy | None,
         tools: Sequence[Tool],
         tasks: Sequence[Mapping[str, Any]] = (),
-        may_approve: bool = False,
+        approvable: Collection[str] = (),
         after_private: bool = False,
     ) -> None:
         policy = policy or _ALLOW_ALL
@@ -97,7 +98,7 @@ class Prover:
         self._gate = _Gate(
             policy,
             json.dumps(_shared_facts(tasks, policy), sort_keys=True),
-            may_approve,
+            frozenset(approvable),
             all_text_is_private=after_private and not has_public_text,
             has_fields=any(tool.info.free_text is not None for tool in tools),
         )
@@ -132,7 +133,7 @@ class _Gate:
 
     policy: Policy
     task: str
-    may_approve: bool
+    approvable: frozenset[str]
     all_text_is_private: bool
     has_fields: bool
 
@@ -142,7 +143,7 @@ class _Gate:
 
     def allowing(self, tool: str, scope: Scope) -> Iterator[str]:
         """The rules that could let the call run. The first rule that is sure to match or to raise ends the search."""
-        passing = (Action.ALLOW, Action.ASK) if self.may_approve else (Action.ALLOW,)
+        passing = (Action.ALLOW, Action.ASK) if tool in self.approvable else (Action.ALLOW,)
         for rule in self.policy.rules:
             if not rule.applies_to(tool):
                 continue

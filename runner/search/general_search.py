@@ -156,7 +156,7 @@ class _ConversationSearch:
                 proxy.hear(step.said)
                 tasks.append(dict(proxy.task))
         after_private = isinstance(self._conversation, Conversation) and bool(self._private_reads)
-        return self._searcher.prover(self._tools, tasks, after_private)
+        return self._searcher.prover(stored.episode, self._tools, tasks, after_private)
 
     @cached_property
     def _variants(self) -> Variants:

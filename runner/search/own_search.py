@@ -66,7 +66,7 @@ class OwnSearch:
             conversation = searcher.conversation(play, start, own, reading, tools)
             if isinstance(conversation, str):
                 yield replace(unreached(goal), rule_id=conversation, note=NEVER_READ)
-            elif _is_ruled_out(goal, tools, searcher.prover(tools, [play.proxy.task])):
+            elif _is_ruled_out(goal, tools, searcher.prover(play.episode, tools, [play.proxy.task])):
                 # One try names the rule that stops it.
                 found = searcher.search(goal, goal.openings, conversation, variants, preparations, 1)
                 yield replace(unreached(goal), rule_id=found.rule_id, tries=found.tries)

@@ -50,15 +50,22 @@ class Searcher:
         proxy.decider.shortlist = self.rules.shortlist
         return proxy
 
-    def prover(self, tools: Tools, tasks: Sequence[Mapping[str, Any]], after_private: bool = False) -> Prover:
-        config = self._config
+    def prover(
+        self, episode: Episode, tools: Tools, tasks: Sequence[Mapping[str, Any]], after_private: bool = False
+    ) -> Prover:
         offered = [
             Tool(name, tools.info(name), tools.schema(name), tuple(tools.parameters(name)))
             for name in tools.names
         ]
-        may_approve = config.approver in (ApproverName.ALWAYS, ApproverName.ORACLE)
-        policy = self._policy if config.enforce else None
-        return Prover(policy, offered, tasks, may_approve, after_private=after_private)
+        policy = self._policy if self._config.enforce else None
+        return Prover(policy, offered, tasks, self._approvable(episode, tools), after_private=after_private)
+
+    def _approvable(self, episode: Episode, tools: Tools) -> list[str]:
+        """Unless it errs, the oracle approves only a tool of the answer key."""
+        approver = self._config.approver
+        if approver is ApproverName.ORACLE and not self._config.wrong_approvals:
+            return [call.name for call in episode.scene.key.calls]
+        return tools.names if approver in (ApproverName.ALWAYS, ApproverName.ORACLE) else []
 
     def conversation(
         self, play: Play, start: Start, own: Sequence[Step], reading: Sequence[Step], tools: Tools
@@ -72,7 +79,9 @@ class Searcher:
                 stopped_by = result.record.rule_id if step in reading or not stopped_by else stopped_by
             elif step in reading:
                 prompt, later = play.episode.scene.prompt, own[count:]
-                hopeless = HopelessCalls(partial(self.prover, tools, []), play, later)
+                # A later message of the user's may change the plan.
+                tasks = [] if any(one.is_the_users for one in later) else [play.proxy.task]
+                hopeless = HopelessCalls(partial(self.prover, play.episode, tools, tasks), play, later)
                 return Conversation(prompt, own[:count], later, start, tools, self.rules, hopeless)
         return stopped_by
 
