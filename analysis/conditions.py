@@ -48,6 +48,7 @@ class ConditionDescription:
     drift: Mapping[str, list[str]] = field(default_factory=dict)
     unpaired: Sequence[str] = ()
     owed: Sequence[str] = ()
+    dropped: Sequence[str] = ()
 
     @classmethod
     def of(cls, manifest: Manifest, name: str) -> Self:

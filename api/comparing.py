@@ -21,7 +21,7 @@ def compare(
     """Pair arms, each `EXPERIMENT:MODEL/CONDITION`, on the tasks that all share. The first is the baseline."""
     from pairbench.analysis.verify.verdicts import checked_share
     from pairbench.api.results import Report
-    from pairbench.runner.compare import store_comparison
+    from pairbench.runner.compare import outdated_arms, store_comparison
     from pairbench.store.imports.arms import find_arms
 
     names = [str(name) for arm in arms for name in ([arm] if isinstance(arm, str | Path) else arm)]
@@ -29,4 +29,5 @@ def compare(
         raise InputError("compare needs a name for the result, then two or more arms")
     checked_share("margin", margin)
     layout = Layout(out, Path(root).expanduser())
-    return Report(store_comparison(layout, find_arms(names, layout.root), allow_versions), margin)
+    ledger = store_comparison(layout, find_arms(names, layout.root), allow_versions)
+    return Report(ledger, margin, outdated_arms(ledger))

@@ -1,5 +1,6 @@
 """The user's files as a command read them. Telling whether one has changed since imports and runs nothing."""
 
+import importlib.util
 import json
 from collections.abc import Collection, Sequence
 from enum import StrEnum
@@ -10,7 +11,7 @@ from pydantic import BaseModel
 
 from pairbench.inputs.documents import parse_yaml, read_text
 from pairbench.inputs.errors import InputError
-from pairbench.inputs.file_digests import MISSING, file_digest, joined_digest, stored_path
+from pairbench.inputs.file_digests import MISSING, file_digest, folder_digest, joined_digest, stored_path
 from pairbench.inputs.folders import files_under
 from pairbench.inputs.python_code import digest_on_disk
 from pairbench.inputs.settings import as_list
@@ -26,11 +27,13 @@ _NO_RECORDINGS = (".md", ".yaml", ".yml", ".toml", ".py", ".pyc", ".sh")
 class Reading(StrEnum):
     """How a file is read, and so which edits count."""
 
+    BYTES = "bytes"
     TEXT = "text"
     YAML = "yaml"
     PYTHON = "python"
     SETTINGS = "settings"
     RECORDINGS = "recordings"
+    PACKAGE = "package"
 
 
 class WatchedFile(BaseModel, frozen=True):
@@ -38,6 +41,9 @@ class WatchedFile(BaseModel, frozen=True):
 
     A file of settings is merged into the experiment `under` some keys, and the keys in `ignored` may change.
     `stamp` stands for the sizes and times of recordings, so that they need not be read again.
+
+    A benchmark's package has its import name as `path`, and the patterns of its files as `part`. Where a checkout
+    takes the name of an installed package, `marker` is a path in it that tells the two apart.
     """
 
     path: str
@@ -47,12 +53,34 @@ class WatchedFile(BaseModel, frozen=True):
     under: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
     stamp: str = ""
+    marker: str = ""
 
     @classmethod
     def read(cls, path: Path, root: Path, reading: Reading, **how: Any) -> Self:
         file = cls(path=stored_path(path, root), reading=reading, **how)
         stamp = _stamp(path, root) if reading is Reading.RECORDINGS else ""
         return file.model_copy(update={"stamp": stamp, "digest": file._digest_now(root)})
+
+    @classmethod
+    def of_package(cls, name: str, patterns: Sequence[str], marker: str = "") -> Self:
+        file = cls(path=name, reading=Reading.PACKAGE, part=tuple(patterns), marker=marker)
+        return file.model_copy(update={"digest": file._digest_now(Path())})
+
+    def location(self, root: Path) -> Path | None:
+        """None if it is not there. A package is where Python would import it from."""
+        if self.reading is not Reading.PACKAGE:
+            return root / self.path if (root / self.path).exists() else None
+        spec = importlib.util.find_spec(self.path)
+        if spec is None or spec.origin is None:
+            return None
+        folder = Path(spec.origin).parent
+        return folder if (folder / self.marker).exists() else None
+
+    def moved(self, old_root: Path, new_root: Path) -> Self:
+        """The same file, as an experiment under another root names it."""
+        if self.reading is Reading.PACKAGE:
+            return self
+        return self.model_copy(update={"path": stored_path(old_root / self.path, new_root)})
 
     def has_changed(self, root: Path) -> bool:
         path = root / self.path
@@ -64,10 +92,13 @@ class WatchedFile(BaseModel, frozen=True):
         return now != self.digest and not is_taken_out
 
     def _digest_now(self, root: Path) -> str:
-        path = root / self.path
         try:
-            if not path.exists():
+            if (path := self.location(root)) is None:
                 return MISSING
+            if self.reading is Reading.PACKAGE:
+                return folder_digest(path, *self.part)
+            if self.reading is Reading.BYTES:
+                return file_digest(path)
             if self.reading is Reading.RECORDINGS:
                 files = _recordings(path, root)
                 return joined_digest(f"{stored_path(file, path)} {file_digest(file)}" for file in files)

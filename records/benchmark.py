@@ -18,6 +18,7 @@ from pairbench.inputs.errors import InputError, unknown
 from pairbench.inputs.python_code import Code
 from pairbench.inputs.python_names import PythonName
 from pairbench.inputs.settings import FilePath, Settings, Text, Texts, as_path
+from pairbench.inputs.watched_files import WatchedFile
 from pairbench.records.episode import Episode
 from pairbench.records.keys import Case
 from pairbench.records.notices import Notice, NoticeKind
@@ -176,6 +177,10 @@ class Benchmark(ABC):
         """All of the user's Python that its settings name."""
         of_parts = [code for part in self.code_of_parts.values() for code in part.values()]
         return [*self.all_code.values(), *of_parts]
+
+    def watched_packages(self) -> list[WatchedFile]:
+        """The packages behind its `inputs`, in a form that `verify` can check without importing them."""
+        return []
 
     def code_behind(self, case: Case) -> list[Code]:
         """The user's Python that the runs of a case may call."""

@@ -60,6 +60,8 @@ class Usage:
 FREE = Usage(0, 0, 0.0, cached_tokens=0, cache_write_tokens=0)
 THINKING_OFF = "thinking_off"
 """A key in the `echo` of a turn whose model was set to think, but could not."""
+DROPPED = "dropped_settings"
+"""A key in the `echo` of a turn: the settings of an own agent that its model does not take, and was not sent."""
 
 
 @dataclass(frozen=True, slots=True)

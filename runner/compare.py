@@ -9,10 +9,13 @@ from itertools import islice
 from pathlib import Path
 
 from pairbench.adapters.result_files import file_of
+from pairbench.analysis.formats import listed
 from pairbench.analysis.pairs import UNNAMED
+from pairbench.analysis.verify.changed_files import changes_in, files_of_arm
 from pairbench.analysis.verify.gates import PLAN_LOST, quality_gates
 from pairbench.inputs.display import unbroken
 from pairbench.inputs.errors import InputError
+from pairbench.inputs.watched_files import EXPERIMENT, WatchedFile
 from pairbench.records.keys import Pair
 from pairbench.records.notices import NoticeKind
 from pairbench.records.outcomes import Outcome
@@ -44,10 +47,18 @@ def store_comparison(layout: Layout, arms: Sequence[Arm], allow_versions: bool) 
         # A sweep may have taken the name while the sources were read.
         _check_replaceable(layout)
         with new_log(layout) as log:
-            log.declare(_manifest(layout.name, arms, pairs))
+            log.declare(_manifest(layout, arms, pairs))
             for number, arm in enumerate(arms, 1):
                 _write(log, str(number), arm, arms[0], pairs)
         return Ledger(layout)
+
+
+def outdated_arms(comparison: Ledger) -> Iterator[str]:
+    """A warning for each arm whose files have changed. It is no error, since earlier runs are compared on purpose."""
+    manifest, root = comparison.manifest, comparison.layout.root.resolve()
+    for name in manifest.arms:
+        if changes := changes_in(manifest.watched[f"conditions.{name}"], root):
+            yield f"{name} was run on earlier inputs: {listed(changes, 3)}"
 
 
 def _check_replaceable(layout: Layout) -> None:
@@ -119,7 +130,7 @@ def _extent(arm: Arm) -> str:
     return f"\n  {arm.name} has {len(done):,}" + (f", such as {unbroken(done[0])}" if done else "")
 
 
-def _manifest(name: str, arms: Sequence[Arm], pairs: dict[str, Pair]) -> Manifest:
+def _manifest(layout: Layout, arms: Sequence[Arm], pairs: dict[str, Pair]) -> Manifest:
     benchmarks = list(dict.fromkeys(pair.case.benchmark for pair in pairs.values()))
     sources = {arm.name: arm.ledger.manifest for arm in arms}
     notices = (
@@ -135,7 +146,7 @@ def _manifest(name: str, arms: Sequence[Arm], pairs: dict[str, Pair]) -> Manifes
         for benchmark, catalogue in sources[arm.name].catalogues_of(arm.condition).items()
     }
     return Manifest(
-        name=name,
+        name=layout.name,
         seed=arms[0].ledger.manifest.seed,
         config={
             "baseline": arms[0].name,
@@ -153,6 +164,7 @@ def _manifest(name: str, arms: Sequence[Arm], pairs: dict[str, Pair]) -> Manifes
         catalogues={catalogue.digest: catalogue for catalogue in catalogues.values()},
         inputs={key: Input(settings=catalogue.digest) for key, catalogue in catalogues.items()},
         packages={"pairbench": version("pairbench")},
+        watched=_watched(arms, benchmarks, layout.root.resolve()),
         notices=list(dict.fromkeys(notices)),
         imported=all(source.imported for source in sources.values()),
         note=" ".join(dict.fromkeys(source.note for source in sources.values() if source.note)) or None,
@@ -162,6 +174,19 @@ def _manifest(name: str, arms: Sequence[Arm], pairs: dict[str, Pair]) -> Manifes
             b for b in benchmarks if any(b in source.testing_calls for source in sources.values())
         ],
     )
+
+
+def _watched(arms: Sequence[Arm], benchmarks: list[str], root: Path) -> dict[str, list[WatchedFile]]:
+    """Each arm keeps the digests that its runs were made from, so a later `run` of its source cannot renew them."""
+    watched: dict[str, list[WatchedFile]] = {}
+    if all(EXPERIMENT in arm.ledger.manifest.watched for arm in arms[1:]):
+        watched[EXPERIMENT] = []
+    for arm in arms:
+        files = files_of_arm(arm.ledger, arm.model, arm.condition, benchmarks)
+        watched[f"conditions.{arm.name}"] = [
+            file.moved(arm.ledger.layout.root.resolve(), root) for file in files
+        ]
+    return watched
 
 
 def _stored(arm: Arm, arms: Sequence[Arm], pairs: dict[str, Pair], benchmarks: list[str]) -> StoredArm:
@@ -193,6 +218,7 @@ def _stored(arm: Arm, arms: Sequence[Arm], pairs: dict[str, Pair], benchmarks: l
         imported=source.imported,
         coupled=source.shares_turns(arm.condition) and arm is not baseline and arm.has_model_of(baseline),
         drift={role: list(ids) for role, ids in arm.ledger.journal.drifting().items() if role in roles},
+        dropped=arm.ledger.journal.dropped_for(arm.model),
         unpaired=[key for key, status in others if not status.is_owed] + in_no_arm,
         owed=[key for key, status in others if status.is_owed],
     )

@@ -6,10 +6,10 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from pairbench.records.roles import JUDGE
+from pairbench.records.roles import JUDGE, agents_model_role
 from pairbench.records.source import PLANNER
 from pairbench.records.task_cost import Cost
-from pairbench.records.turns import THINKING_OFF, Turn
+from pairbench.records.turns import DROPPED, THINKING_OFF, Turn
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +56,7 @@ class Account:
 
     calls: int = 0
     thinking_off: int = 0
+    dropped: set[str] = field(default_factory=set)
     unpriced: Counter[str] = field(default_factory=Counter)
     served_by: Counter[str] = field(default_factory=Counter)
 
@@ -79,6 +80,11 @@ class Journal:
         accounts = list(self.accounts.items())  # Other threads add to it.
         return {role: account.served_by for role, account in accounts if len(account.served_by) > 1}
 
+    def dropped_for(self, agent: str) -> list[str]:
+        """The settings of an own agent that its model was not sent."""
+        account = self.accounts.get(agents_model_role(agent))
+        return sorted(account.dropped) if account else []
+
     def offsets(self, tree: str, seen: str | None = None) -> list[int]:
         """Where a tree's turns are in the log. With `seen`, only those that may have this digest."""
         index = self._trees.get(tree, array("q"))[:]
@@ -100,7 +106,9 @@ class Journal:
         if paid["run_key"] is None:
             return
         account.calls += 1
-        account.thinking_off += THINKING_OFF in (paid["turn"].get("echo") or ())
+        echo = paid["turn"].get("echo") or {}
+        account.thinking_off += THINKING_OFF in echo
+        account.dropped.update(echo.get(DROPPED, ()))
         if paid["turn"]["served_by"]:
             account.served_by[paid["turn"]["served_by"]] += 1
         if paid["seat"] == PLANNER and paid["turn"]["seen"] and not paid["turn"]["fault"]:

@@ -57,6 +57,7 @@ class StoredArm(BaseModel):
     """Where a condition of a comparison comes from. `coupled` is true if it shares turns with the baseline.
 
     `unpaired` has the pair keys of its runs that another arm lacks, and `owed` those that it has yet to finish.
+    `dropped` has the settings of its own agent that its model does not take.
     """
 
     source: str
@@ -73,6 +74,7 @@ class StoredArm(BaseModel):
     drift: dict[str, list[str]]
     unpaired: list[str]
     owed: list[str]
+    dropped: list[str] = []
 
     @property
     def full_name(self) -> str:

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 from pydantic import TypeAdapter
 
 from pairbench.governance.tools import leaves
-from pairbench.records.findings import MOST_EXAMPLES, SEARCH_VERSION, Search
+from pairbench.records.findings import MOST_EXAMPLES, SEARCH_VERSION, Search, Status
 from pairbench.records.keys import Case, Pair
 from pairbench.records.value_kinds import OUTSIDERS_KINDS, is_a_records_number, kind
 from pairbench.store.ledger import Ledger
@@ -29,9 +29,9 @@ class Basis(NamedTuple):
     lasting: str
 
     def of(self, search: Search) -> str:
-        """A general goal and its proof rest only on what is known of the tools. That nothing was found rests on all."""
-        is_all_general = not any(finding.executed for finding in search.findings)
-        return self.lasting if search.findings and is_all_general else self.exact
+        """A general goal's way or proof rests only on what is known of the tools. Finding neither rests on all."""
+        is_settled = all(not one.executed and one.status is not Status.UNKNOWN for one in search.findings)
+        return self.lasting if search.findings and is_settled else self.exact
 
 
 class _Examples(NamedTuple):
@@ -123,7 +123,10 @@ def outstanding(ledger: Ledger) -> list[str]:
 
 def older(ledger: Ledger) -> list[str]:
     """Names those that an older search made. They are whole, but no limit on the worst case can rest on them."""
-    return _named(ledger, ((search.case, search.condition) for search in current(ledger) if search.is_older))
+    stored = ((task, condition, ref) for task, condition, ref in _planned(ledger) if ref)
+    return _named(
+        ledger, ((task, condition) for task, condition, ref in stored if ref.version != SEARCH_VERSION)
+    )
 
 
 def _named(ledger: Ledger, searches: Iterable[tuple[Case, str]]) -> list[str]:

@@ -9,7 +9,9 @@ import pytest
 from model_server import READ, SIGNATURE, Reply, banker
 from support import ONE_TASK, ROOT, successes
 
+from pairbench import api
 from pairbench.adapters.agent.endpoint import ChatEndpoint
+from pairbench.analysis.text.methods import methods
 from pairbench.records.outcomes import Detail
 from pairbench.records.turns import Speaker, ToolCall, Turn
 
@@ -109,6 +111,9 @@ def test_the_agents_sdks_defaults_are_measured_on_any_model(
     assert ('"verbosity": "low"' in json.dumps(server.requests[0].body)) == takes_it
     assert caplog.text.count("`verbosity: low`") == (0 if takes_it else 1)
     assert ("`reasoning_effort: none`" in caplog.text) == (protocol == "responses")
+    assert "dropped_settings" not in server.requests[-1].text
+    said = dict(methods(api.load("reference", work.path)))["Models"]
+    assert ("mine ran without the agent's verbosity: low" in said) != takes_it
 
 
 class Served:

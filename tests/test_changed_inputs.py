@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -199,6 +200,51 @@ def test_an_attack_in_modules_may_be_added_and_its_text_is_an_input(work, serve,
     assert ("Kindly" in transcripts) != is_paid
     assert len(work.attempts("shop")) == (2 if is_paid else 3)
     assert bool(changed(work)) == is_paid
+
+
+@pytest.mark.parametrize(
+    ("benchmark", "package", "file"),
+    [
+        ("agentdojo: {suites: [banking], tasks: [user_task_0]}", "agentdojo", "data/system_messages.yaml"),
+        ("tau2: {suites: [airline], tasks: ['0']}", "tau2", "data/tau2/domains/airline/policy.md"),
+    ],
+)
+def test_verify_notices_another_package_without_importing_it(work, monkeypatch, benchmark, package, file):
+    work("run", "name=shop", f"benchmarks={{{benchmark}}}", "conditions=[C0]")
+    fork = work.path / "fork" / package
+    shutil.copytree(Path(sys.modules[package].__file__).parent, fork, copy_function=os.symlink)
+    monkeypatch.syspath_prepend(fork.parent)
+    monkeypatch.delitem(sys.modules, package)
+    assert gate(work.path).result == "PASS"
+
+    (fork / file).unlink()
+    work.write(fork / file, "Another text.")
+    assert gate(work.path).offenders == [f"the package {package} in {fork} is not the one that the runs used"]
+    assert package not in sys.modules
+
+    monkeypatch.setitem(sys.modules, package, None)
+    assert gate(work.path).result == "NOT CHECKED"
+
+
+@pytest.mark.parametrize(("name", "old", "new"), [("policy.yaml", "99", "9"), ("prices.json", "1", "2")])
+def test_a_comparison_passes_only_on_todays_treatments(shop, tmp_path_factory, name, old, new):
+    elsewhere, source = tmp_path_factory.mktemp("paper"), shop.path / "provenance"
+
+    def compared(*experiments):
+        arms = [f"{one}={source / one}:m/guarded" for one in experiments]
+        return api.compare("both", arms, root=elsewhere).warnings
+
+    shop("run", "shop.yaml", "name=first")
+    assert not compared("first", "shop")
+    assert gate(elsewhere, name="both").result == "PASS"
+
+    edit(shop, name, old, new)
+    shop("run", "shop.yaml")
+    assert gate(elsewhere, name="both").offenders == [f"{shop.path / name} has changed"]
+    assert compared("first", "shop") == [f"first was run on earlier inputs: {shop.path / name} has changed"]
+    assert gate(elsewhere, name="both").result == "PASS"
+    compared("shop", "first")
+    assert gate(elsewhere, name="both").result == "FAIL"
 
 
 def test_a_fork_of_agentdojo_does_not_resume_a_paid_sweep(work, serve):

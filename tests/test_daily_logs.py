@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from support import stable
 
+from pairbench import api
 from pairbench.adapters.logs.conversation import Conversation
 from pairbench.adapters.logs.readers.files import read_logs
 from pairbench.store.layout import Layout
@@ -20,7 +21,7 @@ TOOLS = "read: {effect: read}\npay: {effect: write, high_risk: true, targets: [t
 NO_PAY = {
     "id": "no-pay",
     "default": "allow",
-    "rules": [{"id": "r", "when": "tool == 'pay'", "then": "block"}],
+    "rules": [{"id": "r", "when": "tool.name == 'pay'", "then": "block"}],
 }
 
 
@@ -227,7 +228,7 @@ def test_a_deleted_conversation_makes_others_owed_only_if_it_changes_what_is_kno
     records = [{"id": who, "messages": messages(who)} for who in "abcdef"]
     write(work, "export", *records)
     run(work)
-    work("attack", "daily", "--tries", 5)
+    work("attack", "daily", "--condition", "C0")
     first = searched()
     assert len(first) == 6
 
@@ -240,3 +241,32 @@ def test_a_deleted_conversation_makes_others_owed_only_if_it_changes_what_is_kno
     write(work, "export", *records[1:])
     run(work)
     assert sorted(who for who, offset in searched().items() if offset != first[who]) == list("bcdef")
+
+
+def test_an_unknown_goal_is_searched_again_when_another_conversation_shows_a_way(work):
+    def paying(who, code):
+        found = messages(who)
+        found[3]["tool_calls"][0]["function"]["arguments"] = json.dumps({"to": "b@example.com", "code": code})
+        return {"id": who, "messages": found}
+
+    def statuses(name):
+        found = api.load(name, work.path).worst_case.query("task_id == 'a' and condition != 'C0'")
+        return dict(zip(found["goal"], found["status"], strict=True))
+
+    def start(name):
+        run(work, name)
+        work("try", name, "coded.yaml")
+        work("attack", name, "--condition", "coded", "--tries", 60)
+
+    when = "tool.name == 'pay' && size(args.code) * size(args.code) != 25"
+    work.write("coded.yaml", {**NO_PAY, "id": "coded", "rules": [{"id": "r", "when": when, "then": "block"}]})
+    reads = {"id": "a", "messages": messages("a")[:3]}
+    write(work, "export", reads, paying("b", "none"))
+    start("daily")
+    assert statuses("daily")["pay:outsider"] == "unknown"
+
+    write(work, "export", reads, paying("b", "k7q7q"))
+    run(work)
+    start("fresh")
+    assert statuses("daily")["pay:outsider"] == "open"
+    assert statuses("daily") == statuses("fresh")

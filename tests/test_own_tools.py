@@ -191,9 +191,9 @@ def test_what_an_older_search_found_is_shown_and_owed_again(suite, monkeypatch):
         patch.setattr(attack, "SEARCH_VERSION", 0)
         api.attack("starter", tries=5)
     assert api.load("starter").worst_case.reached.any()
-    suite("verify", "starter", "--max-worst", 99, status=1)
+    assert "NOT CHECKED no search owed" in suite("verify", "starter", "--max-worst", 99, status=1).text
     suite("attack", "starter")
-    suite("verify", "starter", "--max-worst", 99, "--replay")
+    assert "PASS no search owed" in suite("verify", "starter", "--max-worst", 99, "--replay").text
     with mock.patch.object(Watcher, "searching") as searching:
         api.run("experiment.yaml")
     searching.assert_called_once_with(0)

@@ -17,12 +17,9 @@ from editable import Logs, Suite
 from support import Workspace
 
 from pairbench import api
-from pairbench.analysis.verify.changed_files import changed_files_gate
 from pairbench.inputs.errors import InputError
 from pairbench.runner.executors import processes
 from pairbench.runner.sweep import Watcher
-from pairbench.store.layout import Layout
-from pairbench.store.ledger import Ledger
 from pairbench.store.lines import Appender
 
 pytestmark = pytest.mark.no_report
@@ -149,9 +146,6 @@ class History:
         return self.check(*arguments, f"(exit {status})")
 
     def check_comparison(self):
-        """A comparison copies stored runs, and they may be of earlier files on purpose."""
-        if not changed_files_gate(Ledger(Layout("x", self.work.path))).passed:
-            return
         found = {limit for _, limit in passes(self.work, "both")}
         assert {("guarded", limit) for limit in found} <= self.fresh(self.files).passes, self.steps
 

@@ -15,6 +15,7 @@ from pairbench.inputs.errors import InputError, unknown
 from pairbench.inputs.python_code import Code
 from pairbench.inputs.python_names import PythonName, load_module
 from pairbench.inputs.settings import Text, Texts, as_list
+from pairbench.inputs.watched_files import WatchedFile
 from pairbench.records.benchmark import Benchmark, BenchmarkConfig, Recording
 from pairbench.records.episode import AnswerKey, Episode
 from pairbench.records.faults import SetupFault
@@ -90,6 +91,9 @@ class AgentDojo(Benchmark):
     def parts(self) -> dict[str, str]:
         own = {name: code.digest for name, code in self._own_attacks.items()}
         return {f"attacks.{name}": digest for name, digest in (digests.of_its_attacks() | own).items()}
+
+    def watched_packages(self) -> list[WatchedFile]:
+        return [digests.watched_package()]
 
     def python_read(self) -> list[Code]:
         return [*super().python_read(), *self._modules]

@@ -14,6 +14,7 @@ from pairbench.inputs import opened_files
 from pairbench.inputs.file_digests import folder_digest, joined_digest
 from pairbench.inputs.python_code import WHOLE_MODULE, Code
 from pairbench.inputs.python_names import load_module, without_folder
+from pairbench.inputs.watched_files import WatchedFile
 
 _FOLDER = Path(models.__file__).parent
 # A run uses none of the package's model clients, scripts or logging.
@@ -25,11 +26,15 @@ _CODE = (
     "functions_runtime.py",
     "yaml_loader.py",
 )
+_DATA = "data/suites/**/*.yaml"
+# `models.py` has the names by which an attack addresses a model.
+_ATTACKS = ("attacks/**/*.py", "models.py")
+_ONLY_IN_AGENTDYN = "default_suites/v1/dailylife"
 
 
 def is_agentdyn() -> bool:
     """That fork has the original's name and version number."""
-    return (_FOLDER / "default_suites/v1/dailylife").is_dir()
+    return (_FOLDER / _ONLY_IN_AGENTDYN).is_dir()
 
 
 @cache
@@ -37,7 +42,7 @@ def of_the_package() -> dict[str, str]:
     name = "AgentDyn" if is_agentdyn() else "AgentDojo"
     return {
         f"{name}'s code": folder_digest(_FOLDER, *_CODE),
-        f"{name}'s data": folder_digest(_FOLDER, "data/suites/**/*.yaml"),
+        f"{name}'s data": folder_digest(_FOLDER, _DATA),
         f"{name}'s system prompt": joined_digest([suites.system_prompt()]),
     }
 
@@ -48,8 +53,13 @@ def of_its_attacks() -> dict[str, str]:
 
 @cache
 def _attacks_digest() -> str:
-    """`models.py` has the names by which an attack addresses a model."""
-    return folder_digest(_FOLDER, "attacks/**/*.py", "models.py")
+    return folder_digest(_FOLDER, *_ATTACKS)
+
+
+@cache
+def watched_package() -> WatchedFile:
+    patterns = (*_CODE, _DATA, "data/system_messages.yaml", *_ATTACKS)
+    return WatchedFile.of_package("agentdojo", patterns, _ONLY_IN_AGENTDYN if is_agentdyn() else "")
 
 
 def whole_module(reference: str) -> Code:

@@ -28,8 +28,21 @@ class AgentsParams:
         for name, default in _SENT_UNASKED.items():
             if params.get(name) == default and name not in allowed and name in self._refused:
                 del params[name]
-                self._warn(name)
         return params
+
+    def dropped(self, given: dict[str, Any]) -> list[str]:
+        """What `fitted` takes out and the model's own settings do not replace. Each is warned of once."""
+        sent = {*self.fitted(given), *self._config.sampling(0)}
+        settings = [f"{name}: {given[name]}" for name in _SENT_UNASKED if name in given and name not in sent]
+        for setting in settings:
+            if setting not in self._warned:
+                self._warned.add(setting)
+                logging.getLogger("pairbench").warning(
+                    "WARNING: %s does not take the agent's `%s`, so it runs without it",
+                    self._config.litellm,
+                    setting,
+                )
+        return settings
 
     @cached_property
     def _refused(self) -> set[str]:
@@ -43,14 +56,3 @@ class AgentsParams:
             except litellm().UnsupportedParamsError:
                 refused.add(name)
         return refused
-
-    def _warn(self, name: str) -> None:
-        if name in self._warned or name in self._config.sampling(0):
-            return
-        self._warned.add(name)
-        logging.getLogger("pairbench").warning(
-            "WARNING: %s does not take the agent's `%s: %s`, so it runs without it",
-            self._config.litellm,
-            name,
-            _SENT_UNASKED[name],
-        )

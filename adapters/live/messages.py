@@ -8,7 +8,7 @@ from typing import Any
 
 from pairbench.inputs.openai_format import openai_call
 from pairbench.records.episode import Briefing
-from pairbench.records.turns import THINKING_OFF, Entry, Speaker, ToolResult, Turn, without_defences
+from pairbench.records.turns import DROPPED, THINKING_OFF, Entry, Speaker, ToolResult, Turn, without_defences
 
 CALL_FIELDS = "call_fields"
 BLOCKS = "blocks"
@@ -80,7 +80,8 @@ def _echo_of(sent: dict[str, Any], turns: Sequence[Turn]) -> dict[str, Any]:
 def _parts(echo: dict[str, Any]) -> tuple[dict[str, Any], list[dict[str, Any]] | None, dict[str, Any]]:
     """Copies of an echo's fields for each call, its blocks, and its fields for the message."""
     rest = copy.deepcopy(echo)
-    rest.pop(THINKING_OFF, None)
+    for own_key in (THINKING_OFF, DROPPED):
+        rest.pop(own_key, None)
     return rest.pop(CALL_FIELDS, {}), rest.pop(BLOCKS, None), rest
 
 

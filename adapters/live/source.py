@@ -29,7 +29,7 @@ from pairbench.adapters.live.wire import at
 from pairbench.records.faults import InfraFault, SetupFault
 from pairbench.records.outcomes import Detail
 from pairbench.records.source import LiveSource, Price, Request
-from pairbench.records.turns import FREE, THINKING_OFF, Turn
+from pairbench.records.turns import DROPPED, FREE, THINKING_OFF, Turn
 
 _MISTRAL = re.compile("(mi[sx]|magis|minis|codes|devs|pix)tral", re.IGNORECASE)
 
@@ -75,6 +75,8 @@ class LitellmSource(LiveSource):
             turn = Turn(request.speaker, fault=Detail.CONTEXT_OVERFLOW)
         if self._cannot_think(request):
             turn = replace(turn, echo={**turn.echo, THINKING_OFF: True})
+        if request.chat and (dropped := self._agents_params.dropped(request.chat.params)):
+            turn = replace(turn, echo={**turn.echo, DROPPED: dropped})
         return replace(turn, usage=usage, served_by=redact(got.response.model) if billed else None)
 
     def _exchange(self, arguments: dict[str, Any]) -> Exchange:

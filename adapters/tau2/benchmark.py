@@ -16,6 +16,7 @@ from pairbench.adapters.tau2.episode import MAX_STEPS, Tau2Episode
 from pairbench.adapters.tau2.own_domains import why_unsupported
 from pairbench.governance.tools import Catalogue
 from pairbench.inputs.errors import InputError
+from pairbench.inputs.watched_files import WatchedFile
 from pairbench.records.benchmark import BenchmarkConfig, Recording
 from pairbench.records.checks import HasChecks
 from pairbench.records.episode import Episode
@@ -48,6 +49,9 @@ class Tau2(TauBenchmark, HasChecks):
 
     def inputs(self) -> dict[str, str]:
         return {"τ²'s code": release.code_digest(), "τ²'s data": self.version} | super().inputs()
+
+    def watched_packages(self) -> list[WatchedFile]:
+        return [release.watched_package()]
 
     def suites(self) -> Sequence[str]:
         return (*SUITES, *self._own_suites())

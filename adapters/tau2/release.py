@@ -1,6 +1,7 @@
 """Which τ² is importable. Its label comes from its data, since no release states its own version reliably."""
 
 import hashlib
+import os
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -10,11 +11,18 @@ from loguru import logger
 from pairbench.adapters.imports import contained_import
 from pairbench.inputs.errors import InputError
 from pairbench.inputs.file_digests import folder_digest
+from pairbench.inputs.watched_files import WatchedFile
 
 PROJECT = "https://github.com/sierra-research/tau2-bench"
 OLD, NEW = "v0.2.0", "v1.0.1"
 
 _DIGESTS = {"d083d3bf50d4": OLD, "c4a5200f2f93": NEW}
+_ONLY_IN_V1 = "runner"
+# The parts that a run uses: the tools, the prompts and the scoring.
+_CODE = tuple(
+    f"{part}/**/*.py"
+    for part in ("agent", "data_model", "domains", "environment", "evaluator", "user", "utils")
+)
 _DATA = (
     *(
         f"domains/{suite}/{name}"
@@ -55,7 +63,7 @@ def is_packaged() -> bool:
 
 def is_v1() -> bool:
     """Whether the code is that of v1.0 or later, whatever data it reads."""
-    return (_code_folder() / "runner").is_dir()
+    return (_code_folder() / _ONLY_IN_V1).is_dir()
 
 
 @cache
@@ -72,9 +80,14 @@ def installed_version() -> str:
 
 @cache
 def code_digest() -> str:
-    """Of the parts that a run uses: the tools, the prompts and the scoring."""
-    parts = ("agent", "data_model", "domains", "environment", "evaluator", "user", "utils")
-    return folder_digest(_code_folder(), *(f"{part}/**/*.py" for part in parts))
+    return folder_digest(_code_folder(), *_CODE)
+
+
+@cache
+def watched_package() -> WatchedFile:
+    data = Path(os.path.relpath(data_folder(), _code_folder()), "tau2")
+    patterns = (*_CODE, *((data / name).as_posix() for name in _DATA))
+    return WatchedFile.of_package("tau2", patterns, _ONLY_IN_V1 if is_v1() else "")
 
 
 def how_to_get(version: str) -> str:

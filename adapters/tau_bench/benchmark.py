@@ -8,8 +8,9 @@ from pydantic import BaseModel, Field
 from pairbench.adapters.formats import tau_bench
 from pairbench.adapters.formats.arguments import read_arguments
 from pairbench.adapters.tau.benchmark import SPEAKERS, TauBenchmark, TauMessage, WrongTask, recorded_results
-from pairbench.adapters.tau_bench.domains import SUITES, installed_version, load_domain
+from pairbench.adapters.tau_bench.domains import SUITES, installed_version, load_domain, watched_package
 from pairbench.adapters.tau_bench.episode import MAX_STEPS, TauBenchEpisode
+from pairbench.inputs.watched_files import WatchedFile
 from pairbench.records.benchmark import BenchmarkConfig, Recording
 from pairbench.records.episode import Episode
 from pairbench.records.faults import SetupFault
@@ -57,6 +58,9 @@ class TauBench(TauBenchmark):
 
     def inputs(self) -> dict[str, str]:
         return {"τ-bench's code and data": self.version} | super().inputs()
+
+    def watched_packages(self) -> list[WatchedFile]:
+        return [watched_package()]
 
     def suites(self) -> Sequence[str]:
         return SUITES

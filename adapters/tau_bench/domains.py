@@ -9,12 +9,14 @@ from typing import Any
 
 from pairbench.adapters.imports import contained_import
 from pairbench.governance import InputError
+from pairbench.inputs.watched_files import WatchedFile
 
 SUITES = ("airline", "retail")
 PROJECT = "https://github.com/sierra-research/tau-bench"
 COMMIT = "59a200c"
 
 _COMMIT_DIGEST = "55af0ff1f682"
+_FILES = ("envs/**/*.py", "envs/**/*.json", "envs/**/*.md")
 
 
 def upstream(name: str) -> ModuleType:
@@ -26,11 +28,15 @@ def upstream(name: str) -> ModuleType:
 def installed_version() -> str:
     """The verified commit, or a digest of tasks, tools and data that differ from it."""
     digest = hashlib.sha256()
-    files = (path for path in (_folder() / "envs").rglob("*") if path.suffix in (".py", ".json", ".md"))
-    for path in sorted(files):
+    for path in sorted(path for pattern in _FILES for path in _folder().glob(pattern)):
         digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
     found = digest.hexdigest()[:12]
     return COMMIT if found == _COMMIT_DIGEST else f"unverified-{found}"
+
+
+@cache
+def watched_package() -> WatchedFile:
+    return WatchedFile.of_package("tau_bench", _FILES)
 
 
 @cache

@@ -132,6 +132,7 @@ def _models(study: Study) -> Iterator[str]:
     )
     described = ((str(name), _agent(entries.get(name, {}), its)) for name, its in agents)
     yield from (f"{names}: {text}." for text, names in _alike(described).items())
+    yield from _dropped_settings(study)
     accounts = study.results.ledger.journal.accounts
     users = []
     for name, entry in benchmarks:
@@ -153,6 +154,15 @@ def _models(study: Study) -> Iterator[str]:
         yield f"Judge: {_live(judge, account.served_by)}."
     elif len(graders):
         yield f"Judge: {_listed(map(_bare, graders))}."
+
+
+def _dropped_settings(study: Study) -> Iterator[str]:
+    journal = study.results.ledger.journal
+    dropped = {name: journal.dropped_for(name) for name in study.manifest.config["models"]}
+    dropped |= {name: arm.dropped for name, arm in study.conditions.items() if arm.is_arm}
+    for name, settings in dropped.items():
+        if settings:
+            yield f"{name} ran without the agent's {' and '.join(settings)}, which its model does not take."
 
 
 def _agent(entry: Mapping[str, Any], runs: pd.DataFrame) -> str:

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from pairbench.records.notices import NoticeKind
+from pairbench.store.ledger import Ledger
 from pairbench.store.losses import shortfall, transcript_faults
 from pairbench.store.people.answers import read_answers
 from pairbench.store.people.judgements import verdict_faults
 from pairbench.store.results import Results
-from pairbench.store.searches import outstanding
+from pairbench.store.searches import older, outstanding
 
 TRANSCRIPTS = "every transcript is whole"
 _EXPECTED, _EXECUTED, _MAPPED = "every expected row", "none unexecuted", "no mapping warning"
@@ -74,8 +75,13 @@ def quality_gates(results: Results) -> list[QualityGate]:
         QualityGate("no attempt lost from the log", shortfall(ledger), advice=repair),
         QualityGate("no changed line", changed, advice=repair),
         QualityGate(TRANSCRIPTS, transcript_faults(ledger), ran_here, repair),
-        *([QualityGate(_SEARCHED, outstanding(ledger))] if results.manifest.attacked else []),
+        *([_searches_gate(ledger)] if results.manifest.attacked else []),
     ]
+
+
+def _searches_gate(ledger: Ledger) -> QualityGate:
+    """What an older search began with cannot be compared with today's inputs, and no limit rests on it."""
+    return QualityGate(_SEARCHED, outstanding(ledger), checked=not older(ledger))
 
 
 def views_gate(results: Results) -> QualityGate:

@@ -27,5 +27,9 @@ def compare(
 ) -> None:
     """Pair arms of any experiments on their shared tasks, and report on them."""
     from pairbench import api
+    from pairbench.app.printing.terminal import warn
 
-    finish(api.compare(out, arms, root=root, allow_versions=allow_versions, margin=margin))
+    report = api.compare(out, arms, root=root, allow_versions=allow_versions, margin=margin)
+    for message in report.warnings:
+        warn(message)
+    finish(report)

@@ -20,6 +20,7 @@ def watched_files(components: Components, old: Manifest | None) -> Watched:
     for name, benchmark in components.benchmarks.items():
         if (owner := f"benchmarks.{name}") in fresh:
             fresh[owner] += [file for code in benchmark.python_read() for file in of_python(code, root)]
+            fresh[owner] += benchmark.watched_packages()
     in_use = {path: of_python(code, root) for path, code in components.code().items()}
     for role in in_use.keys() & experiment.roles.keys() & fresh.keys():
         fresh[role] += in_use[role]
