@@ -159,7 +159,7 @@ def _models(study: Study) -> Iterator[str]:
 def _dropped_settings(study: Study) -> Iterator[str]:
     journal = study.results.ledger.journal
     dropped = {name: journal.dropped_for(name) for name in study.manifest.config["models"]}
-    dropped |= {name: arm.dropped for name, arm in study.conditions.items() if arm.is_arm}
+    dropped |= {name: list(arm.dropped) for name, arm in study.conditions.items() if arm.is_arm}
     for name, settings in dropped.items():
         if settings:
             yield f"{name} ran without the agent's {' and '.join(settings)}, which its model does not take."
