@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from pairbench.app.commands import cases, compare, people, policies, results, sweeps, trying
+from pairbench.inputs.exiting import skip_last_collection
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -66,6 +67,7 @@ policy.command()(policies.mine)
 def main() -> None:
     # At the default of 700, the collector keeps scanning the libraries' objects while they are imported.
     gc.set_threshold(50_000)
+    skip_last_collection()
     # The idle threads of numpy and scipy would otherwise spin on every core after each import.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -16,6 +16,7 @@ from pydantic import BeforeValidator
 
 from pairbench.inputs import opened_files
 from pairbench.inputs.errors import InputError, unknown
+from pairbench.inputs.exiting import keep_last_collection
 from pairbench.inputs.python_imports import SourceFile, find_spec, imported_by, is_installed, reachable
 
 _lock = threading.RLock()
@@ -50,6 +51,7 @@ def load_module(reference: str) -> ModuleType:
     """Import the module. If its file, or a user's file that it imports or has read, has changed, import it anew."""
     path = Path(reference)
     name = path.name.removesuffix(".py")
+    keep_last_collection()
     with _lock:
         try:
             importlib.invalidate_caches()

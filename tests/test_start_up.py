@@ -48,3 +48,20 @@ def test_tables_need_neither_matplotlib_nor_scipy_stats():
     modules = imported_by("from pairbench import api; assert api.load('example-2').tables")
     assert "scipy.special" in modules
     assert not modules & (CLIENTS | {"scipy.stats", "matplotlib"})
+
+
+@pytest.mark.parametrize("load", ["load_module('mine')", "source_class('mine')"])
+def test_a_file_that_the_users_code_leaves_open_is_written_when_a_command_exits(tmp_path, load):
+    (tmp_path / "mine.py").write_text("class Source:\n    log = open('log', 'w')\n    log.write('kept')\n")
+    (plugin := tmp_path / "mine-1.dist-info").mkdir()
+    (plugin / "METADATA").write_text("Name: mine\nVersion: 1\n")
+    (plugin / "entry_points.txt").write_text("[pairbench.models]\nmine = mine:Source\n")
+    lines = [
+        "from pairbench.adapters.registry import source_class",
+        "from pairbench.inputs.exiting import skip_last_collection",
+        "from pairbench.inputs.python_names import load_module",
+        "skip_last_collection()",
+        load,
+    ]
+    imported_by("\n".join(lines), folder=tmp_path)
+    assert (tmp_path / "log").read_text() == "kept"
