@@ -170,3 +170,12 @@ def test_no_way_or_export_repeats_a_secret_of_any_task(work):
         )
     assert "Zebra77x" not in said and "Refunded [secret 1]" in said
     work("verify", "starter")
+
+
+def test_the_pages_packed_data_is_not_masked_where_it_looks_like_a_key(stored, monkeypatch):
+    by_chance = "H4sI+AIzaSyA1b2C3d4E5f6G7h8I9j0K1l2M"
+    assert masked_prose(by_chance) != by_chance
+    monkeypatch.setattr(gzip, "compress", lambda *_, **__: base64.b64decode(by_chance))
+    stored("report", "logs")
+    page = (stored.path / "data/logs/report/report.html").read_text()
+    assert f'id="runs">{by_chance}<' in page and f'id="chunk-0">{by_chance}<' in page

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
+from markupsafe import Markup
 from numpy.typing import NDArray
 
 from pairbench.analysis.columns import BASE
@@ -39,8 +40,9 @@ _OF_A_VERSION = ("run_key", "attempt", "outcome", "tool_calls", "duration_s")
 """A run that is made anew differs in one of these. A link holds their digest, so that it can tell."""
 
 
-def packed(data: bytes) -> str:
-    return base64.b64encode(gzip.compress(data, 4, mtime=0)).decode()
+def packed(data: bytes) -> Markup:
+    """The page masks any other text, and a stretch of base64 can look like a key by chance."""
+    return Markup(base64.b64encode(gzip.compress(data, 4, mtime=0)).decode())
 
 
 def packed_json(value: Any) -> str:
