@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
 from enum import Enum
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeVar, cast
 from urllib.parse import quote, quote_plus, unquote
 
@@ -36,6 +36,7 @@ _LONGEST_PIECE = 512
 """A longer secret is looked for in pieces, so that each comparison is short."""
 _FEW_HEADS = 64
 _DEEPEST_JSON = 100
+_WITHOUT_PARTS = frozenset({type(None), bool, int, float})
 _CUT_SHORT = re.compile(r"(.{6,200}?)(?:…|\.\.\.)")
 _ESCAPE = re.compile(r"(?:\\[nrt]|%[0-9A-F]{2})\Z")
 
@@ -99,7 +100,7 @@ class Secrets:
                 self._number(secret)
             elif isinstance(value, str):
                 waiting += self._learn_text(value)
-            else:
+            elif type(value) not in _WITHOUT_PARTS:
                 waiting += reversed([(part, named) for _, part, named in _parts(value, is_named)])
 
     def _learn_text(self, text: str) -> list[tuple[Any, bool]]:
@@ -131,6 +132,8 @@ class Secrets:
             return self._masked(value, True)
         if depth > _DEEPEST_JSON:
             return self._replaced(repr(value))
+        if type(value) in _WITHOUT_PARTS:
+            return value
         inner = depth + isinstance(value, Mapping | list)
         parts = {key: self._masked(part, named, inner) for key, part, named in _parts(value, is_named)}
         if isinstance(value, Mapping):
@@ -219,9 +222,14 @@ def _parts(value: Any, is_named: bool) -> Iterator[tuple[Any, Any, bool]]:
             yield key, part, isinstance(name, str) and is_secret_name(name)
     elif isinstance(value, list | tuple):
         yield from ((place, part, is_named) for place, part in enumerate(value))
-    elif is_dataclass(value):
-        names = (field.name for field in fields(value) if field.init and field.name not in IDENTIFIERS)
-        yield from ((name, getattr(value, name), False) for name in names)
+    elif is_dataclass(type(value)):
+        for name in _maskable_fields(type(value)):
+            yield name, getattr(value, name), False
+
+
+@cache
+def _maskable_fields(record: Any) -> list[str]:
+    return [field.name for field in fields(record) if field.init and field.name not in IDENTIFIERS]
 
 
 def _as_secret(value: Any) -> str | None:

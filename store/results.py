@@ -157,11 +157,10 @@ class Results:
 
     @cached_property
     def worst_case_table(self) -> pa.Table:
-        rows = [
-            {**asdict(search.case), "condition": search.condition, **_finding_row(finding)}
-            for search in self.searches
-            for finding in search.findings
-        ]
+        rows: list[Record] = []
+        for search in self.searches:
+            shared = {**asdict(search.case), "condition": search.condition}
+            rows += [shared | _finding_row(finding) for finding in search.findings]
         return pa.Table.from_pylist(rows, WORST_CASE)
 
     @cached_property
@@ -231,7 +230,8 @@ def _against_baseline(searches: Sequence[Search], baseline: str) -> list[Search]
 
 
 def _finding_row(finding: Finding) -> Record:
-    return {**asdict(finding), "free": json.dumps(finding.free), "held": json.dumps(finding.held)}
+    row = {column.name: getattr(finding, column.name) for column in _OF_A_FINDING}
+    return row | {"free": json.dumps(finding.free), "held": json.dumps(finding.held)}
 
 
 def _masked(row: Record, calls: list[Record], stored: StoredSecrets) -> tuple[Record, list[Record]]:

@@ -6,6 +6,7 @@ Counts may be fractions, so that a clustered sample can stand in as a smaller in
 import math
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,7 @@ def tango(gained: float, lost: float, pairs: float, quantile: float = Z) -> Inte
     return -_tango_high(lost, gained, pairs, quantile), _tango_high(gained, lost, pairs, quantile)
 
 
+@lru_cache(maxsize=4096)
 def _tango_high(gained: float, lost: float, pairs: float, quantile: float) -> float:
     def excess(diff: float) -> float:
         linear = (2 * pairs - gained + lost) * diff - gained - lost
