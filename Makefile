@@ -17,6 +17,9 @@ lint: setup
 	.venv/bin/mypy
 	PYTHONPATH=.typing .venv/bin/lint-imports
 
+# Left out, since they need a folder of AgentDojo's recorded runs (RUNS) or the Python of another checkout:
+#   attacked_sweep.py RUNS, policy_loop.py OTHER_PYTHON RUNS, decision.py OTHER_PYTHON RUNS
+# study_cost.py needs PAIRBENCH_SHARED, and the last row of answer_keys.py the original τ-bench. Each says if it skips.
 bench: setup
 	for name in commands decision resuming answer_keys sweep_scale concurrency coverage study_cost traces_scale worst_case; do \
 		echo "== $$name"; .venv/bin/python benchmarks/$$name.py || exit; done
