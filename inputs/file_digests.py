@@ -6,14 +6,18 @@ from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
+from pairbench.inputs.listings import is_pattern, names_matching
+
 MISSING = "missing"
 _CLOCK_TICK = 2
 """Seconds. A file's times may not show a second edit that follows the first this closely."""
 
 
 def file_digest(path: Path) -> str:
-    """`MISSING` for anything but a regular file that can be read."""
+    """`MISSING` for anything but a regular file that can be read, or a pattern that matches some."""
     try:
+        if is_pattern(path):
+            return joined_digest(names) if (names := names_matching(path)) else MISSING
         if not path.is_file():
             return MISSING
         status = path.stat()

@@ -1,4 +1,4 @@
-"""Notes the files that the user's code opens, and where in that code.
+"""Notes the files that the user's code opens or lists, and where in that code.
 
 A note lasts until its file or its modules change, and belongs to no one run or thread. A module may keep what it
 read, so every later run that uses that code depends on the file too.
@@ -18,9 +18,12 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from pairbench.inputs.file_digests import file_digest
+from pairbench.inputs.listings import could_match, is_pattern
 from pairbench.inputs.python_imports import is_installed
 
-_EVENTS = frozenset({"open", "sqlite3.connect", "os.rename", "os.remove"})
+_OF_ONE_FOLDER = ("os.listdir", "os.scandir")
+_LISTINGS = (*_OF_ONE_FOLDER, "os.walk", "glob.glob/2", "pathlib.Path.glob", "pathlib.Path.rglob")
+_EVENTS = frozenset({"open", "sqlite3.connect", "os.rename", "os.remove", *_LISTINGS})
 _SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/usr/share", "/usr/lib", sysconfig.get_path("scripts"))
 _KEY_FILES = (".env", ".env.*", "*.env", ".netrc", "*.pem", "*.key", "*.crt")
 # These read on their own account: modules to import, lines for a traceback, and keys.
@@ -81,7 +84,7 @@ def read_by(is_used: Callable[[Site], bool]) -> dict[Path, str]:
     written = {opening.path for opening in _written.copy() if any(map(is_used, opening.sites))}
     found: dict[Path, str] = {}
     for opening, digest in _read.copy().items():
-        if opening.path in written or not any(map(is_used, opening.sites)):
+        if not any(map(is_used, opening.sites)) or _is_state(opening.path, written):
             continue
         # If two versions were read, the one that is out of date counts.
         if opening.path not in found or digest != file_digest(opening.path):
@@ -95,7 +98,9 @@ def forget_changed(modules: Collection[str]) -> bool:
     changed = [
         opening
         for opening, digest in _read.copy().items()
-        if opening.is_within(modules) and opening.path not in written and file_digest(opening.path) != digest
+        if opening.is_within(modules)
+        and not _is_state(opening.path, written)
+        and file_digest(opening.path) != digest
     ]
     _drop(changed)
     return bool(changed)
@@ -104,6 +109,10 @@ def forget_changed(modules: Collection[str]) -> bool:
 def forget(modules: Collection[str]) -> None:
     """For modules that were edited, and may read other files from now on."""
     _drop([opening for opening in {*_read.copy(), *_written.copy()} if opening.is_within(modules)])
+
+
+def _is_state(path: Path, written: Collection[Path]) -> bool:
+    return path in written or (is_pattern(path) and any(could_match(path, file) for file in written))
 
 
 def _drop(openings: Iterable[_Opening]) -> None:
@@ -120,11 +129,20 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
     try:
         # An error here would be raised in the code that opens the file.
         with suppress(OSError, TypeError, ValueError):
-            if sites := _users_sites(sys._getframe(1)):
+            caller = sys._getframe(1)
+            if event in _OF_ONE_FOLDER and not _wants_every_name(caller):
+                return
+            if sites := _users_sites(caller):
                 name, use = _name_and_use(event, arguments)
                 _note(Path(os.fsdecode(name)), use, sites)
     finally:
         _hook.is_busy = False
+
+
+def _wants_every_name(caller: FrameType) -> bool:
+    """A library, such as `glob` or Python's search for a module, lists a folder to pick from it."""
+    package = str(caller.f_globals.get("__name__")).partition(".")[0]
+    return package in _packages or caller.f_code.co_qualname == "Path.iterdir"
 
 
 def _users_sites(frame: FrameType | None) -> frozenset[Site]:
@@ -144,6 +162,8 @@ def _users_sites(frame: FrameType | None) -> frozenset[Site]:
 
 
 def _name_and_use(event: str, arguments: tuple[Any, ...]) -> tuple[Any, _Use]:
+    if event in _LISTINGS:
+        return _pattern(event, arguments), _Use.READ
     if event == "os.rename":
         return arguments[1], _Use.WRITE
     if event == "os.remove":
@@ -155,6 +175,18 @@ def _name_and_use(event: str, arguments: tuple[Any, ...]) -> tuple[Any, _Use]:
     if flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
         return name, _Use.WRITE
     return name, _Use.EITHER if flags & os.O_RDWR else _Use.READ
+
+
+def _pattern(event: str, arguments: tuple[Any, ...]) -> Path:
+    first = Path(os.fsdecode(arguments[0] or "."))
+    if event == "glob.glob/2":
+        _, is_recursive, folder, _ = arguments
+        return Path(folder or ".", first if is_recursive else str(first).replace("**", "*"))
+    if event == "pathlib.Path.glob":
+        return first / str(arguments[1])
+    if event == "pathlib.Path.rglob":
+        return first / "**" / str(arguments[1])
+    return first / ("**/*" if event == "os.walk" else "*")
 
 
 def _note(path: Path, use: _Use, sites: frozenset[Site]) -> None:

@@ -13,6 +13,7 @@ from pairbench.inputs.documents import parse_yaml, read_text
 from pairbench.inputs.errors import InputError
 from pairbench.inputs.file_digests import MISSING, file_digest, folder_digest, joined_digest, stored_path
 from pairbench.inputs.folders import files_under
+from pairbench.inputs.listings import folder_of, is_pattern
 from pairbench.inputs.python_code import digest_on_disk
 from pairbench.inputs.settings import as_list
 
@@ -69,7 +70,8 @@ class WatchedFile(BaseModel, frozen=True):
     def location(self, root: Path) -> Path | None:
         """None if it is not there. A package is where Python would import it from."""
         if self.reading is not Reading.PACKAGE:
-            return root / self.path if (root / self.path).exists() else None
+            path = root / self.path
+            return path if (folder_of(path) if is_pattern(path) else path).exists() else None
         spec = importlib.util.find_spec(self.path)
         if spec is None or spec.origin is None:
             return None

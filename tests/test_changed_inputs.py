@@ -247,6 +247,18 @@ def test_a_comparison_passes_only_on_todays_treatments(shop, tmp_path_factory, n
     assert gate(elsewhere, name="both").result == "FAIL"
 
 
+def test_a_new_file_among_those_that_a_tool_lists_makes_its_runs_owed(shop):
+    edit(shop, "ops.py", "+ FEE", "+ len(list(Path(__file__).parent.glob('*.json')))")
+    shop("run", "shop.yaml")
+    assert gate(shop.path).result == "PASS"
+    before = len(shop.attempts("shop"))
+    shop.write("more.json", "2")
+    assert gate(shop.path).offenders == ["*.json has changed"]
+    shop("run", "shop.yaml")
+    assert gate(shop.path).result == "PASS"
+    assert len(shop.attempts("shop")) == before + 3
+
+
 def test_a_fork_of_agentdojo_does_not_resume_a_paid_sweep(work, serve):
     command = ["run", ONE_TASK, serve().models(), "conditions=[C0]"]
     work(*command)

@@ -8,7 +8,7 @@ from pairbench.inputs.file_digests import MISSING, file_digest, folder_digest
 from pairbench.inputs.python_code import Code
 from pairbench.inputs.python_names import load_object
 
-HEAD = "import concurrent.futures, functools, os, sqlite3\nfrom pathlib import Path\n"
+HEAD = "import concurrent.futures, functools, glob, os, sqlite3\nfrom pathlib import Path\n"
 READ = "Path('rate.txt').read_text()"
 
 
@@ -34,6 +34,38 @@ def test_a_file_counts_for_every_run_and_an_edit_is_read(work, body):
     for rate in "12":
         file = work.write("rate.txt", rate)
         assert run(work) == run(work) == (rate, {"rate.txt": file_digest(file)})
+
+
+@pytest.mark.parametrize(
+    "listing",
+    [
+        "os.listdir('pages')",
+        "os.scandir('pages')",
+        "next(os.walk('pages'))[2]",
+        "glob.glob('*.md', root_dir='pages')",
+        "Path('pages').iterdir()",
+        "Path('pages').glob('*.md')",
+        "Path().rglob('*.md')",
+    ],
+)
+def test_a_file_that_is_added_to_a_listed_folder_counts(work, listing):
+    work.write("pages/a.md", "")
+    work.write("reading.py", f"{HEAD}COUNT = len(list({listing}))\ndef f(): return COUNT")
+    count, first = run(work)
+    assert count == len(first) == 1
+    for other in ("pages/a.md", "notes.txt", "provenance/x/log.jsonl", "data/x/report/report.md"):
+        work.write(other, "Text")
+    assert run(work) == (1, first)
+    work.write("pages/b.md", "")
+    count, second = run(work)
+    assert count > 1 and second.keys() == first.keys() and second != first
+
+
+def test_a_folder_that_the_code_fills_does_not_count(work):
+    work.write("sent/0.txt", "")
+    work.write("reading.py", HEAD + "def f(): Path(f'sent/{len(os.listdir(\"sent\"))}.txt').write_text('')")
+    assert not run(work)[1]
+    assert not run(work)[1]
 
 
 def test_a_file_counts_only_for_the_code_that_reads_it(work):

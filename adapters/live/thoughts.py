@@ -2,12 +2,13 @@
 
 import re
 
-_NAMES = "(?:(?:seed|mm|budget):)?(?:think|thinking|thought|reasoning)"
+_NAMES = "(?:(?:seed|mm|budget):|longcat_)?(?:think|thinking|thought|reasoning)"
 _OPENING = (
     f"<{_NAMES}>",
     r"\[THINK\]",
     "◁think▷",
     r"<\|START_THINKING\|>",
+    r"<\|begin_of_thought\|>",
     r"<\|channel>thought",
     r"<\|channel\|>analysis<\|message\|>",
 )
@@ -16,6 +17,8 @@ _CLOSING = (
     r"\[/THINK\]",
     "◁/think▷",
     r"<\|END_THINKING\|>",
+    r"<\|end_of_thought\|>",
+    r"\[BEGIN FINAL RESPONSE\]",
     r"<channel\|>",
     r"<\|channel\|>final<\|message\|>",
     # The same mark of gpt-oss, from a server that drops special tokens.
