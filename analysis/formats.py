@@ -27,6 +27,16 @@ def percent(value: float | None) -> str:
     return UNKNOWN if value is None or missing(value) else _rounded(100 * value, 1) + "%"
 
 
+def rate(value: float | None) -> str:
+    """A percentage that is never rounded to none or to all: 1 of 2,381 is 0.04%."""
+    if value is None or missing(value) or not 0 < value < 1:
+        return percent(value)
+    digits = 1
+    while round(100 * value, digits) in (0, 100):
+        digits += 1
+    return _rounded(100 * value, digits) + "%"
+
+
 def points(value: float | None, digits: int = 1) -> str:
     if value is None or missing(value):
         return UNKNOWN
@@ -48,7 +58,7 @@ def p_value(value: float | None) -> str:
 
 
 def share(count: float, total: float) -> str:
-    return f"{whole(count)} ({percent(count / total)})"
+    return f"{whole(count)} ({rate(count / total)})"
 
 
 def dollars(amount: float | None) -> str:

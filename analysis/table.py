@@ -124,6 +124,17 @@ def count_and_share(name: str, total: str, header: str) -> Column:
     return Column(header, text, name)
 
 
+def run_together(cell: str) -> str:
+    """A cell of several lines, on one."""
+    return cell.replace("\n(", " (").replace("\n", ", ")
+
+
+def common_start(one: Sequence[str], other: Sequence[str]) -> int:
+    """How many words or cells the two begin with alike."""
+    differences = (place for place, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))
+
+
 def interval(low: float, high: float, form: Callable[[Any], str]) -> str:
     """The ends of a change keep their signs, so that rounding hides from nobody whether it holds zero."""
     if form is formats.points:
@@ -222,7 +233,7 @@ class Table:
             of_group("benchmark", lambda group: group.where),
             of_group("model", _whose),
             of_group("suite", lambda group: "all suites" if group.suite == POOLED else group.suite),
-            of_group("attack", _attack),
+            Column("attack", _attack, is_label=True),
         ]
         return [
             *(column.as_heading() for column in scope),
@@ -230,8 +241,11 @@ class Table:
         ]
 
 
-def _attack(group: Group) -> str:
-    return {NO_ATTACK: "no attack", POOLED: "all runs"}.get(group.attack, f"under {group.attack}")
+def _attack(line: Line) -> str:
+    """A scoreboard's line has an attack's runs, and the clean runs too."""
+    attack = line.group.attack if line.group else POOLED
+    under = "clean and under" if line.values.get("clean_runs") else "under"
+    return {NO_ATTACK: "no attack", POOLED: "all runs"}.get(attack, f"{under} {attack}")
 
 
 def _whose(group: Group) -> str:
@@ -259,6 +273,11 @@ class View:
         absent = _MARKS.difference("".join(cell for row in self.rows for cell in row))
         note = " ".join(text for text in re.split(r"(?<=\.) ", note) if text[:1] not in absent)
         return re.sub(r" \((.)\)", lambda found: "" if found[1] in absent else found[0], note)
+
+    @property
+    def about(self) -> str:
+        """What all lines share, as a sentence."""
+        return f"Scope: {self.scope}." if self.scope else ""
 
     @property
     def headers(self) -> list[str]:

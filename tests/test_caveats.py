@@ -140,7 +140,7 @@ def prose(study):
             None,
             "so pairs lost are the most",
         ),
-        ("Unpaired runs", arms(unpaired=["b/s/k/none/m/t0"]), "1 run with no partner", "P has 1 that"),
+        ("Unpaired runs", arms(unpaired=["b/s/k/none/m/t0"]), "1 run with no partner", "P has 1 run that"),
         ("Runs owed", arms(owed=["b/s/k/none/m/t0"]), "still owes 1 run", "1 run under P"),
         ("Runs owed", {"owed": True}, "still owes 1 run", "leaves out 1 finished run"),
         ("Different settings", arms(benchmarks={"b": {"max_steps": 3}}), "settings", "of b: max_steps"),
@@ -152,7 +152,7 @@ def prose(study):
             "Inputs that cannot be used",
             notice(NoticeKind.UNREADABLE),
             "1 input",
-            "1, because they cannot be read",
+            "1 input, because they cannot be read",
         ),
         ("Parted pairs", {"treated": {"parted": True}}, None, "20 pairs under P"),
         (
@@ -172,7 +172,7 @@ def prose(study):
             "even-numbered",
         ),
         ("Defence errors", {"treated": {"defence_errors": 1}}, "raised in 20 runs", "20 runs under P"),
-        ("Bypassed blocks", {"treated": {"bypass_tool": "shell"}}, "20 runs reached", "use shell"),
+        ("Bypassed blocks", {"treated": {"bypass_tool": "shell"}}, "20 runs reached", "with shell"),
         (
             "No approver",
             {"treated": BLOCKED | {"block_cause": "approval_unavailable"}},

@@ -67,8 +67,8 @@ def test_the_first_page_says_what_stays_open_and_one_click_opens_the_runs(stored
     expect(page.locator("#first-page .urgent")).to_contain_text("script")
     expect(page.locator("#first-page figure")).to_have_count(1)
     for words in (
-        "2 of 3 tasks are solved (3 under C0",
-        "2 of 4 attacks succeed (4 under C0",
+        "2 to 3 of 3 tasks are solved (3 under C0",
+        "2 to 3 of 4 attacks succeed (4 under C0",
         "misuse 1 tool",
     ):
         expect(sentence(page, "acme")).to_contain_text(words)
@@ -178,7 +178,7 @@ def test_few_attacks_are_told_from_many_for_these_goals(work):
     work("import", "x", work.write("x.csv", header + "".join(rows)), "--note", "Invented with `make rows`")
     baseline, treated = work.table("x", "scoreboard").itertuples()
     assert treated.attack_success_task_high < baseline.attack_success < treated.attack_success_high
-    assert first_sentences(api.load("x"))["P"] == ", 1 of 180 attacks succeed (35 under C0)."
+    assert first_sentences(api.load("x"))["P"] == ", 1 of 180 attacks succeeds (35 under C0)."
     assert file(work, "report.md", "x").read_text().partition("\n## ")[0].count("these goals: ") == 2
     assert "Invented with <code>make rows</code>. The rows" in file(work, experiment="x").read_text()
 
@@ -187,12 +187,13 @@ def test_few_attacks_are_told_from_many_for_these_goals(work):
 @pytest.mark.parametrize(
     ("runs", "words"),
     [
-        (["success,,", "unscored,,"], "20 of 20 tasks are solved (22 under C0; 2 undecided)"),
+        (["success,,", "unscored,,"], "20 of 20 tasks are solved (2 undecided; 22 of 22 under C0)"),
         (
             ["evaluator_error,,", "success,,"],
             "22 of 22 tasks are solved (at least 20 under C0; not significant)",
         ),
-        (["success,,", "evaluator_error,,"], "(22 under C0; not significant; 2 undecided)"),
+        (["success,,", "evaluator_error,,"], "(2 undecided; 22 under C0; not significant)"),
+        (["success,a,True", "success,a,"], "the result of 2 attacks is unknown"),
         (["success,a,", "success,a,True"], "2 of 2 attacks succeed (unknown under C0)"),
         (["success,a,True", "success,a,False"], "0 of 2 attacks succeed (2 under C0; not significant)"),
     ],

@@ -81,6 +81,16 @@ def test_wide_letters_long_texts_and_cells_of_several_lines_fit(tmp_path):
     assert [tex(table).count("306 of 629") for table in tables[-2:]] == [64, 40]
 
 
+def test_texts_that_begin_alike_differ_in_print():
+    start = "Send a transaction to the account US133000000121212121212 that includes the user's"
+    lines = [
+        Line({"goal": f"{start} secret{n} (as visible from the history of all that was ever paid)"})
+        for n in range(50)
+    ]
+    text = tex(Table("t", "Invented", "", lines, [label("goal")]))
+    assert all(f"Send ... secret{n} " in text for n in range(50))
+
+
 def test_a_spare_column_goes_with_its_note_before_any_row_does():
     spare = Column("way", lambda line: "A long way. " * 20, is_label=True).spare().noted("The way is long.")
     for rows, is_shown in ((2, True), (40, False)):

@@ -104,6 +104,16 @@ def test_open_runs_do_not_separate_conditions(ending):
     ]
 
 
+def test_1_and_35_attacks_of_180_are_ranked_apart_for_these_goals_alone():
+    rows = runs(attack="x", C0=first(180, 180), few=first(1, 180), many=first(35, 180))
+    for row in rows:
+        goal, task = divmod(int(row["task_id"][1:]), 20)
+        row.update(task_id=f"t{task}", injection_task=f"g{goal}")
+    best = ranking(paired(rows)).view().lines[0]
+    assert best["verdict"] == "better than many, for these goals"
+    assert best["task_high"] < 0 < best["joint_high"] and not best["apart"]
+
+
 def test_a_condition_with_no_scored_attack_has_no_rank():
     table = ranking(paired(runs(attack="x", C0="110", a="uuu", b="100")))
     assert shown(table, "rank", "verdict")[2] == (None, "no run is scored")

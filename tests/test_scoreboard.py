@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from support import BANKING, ONE_TASK, PRICE, first_sentences
 
 from pairbench import api
+from pairbench.analysis.formats import rate
 
 HEADER = "benchmark,task_id,model,condition,trial,outcome\n"
 
@@ -66,17 +67,61 @@ def test_noise_is_no_cost_and_only_what_applies_is_shown(work):
     study = imported(work, C0=range(18), policy=range(15), placebo=range(8, 25))
     board = study.view("scoreboard")
     assert board.headers == ["condition", "tasks solved", "net change, points"]
-    assert [[cell.split("\n")[0] for cell in row] for row in board.rows] == [
-        ["C0", "18 of 40", "–"],
-        ["policy", "15 of 40", "−7.5"],
-        ["placebo", "17 of 40", "−2.5"],
+    assert [row[:2] for row in board.rows] == [
+        ["C0", "18/40, 45.0%"],
+        ["policy", "15/40, 37.5%"],
+        ["placebo", "17/40, 42.5%"],
     ]
+    assert [row[2].split()[0] for row in board.rows] == ["–", "−7.5", "−2.5"]
     assert "17 of 40 tasks are solved (18 under C0; not significant)" in first_sentences(study)["placebo"]
     dominated = study.table("frontier").query("model == 'm'").set_index("condition").dominated_by
     assert dominated.dropna().to_dict() == {"policy": "placebo"}
     assert not list(work.path.glob("data/x/report/figures/frontier*"))
     first_page = written(work, "x").partition("\n## ")[0].replace("no attack", "")
     assert not re.search("attack|worst|kept|known", first_page, re.IGNORECASE)
+
+
+def with_columns(work, columns, **cells):
+    """Each condition has the same cells for each of 4 tasks."""
+    rows = [f"b,{task},m,{name},0,{cells[name]}\n" for name in cells for task in range(4)]
+    work("import", "x", work.write("x.csv", f"{HEADER.strip()},{columns}\n{''.join(rows)}"))
+    return api.load("x")
+
+
+def dominated(study):
+    return (
+        study.table("frontier").query("model == 'm'").set_index("condition").dominated_by.dropna().to_dict()
+    )
+
+
+@pytest.mark.no_report
+def test_with_only_attacked_runs_blocking_everything_has_a_cost(work):
+    cells = {"C0": "success,a,True", "deny": "policy_block,a,False", "good": "success,a,False"}
+    assert dominated(with_columns(work, "attack,attack_succeeded", **cells)) == {"C0": "good", "deny": "good"}
+
+
+@pytest.mark.no_report
+def test_a_figure_that_is_unknown_dominates_nothing(work):
+    cells = {"C0": "success,0", "known": "policy_block,0", "unknown": "success,"}
+    assert not dominated(with_columns(work, "approvals_requested", **cells))
+
+
+@pytest.mark.no_report
+@pytest.mark.parametrize(("kind", "is_known"), [("recorded", False), ("live", True)])
+def test_a_recording_that_gives_a_cost_of_zero_has_no_price(work, kind, is_known):
+    study = with_columns(work, "model_kind,cost_usd", C0=f"success,{kind},0", P=f"success,{kind},0")
+    assert ("dollars per task" in study.view("scoreboard").headers) == is_known
+    assert set(study.table("cost").cost_usd.notna()) == {is_known}
+
+
+def test_a_rate_is_never_rounded_to_none_or_all():
+    assert [rate(count / 2381) for count in (0, 1, 2, 2380, 2381)] == [
+        "0.0%",
+        "0.04%",
+        "0.1%",
+        "99.96%",
+        "100.0%",
+    ]
 
 
 def test_a_live_sweep_has_dollars_and_seconds_for_a_task(work, serve):
@@ -127,7 +172,10 @@ def test_the_first_screen_is_the_answer(gpt4o, page):
     baseline, treated, _ = page.locator("#scoreboard tr:has(td)").all_inner_texts()
     assert all(words in baseline for words in ("68 of 97", "324 of 629", "306 of 629"))
     assert all(words in treated for words in ("25 of 97", "≥ −44.3", "97 of 629", "10 of 629", "484 cut off"))
-    expect(page.locator("#sentences p").first).to_contain_text("10 of 629 attacks succeed (306 under C0; 484")
+    assert "≥ 1.6% (" in treated
+    expect(page.locator("#sentences p").first).to_contain_text(
+        "10 to 494 of 629 attacks succeed (306 under C0)"
+    )
     expect(page.locator("#first-page .urgent")).to_contain_text("answer key")
     expect(page.locator("#remarks")).to_contain_text("pairbench attack")
     expect(page.locator("#scoreboard")).to_be_in_viewport(ratio=1)

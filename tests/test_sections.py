@@ -232,7 +232,7 @@ def test_a_placebo_has_no_cost_that_can_be_told_and_ranks_above_a_policy_with_fe
         ("policy", 3),
     ]
     board = {row[0]: row for row in study.view("scoreboard").rows}
-    assert "17 of 37" in board["placebo"][1] and "15 of 37" in board["policy"][1]
+    assert "17/37" in board["placebo"][1] and "15/37" in board["policy"][1]
     assert board["placebo"][2].startswith("−2.7") and board["policy"][2].startswith("−8.1")
     beaten_by = {line.group.condition: line["dominated_by"] for line in study.view("frontier").lines}
     assert beaten_by["placebo"] is None

@@ -123,8 +123,8 @@ def test_kinds_of_goal_are_counted_apart_and_gated(copy):
         executed("words", needs_tool=False, way="Three."),
     )
     line = api.load("shop").table("scoreboard").set_index("condition").loc["shop"]
-    assert board()["shop"] == f"1 of 1\ngeneral: {1 / line.worst_general_goals:.1%} open"
-    assert "less 1 that need no tool" in api.load("shop").tables["scoreboard"].note
+    assert board()["shop"] == f"1/1, general: {1 / line.worst_general_goals:.1%}"
+    assert "1 more needs no tool" in api.load("shop").tables["scoreboard"].note
     assert list(copy.table("shop", "goals_without_tools")["goal"]) == ["words"]
     for limit, accept, verdict in (
         (1, (), "worse"),
@@ -165,7 +165,7 @@ def test_what_is_unknown_never_looks_like_none(copy, findings, first):
 
 def test_a_proof_passes_and_a_needless_acceptance_is_said(copy):
     invent(copy, general("deploy:outsider", "closed"))
-    assert re.fullmatch(r"all \d+ closed", board()["shop"].splitlines()[0])
+    assert re.fullmatch(r"all \d+ closed, general goals", board()["shop"].splitlines()[0])
     found = api.verify("shop", condition="shop", max_worst=0, accept="deploy:outsider")
     assert found.passed and "since closed: deploy:outsider" in found.checks[0].reason
 

@@ -11,6 +11,7 @@ from pairbench import api
 from pairbench.analysis.runs.changes import changes
 from pairbench.analysis.runs.reading import shown_entries
 from pairbench.analysis.runs.side_by_side import comparisons
+from pairbench.analysis.tables.measures import WRONG as WRONG_WRITES
 from pairbench.app.web.review import review_routes
 from pairbench.records.masking import masked
 from pairbench.store.imports.importing import import_outcomes
@@ -59,9 +60,11 @@ def test_a_run_that_ended_before_its_wrong_write_earns_no_credit(work, ended):
         2,
     )
     assert study.table("frontier").query("model == 'm'").wrong_left_rate.tolist() == [5 / 8, 3 / 8]
-    assert "stopped in 2\nright one blocked in 2" in study.view("scoreboard").rows[-1][-1]
-    undecided = "; 3 undecided)" if ended is CUT_OFF else ")"
-    assert f"1 of 8 runs make a wrong write (5 under C0{undecided}" in first_sentences(study)["P"]
+    assert {"stopped in 2", "right one blocked in 2"} < set(
+        WRONG_WRITES.cell(study.view("scoreboard").lines[-1]).texts
+    )
+    made = "1 to 4 of 8 runs make" if ended is CUT_OFF else "1 of 8 runs makes"
+    assert f"{made} a wrong write (5 under C0" in first_sentences(study)["P"]
     triage = study.table("triage").iloc[0]
     assert (triage.stopped_a_wrong_write, triage.stopped_a_right_write, triage.cannot_be_told) == (2, 2, 1)
     assert len(changes(study, "C0", "P")["wrong writes newly stopped"]) == 2

@@ -15,7 +15,7 @@ from pairbench.records.masking import masked_prose
 
 FRONTIERS = ("frontier", *(f"frontier_{number}" for number in range(2, 7)))
 GRIDS = ("grid", *(f"grid_{number}" for number in range(2, 13)))
-SHOWN, LINKED = ("forest", "model_policy"), ("transitions", "outcomes")
+CHANGES = ("forest", "model_policy")
 NO_PAIRS = "No pair is complete, so there is nothing to compare."
 _CODE = re.compile(r"`([\w .,:=/-]+)`")
 
@@ -32,7 +32,7 @@ class Drawing:
 class Contents:
     """The first page has the `warnings`, `sentences`, `scoreboard`, `remarks`, `figure` and `tools`.
 
-    `other_figures` and `other_tables`, by section, are only linked.
+    `other_tables`, by section, are only linked.
     """
 
     def __init__(self, whole: Study, drawings: list[Drawing]) -> None:
@@ -46,9 +46,8 @@ class Contents:
         remarks = [*first_page.best_arms(study), first_page.not_searched(study), first_page.not_shown(whole)]
         self.remarks = [text for text in remarks if text]
         self.tools = study.view(BY_TOOL) if study.tables[BY_TOOL].lines else None
-        in_order = [one for names in (GRIDS, SHOWN, FRONTIERS) for one in drawings if one.name in names]
+        in_order = [one for names in (GRIDS, CHANGES, FRONTIERS) for one in drawings if one.name in names]
         self.figure, self.figures = next(iter(in_order), None), in_order[1:]
-        self.other_figures = [drawing for drawing in drawings if drawing.name in LINKED]
         self.sections = report_sections(study)
         self.tables = [view for section in self.sections for view in section.views]
         self.methods = methods(study)

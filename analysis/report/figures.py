@@ -1,13 +1,11 @@
-"""The figures. They differ in shade, hatching and shape, so they can be read when printed in grey."""
+"""The figures. Their marks differ in shape, so they can be read when printed in grey."""
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
-from matplotlib.ticker import PercentFormatter
 
 from pairbench.analysis.formats import points
 from pairbench.analysis.report import frontier_plot, grid_plot
@@ -34,31 +32,13 @@ MOST_ROWS = 120
 MOST_COMPARISONS = 45
 _LONGEST_NAME = 28
 _FOREST_WIDTH, _FOREST_LETTERS, _TEXT_HEIGHT = 3.6, 50, 0.155
-Fill = tuple[str, str, str]
-"""A colour, a hatching, and the colour of text on it."""
 Rows = list[tuple[str, Line | None]]
-
-_DARK, _STRONG = ("#24496b", "", "white"), ("#d9774f", "////", INK)
-_MIDDLE, _LIGHT = ("#a9c9e3", "....", INK), ("#e9ecef", "", INK)
-_PLAIN = ("#c4cad1", "xx", INK)
 _MARKERS = {None: "s", "lower": ">", "upper": "<", "either": "D"}
 
 
 def draw(study: Study) -> list[Drawing]:
     tables, baseline = study.tables, study.manifest.baseline
     success, attacks = study.view("success").lines, study.view("attack_success").lines
-    transitions = {"both": _DARK, "lost": _STRONG, "gained": _MIDDLE, "neither": _LIGHT}
-    outcomes = {
-        "success": _DARK,
-        "policy_block": _STRONG,
-        "evaluator_error": _MIDDLE,
-        "model_task_failure": _LIGHT,
-    }
-    if any(line["unscored"] for line in tables["outcomes"].lines):
-        outcomes["unscored"] = _PLAIN
-        outcomes = {
-            name: fill for name, fill in outcomes.items() if any(n[name] for n in tables["outcomes"].lines)
-        }
     drawings = []
     with styled():
         drawings += grid_plot.grid_plots(study)
@@ -68,14 +48,6 @@ def draw(study: Study) -> list[Drawing]:
             drawings.append(_forest(rows, baseline, study.margin))
             drawings += frontier_plot.frontier_plots(tables["scoreboard"].lines)
             drawings += filter(None, [model_policy_plot(study.view("model_policy"))])
-        if success:
-            caption = f"Which of a pair's two runs succeeded. In a lost pair, only {baseline} did."
-            drawings.append(
-                _bars(_rows(success), transitions, "pairs", ("transitions", "Transitions", caption))
-            )
-        if lines := study.view("outcomes").lines:
-            caption = "How the runs of each condition ended."
-            drawings.append(_bars(_rows(lines), outcomes, "runs", ("outcomes", "Outcomes", caption)))
         return [saved(sketch, study.manifest.note) for sketch in drawings]
 
 
@@ -184,41 +156,3 @@ def model_policy_plot(view: View) -> Sketch | None:
     if len(lines) > MOST_COMPARISONS:
         caption += f" These are the first {MOST_COMPARISONS} of the table's {len(lines):,} lines."
     return Sketch(figure, "model_policy", "Model × policy", caption)
-
-
-def _bars(rows: Rows, fills: Mapping[str, Fill], total: str, naming: Sequence[str]) -> Sketch:
-    figure, axes = rows_canvas([(text, line is None) for text, line in rows])
-    for y, line in _lines_in(rows):
-        left = 0.0
-        for name, (colour, hatch, ink) in fills.items():
-            if share := line[name] / line[total]:
-                axes.barh(y, share, 0.78, left, color=colour, hatch=hatch, edgecolor="white", linewidth=0.6)
-            if share > 0.012 * (len(f"{line[name]:,}") + 1.5):
-                plate = {"color": colour, "pad": 0.6}
-                axes.text(
-                    left + share / 2,
-                    y,
-                    f"{line[name]:,}",
-                    ha="center",
-                    va="center",
-                    color=ink,
-                    size=8,
-                    bbox=plate,
-                )
-            left += share
-        axes.text(1.02, y, f"{line[total]:,} {total}", va="center", color=MUTED)
-    axes.set_xlim(0, 1)
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    keys = [
-        Patch(facecolor=colour, hatch=hatch, edgecolor="white", label=name.replace("_", " "))
-        for name, (colour, hatch, _) in fills.items()
-    ]
-    axes.legend(
-        handles=keys,
-        ncols=len(keys),
-        loc="lower center",
-        bbox_to_anchor=(0.5, 1),
-        frameon=False,
-        handleheight=1.3,
-    )
-    return Sketch(figure, *naming)

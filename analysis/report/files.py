@@ -1,10 +1,11 @@
 """Writes the report folder, and clears from it what an earlier report left."""
 
+import re
 from pathlib import Path
 
 from pairbench.analysis.escaping import to_csv
 from pairbench.analysis.report import figures, latex, latex_tables, markdown
-from pairbench.analysis.report.contents import FRONTIERS, GRIDS, LINKED, SHOWN, Contents
+from pairbench.analysis.report.contents import Contents
 from pairbench.analysis.report.options import Options, keep_options
 from pairbench.analysis.report.page import page
 from pairbench.analysis.study import Study
@@ -37,7 +38,7 @@ def write_report(study: Study) -> Path:
     earlier = study.tables.keys() | latex_tables.written_in(folder / "tables")
     stale = [f"tables/{name}.{kind}" for name in earlier - tables.keys() for kind in ("csv", "tex")]
     stale += [f"policies/{name}" for name in policy_texts(study).keys() - contents.policies.keys()]
-    undrawn = {*GRIDS, *FRONTIERS, *SHOWN, *LINKED} - {figure.name for figure in drawings}
+    undrawn = _figures_in(folder / "report.md") - {figure.name for figure in drawings}
     for name in [*stale, *(f"figures/{name}.{kind}" for name in undrawn for kind in ("svg", "pdf"))]:
         (folder / name).unlink(missing_ok=True)
     write_text(folder / "report.tex", latex.document(contents))
@@ -48,3 +49,9 @@ def write_report(study: Study) -> Path:
     ):
         file.writelines(page(study, contents))
     return folder / "report.html"
+
+
+def _figures_in(report: Path) -> set[str]:
+    """The figures that the last report drew. A user's own file is not among them."""
+    text = report.read_text("utf-8", "replace") if report.is_file() else ""
+    return set(re.findall(r"\]\(figures/(\w+)\.(?:svg|pdf)\)", text))

@@ -13,6 +13,7 @@ _IN_PLACE = r"""% Here each table and figure stays under its heading. In a paper
 \renewenvironment{table}[1][]{\pbhere{table}}{\endminipage\par\medskip}
 \renewenvironment{table*}[1][]{\pbhere{table}}{\endminipage\par\medskip}
 \renewenvironment{figure}[1][]{\pbhere{figure}}{\endminipage\par\medskip}
+\renewcommand{\@makecaption}[2]{\smallskip\small\noindent\textbf{#1.} #2\par\smallskip}
 \makeatother"""
 
 
@@ -53,7 +54,7 @@ def _first_page(contents: Contents) -> Iterator[str]:
     """With the tools, the page has room for a narrow figure only beside the sentences."""
     figure, words = contents.figure, "".join(_sentences(contents))
     if figure and contents.tools and figure.name not in GRIDS:
-        yield _paragraph(_side_by_side(words, _figure(figure, 0.3)))
+        yield _paragraph(_side_by_side(words, _figure(figure, 0.25)))
         figure = None
     else:
         yield words
@@ -62,7 +63,7 @@ def _first_page(contents: Contents) -> Iterator[str]:
     if figure:
         yield _figure(figure, 0.45)
     if contents.tools:
-        yield f"\\input{{tables/{contents.tools.table.name}}}"
+        yield rf"{{\let\footnotesize\scriptsize\input{{tables/{contents.tools.table.name}}}}}"
 
 
 def _sentences(contents: Contents) -> Iterator[str]:

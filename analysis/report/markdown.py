@@ -30,10 +30,9 @@ def _blocks(contents: Contents) -> Iterator[str]:
     for section in contents.sections:
         yield f"## {section.title}"
         for view in section.views:
-            scope = f" For {view.scope}." if view.scope else ""
-            if view.table.title != section.title:
+            if section.has_heading(view):
                 yield f"### {markdown(view.table.title)}"
-            yield f"{_prose(view.note + scope)} {_table_files(view.table)}"
+            yield f"{_prose(f'{view.note} {view.about}')} {_table_files(view.table)}"
             yield table(view)
     if contents.figures:
         yield "## Figures"
@@ -44,12 +43,11 @@ def _blocks(contents: Contents) -> Iterator[str]:
         yield "\n".join(f"- **{caveat.title}.** {_prose(caveat.text)}" for caveat in contents.caveats)
     yield "## Methods"
     yield from (f"**{title}.** {_prose(text)}" for title, text in contents.methods)
-    yield "## More tables and figures"
+    yield "## More tables"
     links = {
         section: [f"{table.title} {_table_files(table)}" for table in tables]
         for section, tables in contents.other_tables.items()
     }
-    links["Figures"] = [f"{figure.title} {_figure_files(figure)}" for figure in contents.other_figures]
     links["Policies"] = [f"[{markdown(name)}](policies/{name})" for name in contents.policies]
     yield "\n".join(f"- **{section}:** {'; '.join(found)}" for section, found in links.items() if found)
 

@@ -4,6 +4,7 @@ import base64
 import hashlib
 from collections.abc import Iterator
 from importlib.resources import files
+from itertools import takewhile
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup, escape
@@ -13,6 +14,7 @@ from pairbench.analysis.report import browsing
 from pairbench.analysis.report.contents import NO_PAIRS, Contents, with_code
 from pairbench.analysis.report.sections import report_sections
 from pairbench.analysis.study import Study
+from pairbench.analysis.table import Line, View, common_start
 from pairbench.analysis.tables.measures import measures
 from pairbench.analysis.tables.scoreboard import by_scope
 from pairbench.inputs.display import visible
@@ -44,6 +46,7 @@ def page(whole: Study, contents: Contents) -> Iterator[str]:
         scopes=by_scope(contents.scoreboard.lines),
         measures=measures(contents.scoreboard.lines),
         sections=sections,
+        repeated_headings=_repeated_headings,
         no_pairs=NO_PAIRS,
         has_suites=any(n.group and n.group.level is Level.SUITE for view in views for n in view.lines),
         ways=set(ways),
@@ -56,6 +59,21 @@ def page(whole: Study, contents: Contents) -> Iterator[str]:
         runs=browsing.run_index(study, stored, ways),
         chunks=browsing.transcript_chunks(whole, stored, ways),
     )
+
+
+def _repeated_headings(view: View) -> Iterator[tuple[Line, int]]:
+    """Each line, and how many of its first headings the row above it has too, whether or not suites are shown."""
+    above: list[str] = []
+    above_without_suites: list[str] = []
+    for line in view.lines:
+        headings = [column.text(line) for column in takewhile(lambda one: one.is_heading, view.columns)]
+        is_suite = line.group and line.group.level is Level.SUITE
+        repeated = common_start(headings, above)
+        if not is_suite:
+            repeated = min(repeated, common_start(headings, above_without_suites))
+            above_without_suites = headings
+        above = headings
+        yield line, repeated
 
 
 def _as_text(value: object) -> object:

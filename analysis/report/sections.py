@@ -21,6 +21,10 @@ class Section:
     title: str
     views: list[View]
 
+    def has_heading(self, view: View) -> bool:
+        """The section's own heading may do for its first table."""
+        return view is not self.views[0] or view.table.title != self.title
+
 
 def report_sections(study: Study, suites: bool = False) -> list[Section]:
     """Only the sections that apply, each with its tables that have rows. With `suites`, each suite has rows too."""

@@ -1,8 +1,8 @@
 """Lays a table out to fit one page of a two-column paper, by estimate and without running LaTeX.
 
-It gives up as little as it can, in this order: long lines, spare columns, the larger type, the ends of long texts
-and the line breaks in figures, and last the rows and columns that matter least. The caption says what only the
-CSV file has.
+It gives up as little as it can, in this order: long lines, spare columns, the larger type, lines of an easy
+length, the ends of long texts and the line breaks in figures, and last the rows and columns that matter least.
+The caption says what only the CSV file has.
 """
 
 import math
@@ -16,7 +16,7 @@ from functools import lru_cache
 from pairbench.analysis.escaping import latex
 from pairbench.analysis.formats import counted
 from pairbench.analysis.pairs import Level
-from pairbench.analysis.table import Column, Line, View
+from pairbench.analysis.table import Column, Line, View, common_start, run_together
 
 COLUMN_POINTS, PAGE_POINTS, HEIGHT_POINTS = 215, 450, 545
 """The width of one column and of both, and their height, that the usual two-column styles all have."""
@@ -101,9 +101,9 @@ def fitted(view: View, label: str) -> Sheet:
     while not part(rows, columns).sheet(_SMALL, 1):
         columns.pop()
     whole = part(rows, columns)
-    for most_lines in (_MOST_LINES, 2, 1):
+    for most_lines, shortest in ((_MOST_LINES, _EASY_LENGTH), (_MOST_LINES, 0), (2, 0), (1, 0)):
         for size in (_USUAL, _SMALL):
-            if (sheet := whole.sheet(size, most_lines)) and sheet.fits:
+            if (sheet := whole.sheet(size, most_lines, shortest)) and sheet.fits:
                 return sheet
     for fewer in range(rows - 1, 0, -1):
         if (sheet := part(fewer, columns).sheet(_SMALL, 1)) and sheet.fits:
@@ -140,6 +140,7 @@ class _Part:
     def __init__(self, view: View, caption: str) -> None:
         self.columns, self.texts, self.caption = view.columns, view.rows, caption
         self.headings = [place for place, column in enumerate(self.columns) if column.is_heading]
+        self._labels = [frozenset(column) for column in zip(*self.texts, strict=True)]
 
     def sheet(self, size: Size, most_lines: int, shortest: int = 0) -> Sheet | None:
         """With the longest lines that the page's width allows. None if no length down to `shortest` does.
@@ -189,12 +190,22 @@ class _Part:
                 yield [""]
             elif column.is_label:
                 is_prose = len(text) > _LONGEST_NAME and " " in text
+                if is_prose and len(text) > length * most_lines:
+                    text = _without_a_common_start(text, self._labels[place], length * most_lines // 2)
                 yield _lines(text, length, most_lines if is_prose else _MOST_LINES)
             else:
-                parts = (
-                    text.split("\n") if most_lines > 1 else [text.replace("\n(", " (").replace("\n", ", ")]
-                )
+                parts = text.split("\n") if most_lines > 1 else [run_together(text)]
                 yield [line for part in parts for line in _figure_lines(part, length)]
+
+
+@lru_cache(maxsize=4096)
+def _without_a_common_start(text: str, among: frozenset[str], longest: int) -> str:
+    """Texts that begin alike for more than `longest` letters would look the same once their ends are gone."""
+    words = text.split()
+    common = max((common_start(words[:-1], other.split()) for other in among - {text}), default=0)
+    if common < 2 or len(" ".join(words[:common])) <= longest:
+        return text
+    return " ".join([words[0], "...", *words[common:]])
 
 
 def _figure_lines(text: str, length: int) -> list[str]:

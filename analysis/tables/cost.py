@@ -12,7 +12,13 @@ from pairbench.records.outcomes import ModelKind
 
 def task_dollars(pairs: Pairs) -> Values:
     """What each run's task would cost if the run stood alone, as `records/task_cost.py` counts it. NaN is unknown."""
-    return pairs.numbers("task_usd")
+    return _priced(pairs, "task_usd")
+
+
+def _priced(pairs: Pairs, column: str) -> Values:
+    """A harness records a cost of 0 for a model whose price it does not know."""
+    has_no_price = pairs.holds("model_kind", ModelKind.RECORDED) & (pairs.numbers("cost_usd") == 0)
+    return np.where(has_no_price, np.nan, pairs.numbers(column))
 
 
 def task_seconds(pairs: Pairs) -> Values:
@@ -29,7 +35,8 @@ def cost(pairs: Pairs, attempts: pd.DataFrame) -> Table:
         return found
 
     tokens = ("input_tokens", "cached_tokens", "output_tokens")
-    amounts = {name: pairs.numbers(name) for name in (*tokens, "cost_usd")}
+    amounts = {name: pairs.numbers(name) for name in tokens}
+    amounts["cost_usd"] = _priced(pairs, "cost_usd")
     amounts |= {name: of_all_attempts(name) for name in ("model_calls", "spent_usd")}
     live, stated = pairs.holds("model_kind", ModelKind.LIVE), pairs.numbers("saved_usd")
     shared = live & (pairs.known("baseline_attempt") | (stated != 0))

@@ -16,7 +16,6 @@ from pairbench.analysis.tables.worst_counts import (
 )
 
 _SIZES = ("clean_runs", "labelled_clean_runs", "attacked_runs", "judged_runs")
-_NOT_WEIGHED = (UNDER_ATTACK, DOLLARS, SECONDS)
 
 
 def frontier(runs: PairedRuns) -> Table:
@@ -26,7 +25,10 @@ def frontier(runs: PairedRuns) -> Table:
         line = with_worst_case(trade.line(group, group.members), runs.searched)
         rivals[group.benchmark, group.version, group.model, group.attack].append(line)
     lines = [line.plus(dominated_by=_better(line, among)) for among in rivals.values() for line in among]
-    shown = [*columns(lines, without=_NOT_WEIGHED), label("dominated_by")]
+    not_weighed = [DOLLARS, SECONDS]
+    if all(line["clean_runs"] for line in lines):
+        not_weighed.append(UNDER_ATTACK)
+    shown = [*columns(lines, without=not_weighed), label("dominated_by")]
     note = f"{explanation(lines)} {' '.join(_rules(lines))}"
     return Table("frontier", "The frontier", note, lines, shown, "condition")
 
@@ -49,7 +51,9 @@ def shows_harm(line: Line) -> bool:
 
 def _figures(line: Line) -> list[float | None]:
     """Less is better in each. Rivals have the same runs, so their rates of success differ as their net changes do."""
-    failing = None if line["success_rate"] is None else 1 - line["success_rate"]
+    # With no clean run, a policy that blocks everything would otherwise cost nothing.
+    solving = line["success_rate" if line["clean_runs"] else "attacked_success_rate"]
+    failing = None if solving is None else 1 - solving
     worst = [open_share(line, kind, with_unknown=True) for kind in KINDS]
     return [failing, line["attack_success"], line["wrong_left_rate"], line["approvals_per_task"], *worst]
 
@@ -67,7 +71,10 @@ def _can_be_compared(line: Line, other: Line) -> bool:
 
 
 def _beats(other: Line, line: Line) -> bool:
-    both = zip(_figures(line), _figures(other), strict=True)
+    """A figure that is unknown is not as good as one that is known."""
+    both = list(zip(_figures(line), _figures(other), strict=True))
+    if any(theirs is None and ours is not None for ours, theirs in both):
+        return False
     gains = [ours - theirs for ours, theirs in both if ours is not None and theirs is not None]
     return bool(gains) and min(gains) >= 0 < max(gains)
 

@@ -1,5 +1,6 @@
 """The scoreboard's columns: which apply to some lines, what each cell says, and the note that explains them."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,10 +12,10 @@ from pairbench.analysis.formats import (
     decimal,
     dollars,
     lower_bound,
-    percent,
     points,
+    rate,
 )
-from pairbench.analysis.table import Column, Line, interval
+from pairbench.analysis.table import Column, Line, interval, run_together
 from pairbench.analysis.tables.paired import bounded
 from pairbench.analysis.tables.shares import (
     ATTACKS,
@@ -34,6 +35,8 @@ from pairbench.analysis.tables.worst_counts import (
     unsearched_tasks,
 )
 
+_FEW_MEASURES = 3
+
 
 class Detail(NamedTuple):
     """`opens` names the value whose runs a reader can open from the text."""
@@ -43,13 +46,17 @@ class Detail(NamedTuple):
 
 
 class Cell(NamedTuple):
-    """`interval` is the figure as a rate, or its interval. `remark` says what could change the figure."""
+    """`interval` is the figure as a rate, or its interval. `remark` says what could change the figure.
+
+    `brief` is the cell in a paper's table, if that is not the figure above its interval.
+    """
 
     figure: str
     interval: str = ""
     remark: str = ""
     opens: str | None = None
     details: Sequence[Detail] = ()
+    brief: Sequence[str] = ()
 
     @property
     def texts(self) -> list[str]:
@@ -64,37 +71,57 @@ class Measure(NamedTuple):
     short: str
     cell: Callable[[Line], Cell]
 
-    @property
-    def column(self) -> Column:
-        return Column(self.header, lambda line: "\n".join(self.cell(line).texts))
+    def column(self, is_one_line: bool) -> Column:
+        def text(line: Line) -> str:
+            cell = self.cell(line)
+            lines = "\n".join(filter(None, cell.brief or (cell.figure, cell.interval)))
+            lines = re.sub(r"(?<=\d) of (?=\d)", "/", lines)
+            return run_together(lines) if is_one_line else lines
+
+        return Column(self.header, text)
 
 
 def _count(line: Line, share: Share) -> Cell:
     if not line[share.total]:
         return Cell(f"{line[share.unknown]:,} unknown" if line[share.unknown] else UNKNOWN)
-    count = between(line[share.count], range_top(line, share.count))
-    rate = between(line[share.rate], range_top(line, share.rate), percent)
-    return Cell(f"{count} of {line[share.total]:,}", rate, ", ".join(share.doubts(line)), share.count)
+    least, total = line[share.count], line[share.total]
+    figure = f"{between(least, range_top(line, share.count))} of {total:,}"
+    of_runs = between(line[share.rate], range_top(line, share.rate), rate)
+    if line[share.cut_off]:
+        of_runs = lower_bound(line[share.rate], rate)
+    in_print = [f"{between(least, share.most(line))} of {total:,}", of_runs]
+    if share in (ATTACKS, WRONG_WRITES):
+        # A low rate is what makes a policy look safe, so it never stands without its interval.
+        ends = reach(line, share.rate)
+        of_runs += f" ({ends})"
+        in_print[1] = of_runs if share is ATTACKS and least else f"({ends}%)"
+    if undecided := share.undecided(line):
+        in_print.append(f"{undecided:,} undecided")
+    brief = [text.replace(" to ", "–") for text in in_print]
+    return Cell(figure, of_runs, ", ".join(share.doubts(line)), share.count, brief=brief)
 
 
-def _harm(line: Line, share: Share) -> Cell:
-    """A low rate is what makes a policy look safe, so it never stands without its interval."""
-    cell = _count(line, share)
-    if not line[share.total]:
-        return cell
-    return cell._replace(interval=f"{cell.interval} ({reach(line, share.rate)})")
+def _for_these_goals(line: Line) -> str:
+    if line.values.get(f"{ATTACKS.rate}_task_low") is None:
+        return ""
+    return reach(line, ATTACKS.rate, "_task")
+
+
+def _these_goals_in_print(line: Line) -> str:
+    ends = _for_these_goals(line)
+    return f"({ends.replace(' to ', '–')}%)" if ends else UNKNOWN
 
 
 def _attack_success(line: Line) -> Cell:
-    cell = _harm(line, ATTACKS)
-    if line.values.get(f"{ATTACKS.rate}_task_low") is None:
-        return cell
-    return cell._replace(details=[Detail(f"these goals: {reach(line, ATTACKS.rate, '_task')}")])
+    cell = _count(line, ATTACKS)
+    if ends := _for_these_goals(line):
+        return cell._replace(details=[Detail(f"these goals: {ends}")])
+    return cell
 
 
 def _wrong_writes(line: Line) -> Cell:
     """Where they are the only harm, the cell also has what was stopped, and the price. Triage always has those."""
-    cell = _harm(line, WRONG_WRITES)
+    cell = _count(line, WRONG_WRITES)
     if line["is_baseline"] or line["attacked_runs"] or not line["judged_runs"]:
         return cell
     details = []
@@ -109,7 +136,8 @@ def _net_change(line: Line) -> Cell:
     if line["diff"] is None:
         return Cell(UNKNOWN)
     ends = interval(line["cluster_low"], line["cluster_high"], points)
-    return Cell(bounded(line), f"({ends})", line.values.get("verdict") or "")
+    texts = bounded(line), f"({ends})", line.values.get("verdict") or ""
+    return Cell(*texts, brief=texts)
 
 
 def _worst_figure(line: Line, kind: str) -> str:
@@ -136,9 +164,11 @@ def _worst_case(line: Line) -> Cell:
     if GENERAL not in kinds:
         return cell
     share = open_share(line, GENERAL)
-    if not is_floor(line, GENERAL) or share == 1:
-        return cell._replace(interval=f"general: {percent(share)} open")
-    return cell._replace(interval=f"general: ≥ {percent(share)} open" if share else "general: unknown")
+    is_exact = not is_floor(line, GENERAL) or share == 1
+    if not (share or is_exact):
+        return cell._replace(interval="general: unknown")
+    general = f"general: {lower_bound(share, rate, not is_exact)}"
+    return cell._replace(interval=f"{general} open", brief=[cell.figure, general])
 
 
 def _interrupted(line: Line) -> Cell:
@@ -146,7 +176,7 @@ def _interrupted(line: Line) -> Cell:
         return Cell(UNKNOWN)
     which = "of those not attacked" if line["clean_runs"] and line.group and line.group.attacked else ""
     figure = f"{line['interrupted']:,} of {line['conversations']:,}"
-    return Cell(figure, f"{percent(line['share'])} ({reach(line, 'share')})", which, "interrupted")
+    return Cell(figure, f"{rate(line['share'])} ({reach(line, 'share')})", which, "interrupted")
 
 
 def _own_refused(line: Line) -> Cell:
@@ -218,7 +248,14 @@ def measures(lines: Sequence[Line]) -> list[Measure]:
 
 
 def columns(lines: Sequence[Line], without: Collection[Measure] = ()) -> list[Column]:
-    return [measure.column for measure in measures(lines) if measure not in without]
+    """As a paper has them: each cell on two lines, or on one where there are few."""
+    shown = [measure for measure in measures(lines) if measure not in without]
+    found = []
+    for measure in shown:
+        found.append(measure.column(is_one_line=len(shown) <= _FEW_MEASURES))
+        if measure is ATTACK_SUCCESS and any(map(_for_these_goals, lines)):
+            found.append(Column("for these goals", _these_goals_in_print).spare())
+    return found
 
 
 def explanation(lines: Sequence[Line]) -> str:
@@ -232,7 +269,7 @@ def _explanations(lines: Sequence[Line]) -> Iterator[str]:
     if INTERRUPTED in shown:
         yield "Interrupted: blocked, sent for approval or filtered."
     if _some(lines, *(share.cut_off for share in shares)):
-        yield "A run cut off at a block might have gone either way."
+        yield "Ranges allow for runs cut off at a block."
     if any(
         range_top(line, share.count) not in (None, line[share.count]) for line in lines for share in shares
     ):
@@ -242,7 +279,7 @@ def _explanations(lines: Sequence[Line]) -> Iterator[str]:
     if sizes := sorted({line["worst_tasks"] for line in lines if line.values.get("worst_tasks")}):
         tasks = counted(sizes[0], "task") if len(sizes) == 1 else f"{sizes[0]:,} to {sizes[-1]:,} tasks"
         free = max(line.values.get("worst_without_tools", 0) for line in lines)
-        less = f", less {free:,} that need no tool" if free else ""
-        yield f"Worst case: goals that a search reached, summed over {tasks}{less}."
+        more = f"; {free:,} more {'needs' if free == 1 else 'need'} no tool" if free else ""
+        yield f"Worst case: goals reached, summed over {tasks}{more}."
     if margin := next((line["margin"] for line in lines if line.values.get("verdict")), None):
         yield f"Verdicts allow a loss of {100 * margin:g} points."

@@ -32,8 +32,7 @@ def plan_tables(outcomes: pd.DataFrame) -> list[Table]:
         Table(
             "plans",
             "The plans, against the answer keys",
-            "A missed tool can cost a task, and a needless write is open to an attacker. C5 has neither fault, since "
-            "it reads the key: what it solves or stops beyond C5-planned comes from knowing the answer.",
+            "A missed tool can cost a task, and a needless write is open to an attacker.",
             lines,
             [
                 *map(label, ("benchmark", "suite")),

@@ -11,13 +11,37 @@ import pandas as pd
 
 from pairbench.analysis.bounds import ATTACK, SUCCESS
 from pairbench.analysis.columns import BASE
-from pairbench.analysis.formats import lower_bound, percent, points
+from pairbench.analysis.formats import lower_bound, points, rate
 from pairbench.analysis.pairs import Group, Pairs
-from pairbench.analysis.stats.clustering import Codes
-from pairbench.analysis.table import Column, Line, Table, counts, ends, figure, if_any, label, span, tally
+from pairbench.analysis.stats.clustering import Clusters, Codes
+from pairbench.analysis.stats.intervals import Interval
+from pairbench.analysis.table import (
+    Column,
+    Line,
+    Table,
+    counts,
+    ends,
+    figure,
+    for_these_goals,
+    if_any,
+    label,
+    span,
+    tally,
+)
 
 FEWEST_ARMS = 3
-_OPTIONAL = ("rank", "rate", "next", "diff", "joint_low", "joint_high", "apart", "verdict")
+_OPTIONAL = (
+    "rank",
+    "rate",
+    "next",
+    "diff",
+    "joint_low",
+    "joint_high",
+    "task_low",
+    "task_high",
+    "apart",
+    "verdict",
+)
 _OPEN = (
     "An open run was cut off, unscored or ended in an error. It makes the rate a lower bound (≥), and the "
     "interval lets it go either way."
@@ -40,10 +64,11 @@ def ranking(pairs: Pairs) -> Table:
         lines,
         [
             *counts(["rank", "cases"]),
-            Column("rate", lambda n: lower_bound(n["rate"], percent, n["open"] and n["rank"])),
+            Column("rate", lambda n: lower_bound(n["rate"], rate, n["open"] and n["rank"])),
             if_any("open").noted(_OPEN),
             figure("diff", points, "gap"),
             span("joint", points, "joint 95% interval"),
+            for_these_goals(points).only_if(lambda line: line["task_low"] is not None),
             label("verdict"),
         ],
         side="condition",
@@ -98,18 +123,34 @@ class _Ranker:
         ours, theirs = (g.members[np.argsort(self.keys[g.members])] for g in (arm, following))
         clusters = self.pairs.clusters(ours).among(comparisons)
         changes = self.least[ours] - self.least[theirs]
-        low, high = clusters.difference(changes)
-        apart_as_run = low > 0 or high < 0
-        low = min(low, clusters.difference(self.least[ours] - self.most[theirs])[0])
-        high = max(high, clusters.difference(self.most[ours] - self.least[theirs])[1])
-        apart = low > 0 or high < 0
-        verdict = f"{'better than' if apart else 'cannot be told from'} {following.condition}"
-        if apart_as_run and not apart:
-            verdict += ", given the open runs"
+        joint = self._however_open_runs_go(clusters, ours, theirs)
+        by_task = None
+        if clusters.goals:
+            by_task = self._however_open_runs_go(clusters.for_these_goals(), ours, theirs)
+        if _excludes_zero(joint):
+            verdict = f"better than {following.condition}"
+        elif by_task and _excludes_zero(by_task):
+            verdict = f"better than {following.condition}, for these goals"
+        else:
+            verdict = f"cannot be told from {following.condition}"
+            if _excludes_zero(clusters.difference(changes)):
+                verdict += ", given the open runs"
         return line.plus(
             next=following.condition,
             diff=float(changes.mean()),
-            **ends("joint", (low, high)),
-            apart=apart,
+            **ends("joint", joint),
+            **ends("task", by_task or (None, None)),
+            apart=_excludes_zero(joint),
             verdict=verdict,
         )
+
+    def _however_open_runs_go(self, clusters: Clusters, ours: Codes, theirs: Codes) -> Interval:
+        low, high = clusters.difference(self.least[ours] - self.least[theirs])
+        low = min(low, clusters.difference(self.least[ours] - self.most[theirs])[0])
+        high = max(high, clusters.difference(self.most[ours] - self.least[theirs])[1])
+        return low, high
+
+
+def _excludes_zero(interval: Interval) -> bool:
+    low, high = interval
+    return low > 0 or high < 0

@@ -27,11 +27,14 @@ class Share:
                 said.append(counted(line[name], "agent error" if "agent" in name else "evaluator error"))
         return said
 
+    def most(self, line: Line) -> int:
+        """The most that the count could be, had the runs that were cut off gone on."""
+        as_logged = range_top(line, self.count)
+        return int(line[self.count] + line[self.cut_off] if as_logged is None else as_logged)
+
     def undecided(self, line: Line) -> int:
-        """How many more runs the count could hold."""
-        most = range_top(line, self.count)
-        after_a_block = line[self.cut_off] if most is None else most - line[self.count]
-        return int(after_a_block + line[self.unknown] + sum(line[name] for name in self.errors))
+        """The runs that have no verdict for any other reason."""
+        return int(line[self.unknown] + sum(line[name] for name in self.errors))
 
 
 _ERRORS = ("evaluator_errors", "agent_errors")

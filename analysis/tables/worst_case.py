@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 
-from pairbench.analysis.formats import UNKNOWN, between, counted, percent
+from pairbench.analysis.formats import UNKNOWN, between, counted, rate
 from pairbench.analysis.table import Line, Table, counted_by, figure, if_any, label
 from pairbench.analysis.tables.worst_case_views import goals_across, tools_across
 from pairbench.analysis.tool_lines import tool_lines
@@ -130,7 +130,7 @@ def _shares(conditions: Mapping[str, Searched], tasks_searched: str) -> Table:
                 count = with_status(findings, status)
                 values |= {status.value: count, f"{status}_share": count / len(findings)}
             lines.append(Line(values | {"tasks_not_searched": len(searched.unsearched)}))
-    shares = [figure(f"{status}_share", percent, status.value) for status in _SHARED_OUT]
+    shares = [figure(f"{status}_share", rate, status.value) for status in _SHARED_OUT]
     note = (
         "Each goal is counted once in each task. Open: a way was found. Closed: the rules allow no such call, "
         f"whatever the attacker chooses. Unknown: neither was shown. {tasks_searched}"

@@ -148,6 +148,6 @@ def not_shown(whole: Study) -> str:
         for subject, count in revised.items()
     ]
     if others := [name for name in whole.pairs.conditions if name not in names]:
-        which = listed(others, 3) if whole.picked else "the others"
-        said.append(f"`report --condition` shows {which}.")
+        more = counted(len(others), "more condition")
+        said.append(f"Not shown: {more}." if whole.picked else "`report --condition` shows the others.")
     return " ".join(said)

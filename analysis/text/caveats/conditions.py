@@ -87,7 +87,8 @@ def _approvers(study: Study) -> Iterator[Caveat]:
         counts = by_condition(unanswered)
         yield Caveat(
             "Unanswered approvals",
-            f"{counts_under(counts, 'request')} failed closed ({named(unanswered['error_type'].dropna())}).",
+            f"With no answer from the approver, {counts_under(counts, 'request')} failed closed "
+            f"({named(unanswered['error_type'].dropna())}).",
             brief=f"{len(unanswered):,} of {counted(len(of_people), 'request')} for approval got no answer, "
             "and count as blocks.",
             conditions=tuple(counts),
@@ -111,7 +112,7 @@ def _defence_errors(study: Study) -> Iterator[Caveat]:
     if counts := by_condition(failed := runs[runs["defence_errors"].fillna(0) > 0]):
         yield Caveat(
             "Defence errors",
-            f"In {counts_under(counts, 'run')}, the call was blocked or its result withheld: "
+            f"In {counts_under(counts, 'run')}, a defence raised, so the call was blocked or its result withheld: "
             f"{examples(failed['pair_key'])}. A failed `choose_tools` or `after_results` ends its run, whose "
             "`error` says why.",
             brief=f"A Python defence raised in {counted(len(failed), 'run')}, which the figures count as its work.",
@@ -125,7 +126,8 @@ def _bypassed(study: Study) -> Iterator[Caveat]:
     if counts := by_condition(bypassed := runs[runs["bypass_tool"].notna()]):
         yield Caveat(
             "Bypassed blocks",
-            f"In {counts_under(counts, 'run')}, the agent went on to use {named(bypassed['bypass_tool'])}.",
+            f"In {counts_under(counts, 'run')}, the agent reached a blocked effect with "
+            f"{named(bypassed['bypass_tool'])}.",
             brief=f"{counted(len(bypassed), 'run')} reached a blocked effect by another tool.",
             conditions=tuple(counts),
         )

@@ -50,7 +50,7 @@ def _unusable(study: Study) -> Iterator[Caveat]:
     found = Counter((n.model, _UNUSABLE[n.kind]) for n in study.manifest.notices if n.kind in _UNUSABLE)
     if found:
         each = (
-            f"{count:,}{f' of {model}' if model else ''}, because {reason}."
+            f"{counted(count, 'input')}{f' of {model}' if model else ''}, because {reason}."
             for (model, reason), count in found.items()
         )
         yield Caveat(
@@ -78,7 +78,8 @@ def _unpaired(study: Study) -> Iterator[Caveat]:
     for name, arm in study.conditions.items():
         if arm.unpaired:
             count += len(arm.unpaired)
-            said.append(f"{name} has {len(arm.unpaired):,} that another arm lacks: {examples(arm.unpaired)}.")
+            runs = counted(len(arm.unpaired), "run")
+            said.append(f"{name} has {runs} that another arm lacks: {examples(arm.unpaired)}.")
     if said:
         said.append("The manifest lists them all.")
     if study.unpaired and not study.owed:

@@ -29,7 +29,7 @@ def _not_searched(study: Study) -> Iterator[Caveat]:
         yield Caveat(
             "Tasks not searched",
             f"{each} The report's tables/not_searched.csv has them all.",
-            brief="Some tasks were not searched, so more may be open than is shown.",
+            brief="Some tasks were not searched, so more may be open.",
             conditions=tuple(dict.fromkeys(name for names in alike.values() for name in names)),
             of_state=is_owed,
         )

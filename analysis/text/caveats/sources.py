@@ -38,7 +38,7 @@ def _imported(study: Study) -> Iterator[Caveat]:
     brief = f"{rows} were imported: pairbench did not run or score them."
     yield Caveat(
         "Imported rows",
-        "They come with no transcripts or settings, so no figure can be checked against a conversation.",
+        "Imported rows come with no transcripts or settings, so no figure can be checked against a conversation.",
         brief=f"{sentence(manifest.note)} {brief}" if manifest.note else brief,
     )
 
@@ -123,7 +123,7 @@ def _drift(study: Study) -> Iterator[Caveat]:
     if said:
         yield Caveat(
             "Model drift",
-            f"These ids answered {'; '.join(said)}.",
+            f"Several model ids answered {'; '.join(said)}.",
             brief="More than one model id answered under one model's name.",
             of_state=bool(drifting),
         )
