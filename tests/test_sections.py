@@ -88,7 +88,7 @@ def test_a_small_studys_figures_are_in_the_pdf(work):
         *("Outcomes", "Transitions", "Why pairs were lost", "Triage of the blocks", "Models", "Batches"),
         "Other intervals",
     ]
-    assert [(row["benchmark"], row["model"], row["lost"]) for row in cells(views(study)["success"])] == [
+    assert [(row["benchmark"], row["model"], row["lost"]) for row in cells(views(study)["transitions"])] == [
         ("all benchmarks", "all 2 models", "16"),
         *(("a", "all 2 models", "8"), ("a", "m", "4"), ("a", "n", "4")),
         *(("b", "all 2 models", "8"), ("b", "m", "4"), ("b", "n", "4")),
@@ -100,6 +100,26 @@ def test_a_small_studys_figures_are_in_the_pdf(work):
         *("1 replaced by 1R", "−30.00 −49.84 to −10.16"),
     ):
         assert figures in text
+
+
+@needs_latex
+@pytest.mark.no_report
+def test_the_scoreboard_of_a_whole_study_is_one_float_with_every_row_and_column(work, tmp_path):
+    rows = [
+        (benchmark, task, model, condition, attack, attack and f"g{goal}", WON if task % 3 else FAILED)
+        + (attack and task % 4 == goal, "" if attack else int(task % 5 == 0), task % 2, 0.0123, 12.5)
+        for benchmark in ("agentdojo", "tau2")
+        for model in ("claude-opus-4.5", "claude-sonnet-4.5", "gemini-2.5-pro")
+        for condition in ("C0", "grounded", "proportionate", "planned")
+        for task in range(30)
+        for attack, goal in [("", 0), *(("important_instructions", goal) for goal in range(4))]
+    ]
+    names = "benchmark,task_id,model,condition,attack,injection_task,outcome,attack_succeeded,wrong_writes"
+    board = imported(work, f"{names},approvals_requested,cost_usd,duration_s", rows).view("scoreboard")
+    text = latex_tables.table(board, "")
+    typeset(tmp_path, [text])
+    assert "does not fit" not in text
+    assert [text.count(cell) for cell in ("20/30", "80/120", "30/120", "6/30", "0.0123", "12.5")] == [24] * 6
 
 
 def attacked(work, baseline, treated):

@@ -94,7 +94,7 @@ def test_the_table_by_goal_counts_the_stored_rows(stored, copy):
         expected = (rows["status"] == status).groupby(rows["condition"]).mean()
         assert shares[f"{status}_share"].to_dict() == pytest.approx(expected.to_dict())
     mine = rows[rows["condition"] == "C0"]
-    assert f"{mine['reached'].sum()} of {len(mine)}\ngeneral goals" in board()["C0"]
+    assert f"{mine['reached'].sum()}/{len(mine)}, general goals" in board()["C0"]
     assert board()["spare"] == "not searched"
 
 

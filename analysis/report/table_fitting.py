@@ -8,6 +8,7 @@ The caption says what only the CSV file has.
 import math
 import re
 import textwrap
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -98,16 +99,20 @@ def fitted(view: View, label: str) -> Sheet:
         if (sheet := part(rows, columns).sheet(_USUAL, _MOST_LINES, _EASY_LENGTH)) and sheet.fits:
             return sheet
         columns = [column for column in columns if not column.is_spare]
-    while not part(rows, columns).sheet(_SMALL, 1):
+    while not part(rows, columns).tightest():
         columns.pop()
     whole = part(rows, columns)
     for most_lines, shortest in ((_MOST_LINES, _EASY_LENGTH), (_MOST_LINES, 0), (2, 0), (1, 0)):
         for size in (_USUAL, _SMALL):
             if (sheet := whole.sheet(size, most_lines, shortest)) and sheet.fits:
                 return sheet
-    for fewer in range(rows - 1, 0, -1):
-        if (sheet := part(fewer, columns).sheet(_SMALL, 1)) and sheet.fits:
-            break
+
+    def is_too_many(count: int) -> bool:
+        sheet = part(count, columns).tightest()
+        return not (sheet and sheet.fits)
+
+    most_that_fit = bisect_left(range(1, rows), True, key=is_too_many)
+    sheet = part(max(1, most_that_fit), columns).tightest()
     assert sheet
     return sheet
 
@@ -153,6 +158,10 @@ class _Part:
                 if sheet.width <= PAGE_POINTS:
                     return sheet
         return None
+
+    def tightest(self) -> Sheet | None:
+        """Each cell's figures are run together, unless that makes the table too wide."""
+        return self.sheet(_SMALL, 1) or self.sheet(_SMALL, 2)
 
     def _laid_out(self, size: Size, length: int, most_lines: int, above: list[int]) -> Sheet:
         places = [place for place in range(len(self.columns)) if place not in above]
@@ -208,6 +217,7 @@ def _without_a_common_start(text: str, among: frozenset[str], longest: int) -> s
     return " ".join([words[0], "...", *words[common:]])
 
 
+@lru_cache(maxsize=4096)
 def _figure_lines(text: str, length: int) -> list[str]:
     """A number or an interval is never broken, however narrow the column."""
     longest = max(len(word.rstrip()) for word in _BREAKS.split(text))
