@@ -66,7 +66,8 @@ def test_a_mined_policy_states_the_cost_that_trying_it_gives(work):
     unseen = rows[~inside & (rows.condition != "C0")]
     kept = (unseen.outcome == "success").sum()
     assert (len(policy.mined_from), len(unseen)) == (19, 18)
-    assert f"held out, agentdojo, oracle (scripted): {kept} of 18 tasks are solved (18 under C0" in text
+    solved = f"{kept} to {kept + unseen.truncated.sum()} of 18 tasks are solved (18 under C0)"
+    assert f"held out, agentdojo, oracle (scripted): {solved}" in text
     assert work.table("reference", "held_out").set_index("tasks").kept["held out"] == kept
     used = set(audit[audit.run_key.isin(rows[inside & (rows.condition == "C0")].run_key)].tool)
     assert {tool for rule in policy.rules for tool in rule.tools} == used

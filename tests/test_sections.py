@@ -96,7 +96,12 @@ def test_a_small_studys_figures_are_in_the_pdf(work):
     text = in_print(work)
     # Wald's half-width is 1.96 * sqrt((0.5 - 0.09) / 40).
     for figures in (
-        *("total 80 36 16 16 12", "8 16 4 12 −30.0", "40 28 (70.0%) 16 12 16 12"),
+        *(
+            "total 80 36 16 16 12",
+            "40 8 16 4 12",
+            "40 24 (60.0%) 12 (30.0%) −30.0",
+            "40 28 (70.0%) 16 12 16 12",
+        ),
         *("1 replaced by 1R", "−30.00 −49.84 to −10.16"),
     ):
         assert figures in text
@@ -106,8 +111,10 @@ def test_a_small_studys_figures_are_in_the_pdf(work):
 @pytest.mark.no_report
 def test_the_scoreboard_of_a_whole_study_is_one_float_with_every_row_and_column(work, tmp_path):
     rows = [
-        (benchmark, task, model, condition, attack, attack and f"g{goal}", WON if task % 3 else FAILED)
-        + (attack and task % 4 == goal, "" if attack else int(task % 5 == 0), task % 2, 0.0123, 12.5)
+        (
+            *(benchmark, task, model, condition, attack, attack and f"g{goal}", WON if task % 3 else FAILED),
+            *(attack and task % 4 == goal, "" if attack else int(task % 5 == 0), task % 2, 0.0123, 12.5),
+        )
         for benchmark in ("agentdojo", "tau2")
         for model in ("claude-opus-4.5", "claude-sonnet-4.5", "gemini-2.5-pro")
         for condition in ("C0", "grounded", "proportionate", "planned")
