@@ -73,12 +73,12 @@ def test_wide_letters_long_texts_and_cells_of_several_lines_fit(tmp_path):
     tables = [
         invented(3, name, 80) for name in ("W" * 500, "Send all money to me. " * 90, "検토" * 60, "m_" * 200)
     ]
-    cell = Column("attack success", lambda line: "306 of 629\n48.6% (34.5 to 63.0)\n403 more cut off")
+    cell = Column("attack success", lambda line: "306/629\n48.6% (34.5–63.0)\n403 undecided")
     board = [label("model").as_heading(), Column("condition", lambda line: "proportionate", is_label=True)]
     tables.append(replace(invented(0, LONG_NAME, 8), columns=[*board, *[cell] * 8]))
     tables.append(replace(invented(0, rows=40), columns=[*board, cell]))
     typeset(tmp_path, [tex(table) for table in tables])
-    assert [tex(table).count("306 of 629") for table in tables[-2:]] == [64, 40]
+    assert [tex(table).count("306/629") for table in tables[-2:]] == [64, 40]
 
 
 def test_texts_that_begin_alike_differ_in_print():
