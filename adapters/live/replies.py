@@ -26,7 +26,7 @@ def read_reply(
 ) -> Turn:
     """litellm raises nothing for an empty reply, a refusal, or arguments that are not JSON."""
     wire, choice = exchange.wire, exchange.choice()
-    message = at(choice, "message")
+    message = at(choice, "message") or wire.message_with_calls()
     if joined := wire.message_from_parts():
         message = {**(message or joined), "content": joined["content"]}
     reasons = [] if wire.failed else wire.finish_reasons()

@@ -101,6 +101,13 @@ class Wire:
         """Whether this is a Responses reply with nothing but reasoning, for which litellm raises."""
         return {item.get("type") for item in _items(at(self.body, "output"))} == {"reasoning"}
 
+    def message_with_calls(self) -> dict[str, Any] | None:
+        """A chat message that calls tools. litellm raises for some of a model's slips in one."""
+        message = at(self.body, "choices", 0, "message")
+        calls = _items(at(message, "tool_calls"))
+        are_named = all(isinstance(at(call, "function", "name"), str) for call in calls)
+        return {**message, "tool_calls": calls} if calls and are_named else None
+
     def message_from_parts(self) -> dict[str, Any] | None:
         """A chat message whose content is a list of parts, for which litellm raises or keeps only the last."""
         message = at(self.body, "choices", 0, "message")
