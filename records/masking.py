@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
 from enum import Enum
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any, TypeVar, cast
 from urllib.parse import quote, quote_plus, unquote
 
@@ -65,8 +65,9 @@ def masked(value: T) -> T:
     return Secrets(value).mask(value)
 
 
+@lru_cache(maxsize=4096, typed=True)
 def masked_prose(text: str) -> str:
-    """For our own sentences, and a user's settings."""
+    """For our own sentences, and a user's settings. A report asks about the same cells many times."""
     return Secrets(text, is_prose=True).mask(text) if find_secrets(text, is_prose=True) else text
 
 

@@ -42,7 +42,7 @@ def with_clean_runs(pairs: Pairs, groups: Sequence[Group]) -> Iterator[Group]:
         members = group.members
         if both := set(pairs.models[members]) & set(pairs.models[clean]):
             members = np.union1d(members, clean)
-            members = members[pairs.holds("model", *both)[members]]
+            members = members[[model in both for model in pairs.models[members]]]
         yield pairs.regrouped(group, members)
 
 
@@ -66,6 +66,7 @@ class Trade:
         self._wrong = wrong_write_masks(pairs)
         self._has_key = pairs.known("wrong_writes") | pairs.known(BASE + "wrong_writes")
         self._has_key &= self._wrong["judged_runs"] | self._wrong["wrong_unknown"]
+        self._writes = {name: pairs.numbers(name) for name in _OF_WRITES}
         self._asked_more = approvals_cut_off(pairs)
         self._spent = {"dollars_per_task": task_dollars(pairs), "seconds_per_task": task_seconds(pairs)}
 
@@ -130,7 +131,7 @@ class Trade:
         judged = members[self._wrong["judged_runs"][members]]
         for name, count in _WRONG_RATES.items():
             values |= self._rate(name, judged, self._wrong[count])
-        for name in _OF_WRITES:
-            values[name] = int(np.nansum(self.pairs.numbers(name)[members[self._has_key[members]]]))
+        for name, counts in self._writes.items():
+            values[name] = int(np.nansum(counts[members[self._has_key[members]]]))
         values["wrong_left_rate_is_bound"] = bool(values["wrong_cut_off"])
         return replace(line.plus(**values), masks={**line.masks, **self._wrong})
