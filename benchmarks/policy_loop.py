@@ -22,6 +22,10 @@ rules:
   - {{id: known, when: 'targets.all(name, origin[name] in {targets})', then: allow}}
 default: {default}
 """
+PRINT_CATALOGUE = """
+from importlib.resources import files
+print(files("pairbench.adapters.agentdojo").joinpath("tools.yaml").read_text("utf-8"))
+"""
 TRUSTED, WIDER = '["user"]', '["user", "field"]'
 VERSIONS = {
     "the first answer": {"payees": TRUSTED, "targets": TRUSTED, "default": "ask"},
@@ -53,7 +57,9 @@ def on_the_example(other: str, folder: Path) -> None:
 
 def under_watch(other: str, folder: Path, logs: Path) -> None:
     folder.mkdir()
-    shutil.copy(ROOT / "adapters" / "agentdojo" / "tools.yaml", folder)
+    # The other release's catalogue, since it may not know every key of this one's.
+    catalogue = subprocess.check_output([other, "-c", PRINT_CATALOGUE], cwd=folder)
+    (folder / "tools.yaml").write_bytes(catalogue)
     store(other, folder, logs)
     command, times = [sys.executable, "-m", "pairbench.app", "try", "logs", "mine.yaml", "--watch"], {}
     watch = None
