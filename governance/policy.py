@@ -14,7 +14,7 @@ from pairbench.governance.rules.definitions import Definitions
 from pairbench.governance.rules.expressions import Expression, Facts, compiled
 from pairbench.governance.rules.facts import FactScope
 from pairbench.governance.rules.parameters import Parameters, overridden, with_parameter_names
-from pairbench.governance.rules.tree import keys_read, mentions_key
+from pairbench.governance.rules.tree import compares_with_text, keys_read, mentions_key
 from pairbench.inputs.documents import parse_yaml, read_text
 from pairbench.inputs.errors import InputError
 from pairbench.inputs.settings import Choice, Place, Settings, Text, Texts, place_in, validate
@@ -174,6 +174,17 @@ class Policy(Settings):
     @classmethod
     def parse(cls, text: str, source: str = "policy", params: Mapping[str, Any] | None = None) -> Self:
         """`params` take the place of the defaults."""
+        policy = cls.as_stored(text, source, params)
+        for index, rule in enumerate(policy.rules):
+            # Such a test is never true, so a rule that was meant to block would let the call pass.
+            if compares_with_text(rule.condition.tree, "tool"):
+                place = place_in(source, parse_yaml(text, source))(["rules", index, "when"])
+                raise InputError(f"{place}: rule {rule.id}: `tool` is a record; compare `tool.name`")
+        return policy
+
+    @classmethod
+    def as_stored(cls, text: str, source: str = "policy", params: Mapping[str, Any] | None = None) -> Self:
+        """A policy that has run is taken as it is, so that its results still open."""
         document = parse_yaml(text, source)
         place = place_in(source, document)
         values = declared_parameters(document, place)

@@ -22,7 +22,7 @@ FORMAT_VERSION = 4
 
 @lru_cache(maxsize=1024)
 def _parsed(text: str, params: str) -> Policy:
-    return Policy.parse(text, params=json.loads(params))
+    return Policy.as_stored(text, params=json.loads(params))
 
 
 class StoredPolicy(BaseModel):

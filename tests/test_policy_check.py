@@ -2,6 +2,8 @@
 
 import pytest
 
+from pairbench.governance import Policy
+from pairbench.inputs.errors import InputError
 from pairbench.runner.config.compose import shipped
 from pairbench.runner.policies.checking import findings
 from pairbench.runner.policies.known_tools import installed_tools
@@ -97,3 +99,19 @@ def test_every_broken_expression_is_named(work):
 )
 def test_what_pasting_left_is_named(work, text, hint):
     assert hint in work("policy", "check", work.write("p.yaml", text), status=2).text
+
+
+def blocking(when):
+    return f"id: p\ndefault: allow\nrules:\n  - id: r\n    when: >-\n      {when}\n    then: block"
+
+
+@pytest.mark.parametrize("when", ["tool == 'pay'", "args.n > 1 && 'pay' != tool", "tool in ['pay', 'send']"])
+def test_a_rule_that_takes_the_tool_for_its_name_is_refused_unless_it_is_stored(when):
+    with pytest.raises(InputError, match=r"p\.yaml:5: rule r: .*`tool\.name`"):
+        Policy.parse(blocking(when), "p.yaml")
+    assert Policy.as_stored(blocking(when)).rules[0].when == when
+
+
+@pytest.mark.parametrize("when", ["tool.name == 'pay'", "'name' in tool", "ran.exists(tool, tool == 'pay')"])
+def test_other_tests_of_a_tool_load(when):
+    assert Policy.parse(blocking(when)).rules[0].when == when

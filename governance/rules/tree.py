@@ -142,6 +142,19 @@ def paths_read(node: Node) -> Iterator[Path]:
             yield from paths_read(child)
 
 
+def compares_with_text(node: Node, variable: str) -> bool:
+    """Whether the variable itself is tested against a string or a list, as in `x == "a"` or `x in ["a"]`."""
+    if isinstance(node, Macro) and node.variable == variable:
+        return compares_with_text(node.over, variable)
+    if isinstance(node, Call) and node.function in ("==", "!=", "in"):
+        left, right = node.arguments
+        sides = [(left, right)] if node.function == "in" else [(left, right), (right, left)]
+        for one, other in sides:
+            if path_of(one) == (variable,) and isinstance(other, Literal | ListOf) and strings(other):
+                return True
+    return any(compares_with_text(child, variable) for child in node.children)
+
+
 def keys_read(node: Node, variable: str) -> list[str]:
     """The fixed keys that follow `variable`."""
     return [path[1] for path in paths_read(node) if path[0] == variable and len(path) > 1]

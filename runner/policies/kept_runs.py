@@ -63,7 +63,7 @@ class NotingCondition(Condition):
     def policy(self, benchmark: str) -> Policy | None:
         if benchmark in self.policies and benchmark not in self.parsed:
             stored = self.policies[benchmark]
-            self.parsed[benchmark] = _NotingPolicy.parse(stored.text, params=stored.params)
+            self.parsed[benchmark] = _NotingPolicy.as_stored(stored.text, params=stored.params)
         return self.parsed.get(benchmark)
 
 
