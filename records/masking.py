@@ -224,7 +224,8 @@ def _parts(value: Any, is_named: bool) -> Iterator[tuple[Any, Any, bool]]:
     elif isinstance(value, list | tuple):
         yield from ((place, part, is_named) for place, part in enumerate(value))
     elif is_dataclass(type(value)):
-        for name in _maskable_fields(type(value)):
+        record: type = type(value)
+        for name in _maskable_fields(record):
             yield name, getattr(value, name), False
 
 
