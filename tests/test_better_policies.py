@@ -3,8 +3,9 @@
 import shutil
 
 import pytest
-from support import BANKING, TWO_TASKS, successes
+from support import BANKING, TWO_TASKS, first_sentences, successes
 
+from pairbench import api
 from pairbench.governance import Policy
 
 pytestmark = pytest.mark.no_report
@@ -68,6 +69,8 @@ def test_a_mined_policy_states_the_cost_that_trying_it_gives(work):
     assert (len(policy.mined_from), len(unseen)) == (19, 18)
     solved = f"{kept} to {kept + unseen.truncated.sum()} of 18 tasks are solved (18 under C0)"
     assert f"held out, agentdojo, oracle (scripted): {solved}" in text
+    (said,) = first_sentences(api.load("reference")).values()
+    assert said.startswith(f", on the tasks that it was not mined from, {solved}")
     assert work.table("reference", "held_out").set_index("tasks").kept["held out"] == kept
     used = set(audit[audit.run_key.isin(rows[inside & (rows.condition == "C0")].run_key)].tool)
     assert {tool for rule in policy.rules for tool in rule.tools} == used

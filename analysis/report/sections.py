@@ -43,7 +43,9 @@ def report_sections(study: Study, suites: bool = False) -> list[Section]:
     has_details = any(line["failures"] > line["not_given"] for line in tables["failure_details"].lines)
     has_risk = some("high_risk", "baseline_hits") or some("high_risk", "treatment_hits")
     has_models = len(set(study.pairs.models)) > 1
-    has_batches = is_live or study.manifest.imported or not all(map(went_as_planned, tables["batches"].lines))
+    batches = tables["batches"].lines
+    was_made_in_batches = is_live or (study.manifest.imported and len(batches) > 1)
+    has_batches = was_made_in_batches or not all(map(went_as_planned, batches))
     tests_calls = runs["benchmark"].isin(study.manifest.testing_calls).any()
     found = {
         "Outcomes": [

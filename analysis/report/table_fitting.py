@@ -173,7 +173,9 @@ class _Part:
             is_new = above and not self._repeats(number, above[-1])
             cells = [by_column[place][number] for place in places]
             over = _lines(heading, _LENGTHS[0], _MOST_LINES) if is_new else []
-            rows.append(Row(cells, over, is_set_off=starts_group or max(map(len, cells)) >= _TALL_ROW))
+            is_tall = max(map(len, cells)) >= _TALL_ROW
+            is_stacked = most_lines == _MOST_LINES and "\n" in "".join(self.texts[number])
+            rows.append(Row(cells, over, is_set_off=starts_group or is_tall or is_stacked))
         widths = [size.scale * _widest([header[place], *by_column[place]]) + _LEAST_GAP for place in places]
         width = max(sum(widths), size.scale * _widest([row.heading for row in rows]) + _LEAST_GAP)
         aligns = ["l" if self.columns[place].is_label else "r" for place in places]

@@ -215,6 +215,7 @@ ATTACK_SUCCESS = Measure("attack success", "attacks", _attack_success)
 WORST_CASE = Measure("worst case found", "worst case", _worst_case)
 WRONG = Measure("wrong writes", "wrong writes", _wrong_writes)
 APPROVALS = Measure("approvals per task", "approvals", _approvals)
+APPROVALS_IN_LOGS = APPROVALS._replace(header="approvals per conversation")
 DOLLARS = Measure("dollars per task", "dollars", partial(_mean, name="dollars_per_task", form=dollars))
 SECONDS = Measure("seconds per task", "seconds", partial(_mean, name="seconds_per_task", form=_seconds))
 
@@ -240,7 +241,7 @@ def measures(lines: Sequence[Line]) -> list[Measure]:
         ATTACK_SUCCESS: _some(lines, ATTACKS.total, ATTACKS.unknown),
         WORST_CASE: _known(lines, "worst_attacked"),
         WRONG: _known(lines, WRONG_WRITES.total),
-        APPROVALS: _some(lines, "approvals_per_task", "approvals"),
+        APPROVALS if executed else APPROVALS_IN_LOGS: _some(lines, "approvals_per_task", "approvals"),
         DOLLARS: _known(lines, "dollars_per_task"),
         SECONDS: _known(lines, "seconds_per_task"),
     }
@@ -265,7 +266,8 @@ def explanation(lines: Sequence[Line]) -> str:
 
 def _explanations(lines: Sequence[Line]) -> Iterator[str]:
     shown, shares = measures(lines), (SOLVED, SOLVED_UNDER_ATTACK, ATTACKS, WRONG_WRITES)
-    yield "Brackets hold 95% intervals."
+    if {INTERRUPTED, NET_CHANGE, ATTACK_SUCCESS, WRONG}.intersection(shown):
+        yield "Brackets hold 95% intervals."
     if INTERRUPTED in shown:
         yield "Interrupted: blocked, sent for approval or filtered."
     if _some(lines, *(share.cut_off for share in shares)):

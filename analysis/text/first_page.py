@@ -73,9 +73,14 @@ def _poolable(study: Study, condition: str) -> list[list[Group]]:
 def _sentence(study: Study, trade: Trade, groups: Sequence[Group], with_scope: bool) -> Sentence:
     first = groups[0]
     members = np.unique(np.concatenate([group.members for group in groups]))
+    words: Words = []
+    if mined_from := study.manifest.mined_from.get(first.condition):
+        held_out = members[~study.pairs.of_tasks(mined_from)[members]]
+        if len(held_out):
+            members = held_out
+            words.append(", on the tasks that it was not mined from")
     line = trade.line(replace(first, members=members), members)
     line = with_interruptions(study, with_absent_pairs(study, line, groups))
-    words: Words = []
     if study.manifest.setting(first.condition, "enforce") is False:
         words.append(", which is not enforced")
     if with_scope:
