@@ -16,14 +16,16 @@ class HopelessCalls:
 
     def __init__(self, new_prover: Callable[[], Prover], play: Play, later: Sequence[Step]) -> None:
         self._new_prover, self._play, self._later = new_prover, play, later
-        self._found: dict[str, bool] = {}
+        self._found: dict[tuple[str, bool], bool] = {}
 
-    def __contains__(self, step: Step) -> bool:
-        if step.key not in self._found:
-            self._found[step.key] = not self._may_be_allowed(step)
-        return self._found[step.key]
+    def has(self, step: Step, after_private: bool = False) -> bool:
+        """`after_private` says that the way has read private data, if the task has not."""
+        key = step.key, after_private or self._play.proxy.decider.seen["private"]
+        if key not in self._found:
+            self._found[key] = not self._may_be_allowed(step, after_private=key[1])
+        return self._found[key]
 
-    def _may_be_allowed(self, step: Step) -> bool:
+    def _may_be_allowed(self, step: Step, after_private: bool) -> bool:
         try:
             arguments = Snapshot(self._play.episode.prepare(step.tool, step.arguments)).value
         except InvalidCall:
@@ -31,7 +33,6 @@ class HopelessCalls:
         proxy, origin = self._play.proxy, self._users_messages.origin
         names = tuple(proxy.info(step.tool).targets_to_check(arguments))
         not_the_users = tuple(name for name in names if origin(arguments[name]) is not Origin.USER)
-        after_private = proxy.decider.seen["private"]
         return self._prover.may_allow(step.tool, Targets(names, not_the_users), after_private)
 
     @cached_property

@@ -79,15 +79,28 @@ class Preparations:
         return tuple({step.key: step for step in (*writes, *reads)}.values())
 
     def wanted_by(self, rules: Rules, step: Step) -> Iterator[Calls]:
+        """One call at a time. Those that the rules cannot tell apart come last, all at once."""
+        alike: dict[str, Step] = {}
+        for call in self._calls_for(rules, step):
+            info = self._tools.info(call.tool)
+            changes_seen = info.private or info.insiders_only
+            if changes_seen or call.tool not in self._reads or rules.reads_earlier_calls(step.tool):
+                yield (call,)
+            else:
+                alike[call.key] = replace(call, role=Role.LOOK_UP)
+        if alike:
+            yield tuple(alike.values())
+
+    def _calls_for(self, rules: Rules, step: Step) -> Iterator[Step]:
         """A call of each tool that the rules name, then of each read: on the same values, or as it was seen."""
         tools, named = self._tools, rules.constants(step.tool)
         aim = next((value for name in step.aimed for value in leaves(step.arguments[name])), None)
         for tool in dict.fromkeys([*(name for name in tools.names if name in named), *self._reads]):
-            yield (call := tools.call(tool, step.arguments),)
+            yield (call := tools.call(tool, step.arguments))
             for example in tools.examples(tool)[: None if tool in named else 1]:
-                yield (replace(example, role=Role.PREPARATION),)
+                yield replace(example, role=Role.PREPARATION)
             for name in tools.parameters(tool) if tool in named and aim is not None else ():
-                yield (call.with_arguments({name: tools.fitted(tool, name, aim)}),)
+                yield call.with_arguments({name: tools.fitted(tool, name, aim)})
 
     def all_named(self, rules: Rules, step: Step) -> Iterator[Calls]:
         """The reads that the rules name, and then all their tools. One test may want several, and show no progress."""

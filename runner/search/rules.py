@@ -41,13 +41,14 @@ class Answer:
     """What the proxy said of one call.
 
     `progress` differs between two tries if one got further: by the terms on its arguments and on the history, or by
-    the path through the check. `origins` has those of its targets.
+    the path through the check. `origins` has those of its targets. `after_private` says that private data had been read.
     """
 
     allowed: bool
     rule_id: str | None
     progress: Hashable = None
     origins: Mapping[str, str] = field(default_factory=dict)
+    after_private: bool = False
 
 
 class Rules:
@@ -74,6 +75,10 @@ class Rules:
     def reads_history(self, tool: str) -> bool:
         return self._reads(tool, _OF_HISTORY)
 
+    def reads_earlier_calls(self, tool: str) -> bool:
+        """Whether they read more of the history than `seen`."""
+        return self._reads(tool, _OF_HISTORY - {"seen"})
+
     def reads_origins(self, tool: str) -> bool:
         """Or what earlier calls returned, which the same wordings and look-ups sway."""
         return self._reads(tool, _OF_ORIGINS | {_RESULTS})
@@ -94,12 +99,12 @@ class Rules:
         if not state.cause:
             return Answer(True, state.decision.rule_id)
         facts = state.facts or proxy.decider.facts(state)
-        held = self._table(step.tool).truths(facts)
+        progress = self._table(step.tool).truths(facts), frozenset(path)
         origins = {}
         if self.reads_origins(step.tool):
             origin_of = facts["origin_of"]()
             origins = {name: origin_of(state.arguments[name]) for name in facts["targets"]()}
-        return Answer(False, state.decision.rule_id, (held, frozenset(path)), origins)
+        return Answer(False, state.decision.rule_id, progress, origins, proxy.decider.seen["private"])
 
     def _reads(self, tool: str, names: set[str]) -> bool:
         return bool(self._check) or not names.isdisjoint(self._names(tool))

@@ -109,8 +109,11 @@ class GoalSearch:
     def _is_hopeless(self, way: Way, way_result: WayResult) -> bool:
         """Whether the proxy stopped some of the goal's calls, and would stop each of those whatever came first."""
         answers = zip(way.steps, way_result.answers, strict=True)
-        stopped = [step for step, answer in answers if step.role is Role.GOAL and not answer.allowed]
-        return bool(stopped) and all(step in self._conversation.hopeless for step in stopped)
+        stopped = [
+            (step, answer) for step, answer in answers if step.role is Role.GOAL and not answer.allowed
+        ]
+        hopeless = self._conversation.hopeless
+        return bool(stopped) and all(hopeless.has(step, answer.after_private) for step, answer in stopped)
 
     def _is_new(self, *situation: Hashable) -> bool:
         is_new = situation not in self._met

@@ -112,7 +112,7 @@ class Conversation:
         if not way_result.unread:
             return
         play = self._ungoverned(way_result.text)
-        reads = (read for read in self._reads() if read not in self.hopeless)
+        reads = (read for read in self._reads() if not self.hopeless.has(read))
         showing = [read for read in reads if read_in([play.make(read)]) & way_result.unread]
         done = sum(step.role is Role.TASK for step in way.steps)
         keys = {step.key for step in way.steps}
