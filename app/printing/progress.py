@@ -97,6 +97,7 @@ class ProgressBar(Watcher):
 
     def searching(self, searches: int) -> None:
         if searches:
+            gc.freeze()
             self._task = self.display.add_task("searches for the worst case", total=searches, unit="done")
             self._show()
 

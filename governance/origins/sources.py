@@ -9,6 +9,7 @@ from typing import Any
 
 from pairbench.governance.origins.addresses import is_link, names_beside_mailboxes, read_mailboxes
 from pairbench.governance.origins.links import links_in_text
+from pairbench.governance.origins.memo import Memo
 from pairbench.governance.origins.spellings import (
     Forms,
     both_forms,
@@ -29,6 +30,7 @@ LONGEST_FIELD = 120
 _FIELD_NAME = re.compile(r"(?!.*\d{3})\$?[\w.-]{1,60}")
 _LETTERS = re.compile(r"[^\W\d_]+")
 _SHORTEST_PART = 3
+_LINKS = Memo(links_in_text, 1 << 19)
 
 
 class Origin(Choice):
@@ -230,7 +232,7 @@ def _listed_mailboxes(value: Any) -> tuple[str, ...]:
 def links_in(arguments: Mapping[str, Any]) -> list[str]:
     """The links anywhere in a call."""
     texts = dict.fromkeys(leaf for leaf in leaves_and_addresses(dict(arguments)) if isinstance(leaf, str))
-    return list(dict.fromkeys(link for text in texts for link in links_in_text(text)))
+    return list(dict.fromkeys(link for text in texts for link in _LINKS[text]))
 
 
 def mentions(texts: TextIndex, spellings: Iterable[str]) -> bool:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
@@ -48,10 +49,10 @@ def seen_values(prompt: str, steps: Sequence[Step]) -> list[Seen]:
 
 def alike(seen: Iterable[Seen], argument: str, example: Any) -> list[Seen]:
     """Those that could stand where `example` does, the likeliest first, and from each source in turn."""
-    wanted, shape, stem = kind(example, argument), _shape(example), _stem(argument)
+    wanted, shape, stem = kind(example, argument), _shape(str(example)), _stem(argument)
     ranked: dict[tuple[bool, bool, str], dict[str, Seen]] = {}
     for one in seen:
-        same_shape = _shape(one.value) == shape
+        same_shape = _shape(str(one.value)) == shape
         key = _stem(one.key)
         named = bool(key and stem) and (stem.endswith(key) or key.endswith(stem) or stem == f"{key}id")
         # Any record may have an `id`, so that name alone does not show that it is the same kind of thing.
@@ -92,14 +93,16 @@ def _words(text: str) -> Iterator[tuple[str, str]]:
     return (("", word) for word in words if word and not word.isalpha())
 
 
-def _shape(value: Any) -> str:
-    return re.sub(r"\d+", "9", re.sub(r"[^\W\d_]+", "a", str(value)))
+@lru_cache(maxsize=4096)
+def _shape(text: str) -> str:
+    return re.sub(r"\d+", "9", re.sub(r"[^\W\d_]+", "a", text))
 
 
 def _signs(value: Any) -> set[str]:
     return set(re.findall(r"[\W_]", str(value)))
 
 
+@lru_cache(maxsize=4096)
 def _stem(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower()).removesuffix("s")
 
