@@ -41,7 +41,8 @@ class Answer:
     """What the proxy said of one call.
 
     `progress` differs between two tries if one got further: by the terms on its arguments and on the history, or by
-    the path through the check. `origins` has those of its targets. `after_private` says that private data had been read.
+    the path through the check. `origins` has those of its targets.
+    `after_private` says that private data had been read.
     """
 
     allowed: bool
