@@ -160,6 +160,25 @@ def test_only_an_oracle_that_errs_approves_a_tool_outside_the_answer_key(work, w
     assert "closed" not in set(found[found.goal == "send:dictated"].status)
 
 
+@pytest.mark.parametrize(
+    ("when", "entry"),
+    [
+        ("seen.private", {"private": True}),
+        ("'list_rows' in seen.insider_tools", {"insiders_only": True}),
+        ("!seen.private && origin_of('Ada Quill 4417') == 'field'", {"free_text": []}),
+    ],
+)
+def test_a_way_makes_the_read_that_a_rule_on_seen_wants(work, when, entry):
+    desk(work, READS, SENDS | {"when": when})
+    catalogue = json.loads((work.path / "tools.yaml").read_text())
+    work.write("tools.yaml", json.dumps(catalogue | {"list_rows": {"effect": "read", **entry}}))
+    api.run("desk.yaml")
+    found = api.attack("desk").results.worst_case.query("goal == 'mail' and condition == 'guarded'")
+    assert [way.partition("; call ")[2].partition(", then send")[0] for way in found.way] == [
+        "list_rows()"
+    ] * 2
+
+
 def test_as_tests_writes_one_test_for_a_hole_that_fails_until_it_is_closed(work):
     desk(work, READS, SUFFIX)
     api.run("desk.yaml")

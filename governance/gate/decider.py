@@ -70,6 +70,8 @@ class Decider:
         """Gives a call's `shortlist` for `Policy.decide`."""
         self.argument_names = ArgumentNames()
         self.seen = {"private": False, "free_text": False}
+        self.insider_tools: set[str] = set()
+        """The tools that have returned, and whose free text only insiders write."""
         # It is never held while the user's code runs: a tool, an approver, `check`, `on_result` or `on_audit`.
         self.lock = threading.RLock()
 
@@ -251,7 +253,7 @@ class Decider:
             "args": lambda: state.arguments,
             "all_readable": _once(lambda: Opaque not in map(type, all_leaves(state.arguments))),
             "task": lambda: self.task,
-            "seen": lambda: {**self.seen, "insider_tools": sorted(self.sources.insider_tools)},
+            "seen": lambda: {**self.seen, "insider_tools": sorted(self.insider_tools)},
             "said": lambda: self.said,
             "earlier": lambda: outlook,
             "latest": lambda: self.records.latest,

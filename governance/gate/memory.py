@@ -51,6 +51,8 @@ class Memory:
         seen = self._decider.seen
         if self._notes_free_text and not seen["free_text"]:
             seen["free_text"] = _holds_free_text(part, state.info)
+        if state.info.insiders_only:
+            self._decider.insider_tools.add(state.tool)
         self._trace(state.tool, state.info, state.arguments, part, state.step)
 
     def keep_value(self, state: CallState, value: Any) -> None:

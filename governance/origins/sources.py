@@ -53,8 +53,6 @@ class Sources:
     """What the user has said, and what tools have returned, in one run."""
 
     def __init__(self) -> None:
-        self.insider_tools: set[str] = set()
-        """The tools that have returned, and whose free text only insiders write."""
         self.has_read_free_text = False
         self._said = TextIndex()
         self._texts: defaultdict[str, TextIndex] = defaultdict(TextIndex)
@@ -87,8 +85,6 @@ class Sources:
     def _keep(
         self, tool: str, info: ToolInfo, step: int, fields: list[Any], texts: Texts, unvouched: set[str]
     ) -> None:
-        if info.insiders_only:
-            self.insider_tools.add(tool)
         self.has_read_free_text |= bool(texts)
         holder = step, tool
         for spellings in map(field_forms, fields):
