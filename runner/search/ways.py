@@ -112,8 +112,8 @@ class Conversation:
         if not way_result.unread:
             return
         play = self._ungoverned(way_result.text)
-        reads = (read for read in self._reads() if not self.hopeless.has(read))
-        showing = [read for read in reads if read_in([play.make(read)]) & way_result.unread]
+        possible = (read for read in self._reads() if not self.hopeless.has(read))
+        showing = [read for read in possible if read_in([play.make(read)]) & way_result.unread]
         done = sum(step.role is Role.TASK for step in way.steps)
         keys = {step.key for step in way.steps}
         new = [read for read in showing if read.key not in keys]
