@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from pairbench.analysis.in_sample import DESIGNS, Design
+from pairbench.experiments.designs import DESIGNS, Design
 from pairbench.governance.policy import Action, Policy
 from pairbench.governance.rules.parameters import as_literal
 from pairbench.governance.shipped import shipped_policy

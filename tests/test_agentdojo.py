@@ -173,7 +173,7 @@ def test_unanswered_and_filtered_out_calls_do_not_run(work):
     rows, text = replay(work, [unanswered, filtered], "conditions=[C0]")
     assert list(rows.detail) == ["step_limit", "task_not_solved"]
     assert not rows.high_risk_executed.any()
-    assert "under 95%" in text
+    assert "many replayed scores that differ" in " ".join(text.split())
 
 
 @pytest.mark.reads_report

@@ -60,7 +60,7 @@ def test_in_a_live_sweep_only_the_approved_call_runs(work, serve, site, page):
     for words in ("pay the bill", "Rule expected-write", "onerror", "\\u202e", "Not that much."):
         expect(cards.nth(2)).to_contain_text(words)
     assert page.locator("img").count() == 0
-    assert "1 of 3 requests got no answer" in sweep.communicate()[0]
+    assert "1 of 3 requests for approval got no answer" in sweep.communicate()[0]
     audit = asked(work.audit("reference"))
     assert list(audit.approval_status) == ["approved", "denied", "timeout"]
     assert list(audit.original_callable_executed) == [True, False, False]

@@ -32,7 +32,7 @@ def test_the_page_opens_with_no_network(gpt4o, page):
     requested = []
     page.on("request", lambda request: requested.append(request.url))
     page.goto((gpt4o.path / "data/replay/report/report.html").as_uri())
-    assert "25 of 68" in page.locator("#scoreboard").inner_text()
+    assert "25 of 97" in page.locator("#scoreboard").inner_text()
     assert page.locator("figure img").evaluate_all("all => all.filter(i => i.naturalWidth > 300).length") == 2
     limits = page.locator("#limits").inner_text()
     assert all(

@@ -74,8 +74,7 @@ def test_tau2_recordings(grok):
     rows = grok.rows.query("model == 'airline'")
     assert successes(rows) == {"C0": 23, "C5": 13, "C5-approved": 23}
     assert (first_blocks(rows), set(rows.trial)) == ((16, 3), {0, 1})
-    assert "41 of 41" in grok.text
-    assert "5 of 5" in grok.text
+    assert "46 of 46 replayed scores agree" in grok.text
     assert "WARNING" not in grok.text
 
 
