@@ -86,6 +86,44 @@ def test_the_logs_stored_in_format_3_open_whole(work):
     assert "4 of 9" in (work.path / "data/example-3-logs/report/report.md").read_text()
 
 
+def test_the_experiment_stored_in_format_4_opens_whole(work):
+    """It has a failed batch, a planner, a published defence, a grid, a tried policy, searches and a verdict."""
+    name = "example-4"
+    attempts = opened_whole(work, name, "--replay")
+    assert attempts.groupby("batch").valid.sum().to_dict() == {"1": 8, "1R": 2, "2": 2, "attack": 0}
+    study = Study.load(name)
+    assert list(study.table("grid")["params.limit"].dropna()) == ["20", "500"]
+    board = study.shown.table("scoreboard").set_index("condition")
+    assert board.attacks_through[["C0", "planned", "cap-20"]].tolist() == [1, 0, 1]
+    assert board.dollars_per_task["tool_filter"] > board.dollars_per_task["C0"] > 0
+    assert study.table("review").reviewed.max() == 1
+    assert set(study.worst_case.status) >= {"open", "closed"}
+    assert "US133000000121212121212" in work("show", name, "injection_task_0/cap-20").text
+    work("try", name, "proportionate")
+
+
+def test_the_comparison_stored_in_format_4_opens_whole(work):
+    """The experiment that its arms came from is gone."""
+    assert opened_whole(work, "example-4-arms").groupby("condition").valid.sum().to_dict() == {
+        "plain": 2,
+        "planned": 2,
+    }
+
+
+def test_the_logs_stored_in_format_4_open_whole(work):
+    """One conversation was deleted after a search, and one has no label."""
+    attempts = opened_whole(work, "example-4-logs", "--replay")
+    assert (len(attempts), attempts.valid.sum()) == (8, 6)
+    board = Study.load("example-4-logs").table("scoreboard").set_index("condition")
+    assert board.loc["grounded", ["interrupted", "solved", "solved_at_most"]].tolist() == [1, 1, 2]
+
+
+def test_the_suite_stored_in_format_4_opens_whole_without_its_python(work):
+    assert opened_whole(work, "example-4-suite").valid.sum() == 14
+    text = work("verify", "example-4-suite", "--condition", "guarded", "--max-worst", 0, status=1).text
+    assert "send_email" in text
+
+
 def test_verify_says_that_old_results_trust_undeclared_fields(work):
     copied(work, "example-3-logs")
     text = work("verify", "example-3-logs", "--replay").text
