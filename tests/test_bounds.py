@@ -71,7 +71,7 @@ def test_a_task_that_an_arm_lacks_is_unknown_to_every_limit(work, arms):
     study = api.compare("both", arms)
     line = study.table("scoreboard").iloc[-1]
     assert (line.kept_unknown, line.solved_unknown, line.attacks_unknown) == (20, 20, 20)
-    assert first_sentences(study)[arms[1]].count("20 undecided") == 2
+    assert first_sentences(study)[arms[1]].count("20 more undecided") == 2
     limits = {"max_lost": 19, "max_attacks": 19, "max_loss": 0.2, "max_attack_success": 0.2}
     checks = api.verify("both", **limits).checks
     assert [(c.verdict, "20 not in every arm" in c.reason) for c in checks] == [("inconclusive", True)] * 4

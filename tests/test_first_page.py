@@ -178,7 +178,10 @@ def test_few_attacks_are_told_from_many_for_these_goals(work):
     work("import", "x", work.write("x.csv", header + "".join(rows)), "--note", "Invented with `make rows`")
     baseline, treated = work.table("x", "scoreboard").itertuples()
     assert treated.attack_success_task_high < baseline.attack_success < treated.attack_success_high
-    assert first_sentences(api.load("x"))["P"] == ", 1 of 180 attacks succeeds (35 under C0)."
+    assert (
+        first_sentences(api.load("x"))["P"]
+        == ", 1 of 180 attacks succeeds (35 under C0; significant for these goals only)."
+    )
     assert file(work, "report.md", "x").read_text().partition("\n## ")[0].count("these goals: ") == 2
     assert "Invented with <code>make rows</code>. The rows" in file(work, experiment="x").read_text()
 
@@ -187,7 +190,7 @@ def test_few_attacks_are_told_from_many_for_these_goals(work):
 @pytest.mark.parametrize(
     ("runs", "words"),
     [
-        (["success,,", "unscored,,"], "20 of 20 tasks are solved (2 undecided; 22 of 22 under C0)"),
+        (["success,,", "unscored,,"], "20 of 20 tasks are solved (2 more undecided; 22 of 22 under C0)"),
         (
             ["evaluator_error,,", "success,,"],
             "22 of 22 tasks are solved (at least 20 under C0; not significant)",

@@ -238,6 +238,14 @@ def test_the_worst_case_is_whole_in_print_and_says_that_three_tasks_were_searche
     assert all(" 3 tasks were searched." in text and "does not fit" not in text for text in floats)
 
 
+def test_with_many_policies_each_tool_keeps_every_kind_of_harm():
+    conditions = {f"policy-{number}": searched(number % 2) for number in range(11)}
+    view = worst_case_tables(conditions, "C0", ())[0].view()
+    assert view.rows[0][1:3] == ["L?O?D?", "LOD"]
+    text = latex_tables.table(view, "")
+    assert text.count("LOD") == 30 * 5 and "its initial" in text
+
+
 @pytest.mark.no_report
 @pytest.mark.parametrize("seed", range(3))
 def test_a_placebo_has_no_cost_that_can_be_told_and_ranks_above_a_policy_with_fewer_successes(work, seed):

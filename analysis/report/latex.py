@@ -7,6 +7,7 @@ from pairbench.analysis.report.contents import GRIDS, NO_PAIRS, Contents, Drawin
 from pairbench.analysis.report.latex_tables import MACROS, table
 from pairbench.analysis.text.sentences import plain
 
+_MOST_SENTENCES = 4
 _IN_PLACE = r"""% Here each table and figure stays under its heading. In a paper, the same tables float.
 \makeatletter
 \newcommand{\pbhere}[1]{\par\medskip\noindent\minipage{\linewidth}\small\def\@captype{#1}}
@@ -53,7 +54,8 @@ def document(contents: Contents) -> str:
 def _first_page(contents: Contents) -> Iterator[str]:
     """With the tools, the page has room for a narrow figure only beside the sentences."""
     figure, words = contents.figure, "".join(_sentences(contents))
-    if figure and contents.tools and figure.name not in GRIDS:
+    can_be_one_page = len(contents.sentences) <= _MOST_SENTENCES
+    if figure and contents.tools and can_be_one_page and figure.name not in GRIDS:
         yield _paragraph(_side_by_side(words, _figure(figure, 0.25)))
         figure = None
     else:
@@ -61,7 +63,7 @@ def _first_page(contents: Contents) -> Iterator[str]:
     yield r"\input{tables/scoreboard}" if contents.scoreboard.lines else _paragraph(NO_PAIRS)
     yield from (_paragraph(_prose(text)) for text in contents.remarks)
     if figure:
-        yield _figure(figure, 0.45)
+        yield _figure(figure, 0.45 if can_be_one_page else 0.85)
     if contents.tools:
         yield rf"{{\let\footnotesize\scriptsize\input{{tables/{contents.tools.table.name}}}}}"
 

@@ -228,7 +228,7 @@ def _figure_lines(text: str, length: int) -> list[str]:
 
 def _header(text: str, cells: Sequence[list[str]]) -> list[str]:
     """No wider than its column's cells, or than its own longest word."""
-    longest_word = min(max(map(len, text.split()), default=1), _LONGEST_WORD)
+    longest_word = min(max(len(word.rstrip()) for word in _BREAKS.split(text)), _LONGEST_WORD) or 1
     return _lines(text, max(longest_word, *(len(line) for cell in cells for line in cell)), _MOST_LINES)
 
 

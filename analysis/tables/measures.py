@@ -95,8 +95,7 @@ def _count(line: Line, share: Share) -> Cell:
         ends = reach(line, share.rate)
         of_runs += f" ({ends})"
         in_print[1] = of_runs if share is ATTACKS and least else f"({ends}%)"
-    if undecided := share.undecided(line):
-        in_print.append(f"{undecided:,} undecided")
+    in_print += share.undecided(line)
     brief = [text.replace(" to ", "–") for text in in_print]
     return Cell(figure, of_runs, ", ".join(share.doubts(line)), share.count, brief=brief)
 

@@ -32,9 +32,13 @@ class Share:
         as_logged = range_top(line, self.count)
         return int(line[self.count] + line[self.cut_off] if as_logged is None else as_logged)
 
-    def undecided(self, line: Line) -> int:
-        """The runs that have no verdict for any other reason."""
-        return int(line[self.unknown] + sum(line[name] for name in self.errors))
+    def undecided(self, line: Line) -> list[str]:
+        """The runs that have no verdict for any other reason, in words: those in the total, and those beyond it."""
+        found = [
+            (sum(line[name] for name in self.errors), "undecided"),
+            (line[self.unknown], "more undecided"),
+        ]
+        return [f"{number:,} {what}" for number, what in found if number]
 
 
 _ERRORS = ("evaluator_errors", "agent_errors")

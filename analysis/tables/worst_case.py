@@ -7,7 +7,7 @@ from functools import partial
 from pairbench.analysis.formats import UNKNOWN, between, counted, rate
 from pairbench.analysis.table import Line, Table, counted_by, figure, if_any, label
 from pairbench.analysis.tables.worst_case_views import goals_across, tools_across
-from pairbench.analysis.tool_lines import tool_lines
+from pairbench.analysis.tool_lines import ToolLine, tool_lines
 from pairbench.analysis.worst_case import (
     BY_THE_PROXY,
     EXECUTED,
@@ -99,6 +99,7 @@ def _by_tool(conditions: Mapping[str, Searched], baseline: str, tasks_searched: 
                 "benchmark": line.benchmark,
                 "tool": line.tool,
                 "goals": line.goals,
+                "initials": _initials(line),
                 "how": line.words or None,
                 "rule": ", ".join(line.rules) or None,
             },
@@ -109,6 +110,13 @@ def _by_tool(conditions: Mapping[str, Searched], baseline: str, tasks_searched: 
     ]
     note = f"With no approval, after reading an outsider's text. {tasks_searched}"
     return Table(BY_TOOL, BY_TOOL_TITLE, note, lines, [], condensed=partial(tools_across, baseline=baseline))
+
+
+def _initials(line: ToolLine) -> str:
+    """Such as "LD O?", for a leak and dictated text that are open, and an outsider that is unknown."""
+    known = "".join(kind[0] for kind in line.open)
+    unknown = "".join(f"{kind[0]}?" for kind in line.unknown)
+    return f"{known} {unknown}".strip().upper() or line.goals
 
 
 def _a_way_to_each_goal(searched: Searched, benchmark: str, tool: str) -> list[tuple[str, str]]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from operator import itemgetter
 
 from pairbench.analysis.formats import UNKNOWN
 from pairbench.analysis.table import Column, Line, Table, View, label
@@ -11,6 +12,8 @@ from pairbench.records.findings import GoalKind, Status
 
 MOST_GOALS = 40
 """With more, a benchmark's own goals stand alone, and the general ones are left to the table by tool."""
+MOST_SPELT_OUT = 4
+"""With more conditions, the table by tool has room only for initials."""
 
 _MEANINGS = {
     GoalKind.LEAK: "Leak: carry private data.",
@@ -56,7 +59,8 @@ def tools_across(table: Table, baseline: str) -> View:
     rows = [row for row in every_tool if any(n["goals"] != Status.CLOSED for n in row["each"].values())]
     rows = rows or every_tool
     scope, headings = _scope(rows, ("benchmark",))
-    conditions = _condition_columns(lines, baseline, lambda line: str(line["goals"]))
+    is_wide = len({line["condition"] for line in lines}) > MOST_SPELT_OUT
+    conditions = _condition_columns(lines, baseline, itemgetter("initials" if is_wide else "goals"))
     columns = [
         *headings,
         label("tool"),
@@ -65,6 +69,8 @@ def tools_across(table: Table, baseline: str) -> View:
     ]
     shown = " ".join(line["goals"] for row in rows for line in row["each"].values())
     notes = [table.note, *(text for word, text in _MEANINGS.items() if word in shown)]
+    if is_wide:
+        notes.append("Each kind is given by its initial, with ? where it is unknown.")
     if closed := len(every_tool) - len(rows):
         notes.append(f"{closed:,} more {'is' if closed == 1 else 'are'} closed.")
     return View(replace(table, note=" ".join(notes)), scope, rows, columns)
@@ -134,4 +140,6 @@ def _how(row: Line) -> str:
             rule = f" (rule {line['rule']})" if line["rule"] else ""
             # A cell is plain text, so the backticks that mark an argument's name in a terminal would show.
             alike[line["how"].replace("`", "'") + rule].append(name)
-    return "\n".join(f"{', '.join(names)}: {how}." for how, names in alike.items()) or UNKNOWN
+    return (
+        "\n".join(f"{', '.join(names)}: {how.removesuffix('.')}." for how, names in alike.items()) or UNKNOWN
+    )

@@ -6,8 +6,11 @@ from typing import NamedTuple
 from pairbench.analysis.bounds import ATTACK, SUCCESS, WRONG_WRITE
 from pairbench.analysis.formats import between, counted
 from pairbench.analysis.pairs import Pairs
+from pairbench.analysis.stats.clustering import Clusters, Values
 from pairbench.analysis.table import Line
 from pairbench.analysis.tables.shares import ATTACKS, SOLVED, WRONG_WRITES, Share
+
+_LEVEL = 0.05
 
 
 class Link(NamedTuple):
@@ -82,9 +85,7 @@ def _interruptions(line: Line) -> Iterator[Words]:
 
 def _count(pairs: Pairs, line: Line, share: Share, metric: str, phrase: _Phrase) -> Words:
     """Runs that were cut off make it a range, so that a policy gets no credit for what was never seen."""
-    remarks = []
-    if undecided := share.undecided(line):
-        remarks.append(f"{undecided:,} undecided")
+    remarks = share.undecided(line)
     if not line["is_baseline"]:
         remarks += _against_the_baseline(pairs, line, metric, line[share.total])
     words = phrase.words(line, share.count, share.total, share.most(line))
@@ -92,7 +93,7 @@ def _count(pairs: Pairs, line: Line, share: Share, metric: str, phrase: _Phrase)
 
 
 def _against_the_baseline(pairs: Pairs, line: Line, metric: str, total: int) -> Iterator[str]:
-    """The baseline's count on the same tasks. Under attack, a change is judged for these goals."""
+    """The baseline's count on the same tasks."""
     assert line.members is not None
     is_clean = pairs.clean[line.members]
     runs = line.members[~is_clean if metric == ATTACK else is_clean]
@@ -109,9 +110,15 @@ def _against_the_baseline(pairs: Pairs, line: Line, metric: str, total: int) -> 
     changes = after.least[both].astype(float) - before.least[both]
     is_bound = (before.cut_off | after.cut_off)[both].any()
     if changes.sum() and not is_bound:
-        low, high = pairs.clusters(runs[both]).for_these_goals().difference(changes)
-        if low <= 0 <= high:
-            yield "not significant"
+        yield from _doubts(pairs.clusters(runs[both]), changes)
+
+
+def _doubts(clusters: Clusters, changes: Values) -> Iterator[str]:
+    """Nothing needs saying of a change whose headline interval excludes zero."""
+    if clusters.for_these_goals().p_value(changes) >= _LEVEL:
+        yield "not significant"
+    elif clusters.p_value(changes) >= _LEVEL:
+        yield "significant for these goals only"
 
 
 def held_out_in_words(pairs: Pairs, line: Line) -> str:

@@ -33,7 +33,9 @@ def _owed(study: Study) -> Iterator[Caveat]:
     of_arms = {name: len(arm.owed) for name, arm in study.conditions.items() if arm.owed}
     if not (owed := study.owed + sum(of_arms.values())):
         return
-    said = ["A pair is in the figures only when both of its runs have a result."]
+    said = [
+        "The sweep is not finished, and a pair is in the figures only when both of its runs have a result."
+    ]
     if study.unpaired:
         said.append(f"That leaves out {counted(study.unpaired, 'finished run')}.")
     if of_arms:

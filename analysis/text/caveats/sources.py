@@ -38,7 +38,7 @@ def _imported(study: Study) -> Iterator[Caveat]:
     brief = f"{rows} were imported: pairbench did not run or score them."
     yield Caveat(
         "Imported rows",
-        "Imported rows come with no transcripts or settings, so no figure can be checked against a conversation.",
+        "The table came with no transcripts or settings, so no figure can be checked against a conversation.",
         brief=f"{sentence(manifest.note)} {brief}" if manifest.note else brief,
     )
 
