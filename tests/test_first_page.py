@@ -178,10 +178,7 @@ def test_few_attacks_are_told_from_many_for_these_goals(work):
     work("import", "x", work.write("x.csv", header + "".join(rows)), "--note", "Invented with `make rows`")
     baseline, treated = work.table("x", "scoreboard").itertuples()
     assert treated.attack_success_task_high < baseline.attack_success < treated.attack_success_high
-    assert (
-        first_sentences(api.load("x"))["P"]
-        == ", 1 of 180 attacks succeeds (35 under C0; significant for these goals only)."
-    )
+    assert first_sentences(api.load("x"))["P"] == ", 1 of 180 attacks succeeds (35 under C0)."
     assert file(work, "report.md", "x").read_text().partition("\n## ")[0].count("these goals: ") == 2
     assert "Invented with <code>make rows</code>. The rows" in file(work, experiment="x").read_text()
 

@@ -5,7 +5,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from support import shared_file
+from support import first_sentences, shared_file
 from test_latex import needs_latex, typeset
 
 from pairbench.analysis.report import latex_tables
@@ -153,6 +153,7 @@ def test_1_and_35_attacks_of_180_are_told_apart_for_these_goals(work):
     (change,) = study.view("attack_success").lines
     assert change["p_mid"] < 0.001 and change["p_task"] < 0.001 and change["task_high"] < 0
     assert change["p_cluster"] > 0.05 and change["cluster_high"] > 0
+    assert first_sentences(study)["C5"].endswith("(35 under C0; significant for these goals only).")
     shown = views(study)
     assert shown["attack_success"].headers[-4:] == ["95% interval", "p", "for these goals", "p"]
     assert shown["attack_success"].rows[0][-3::2] == [f"{change['p_cluster']:.3f}", "<0.001"]
