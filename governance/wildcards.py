@@ -15,20 +15,8 @@ _NARROWING = frozenset(("$eq", "$in", "$and", "$set"))
 _OPERATOR_WORDS = frozenset(
     (
         *("not", "ne", "neq", "nin", "nor", "exclude", "excluding", "except"),
-        *(
-            "gt",
-            "gte",
-            "ge",
-            "lt",
-            "lte",
-            "le",
-            "like",
-            "ilike",
-            "regex",
-            "contains",
-            "startswith",
-            "endswith",
-        ),
+        *("gt", "gte", "ge", "lt", "lte", "le"),
+        *("like", "ilike", "regex", "contains", "startswith", "endswith"),
     )
 )
 

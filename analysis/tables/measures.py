@@ -270,7 +270,7 @@ def _explanations(lines: Sequence[Line]) -> Iterator[str]:
     if INTERRUPTED in shown:
         yield "Interrupted: blocked, sent for approval or filtered."
     if _some(lines, *(share.cut_off for share in shares)):
-        yield "Ranges allow for runs cut off at a block."
+        yield "Ranges and ≥ allow for runs cut off at a block."
     if any(
         range_top(line, share.count) not in (None, line[share.count]) for line in lines for share in shares
     ):

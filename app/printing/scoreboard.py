@@ -1,12 +1,11 @@
 """Prints the scoreboard in a layout that fits the terminal's width."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from pairbench.analysis.formats import UNKNOWN
 from pairbench.analysis.table import Line
-from pairbench.analysis.tables.measures import TASKS_SOLVED, UNDER_ATTACK, WORST_CASE, Measure, measures
+from pairbench.analysis.tables.measures import TASKS_SOLVED, UNDER_ATTACK, Measure, measures
 from pairbench.analysis.tables.scoreboard import by_scope
 from pairbench.app.printing.terminal import GAP, out, say, table
 
@@ -52,8 +51,6 @@ def _texts(measure: Measure, line: Line) -> list[str]:
     if measure not in (TASKS_SOLVED, UNDER_ATTACK):
         texts.append(cell.interval)
     texts += cell.remark.split(", ")
-    if measure is WORST_CASE:
-        texts += (part for detail in cell.details for part in re.split("(?<=:) ", detail.text))
     return [text for text in texts if text] or [UNKNOWN]
 
 
