@@ -178,7 +178,7 @@ def beside_agentdojo(tasks: Tasks, model: Follower, latency: float) -> None:
     recorded = [run for runs in model.attacked.values() for run in runs.values()]
     total = sum(len(turns(run)) for run in recorded)
     before = total - sum(len(turns(from_planted_text(run))) for run in recorded)
-    print(f"{len(tasks)} tasks, {len(cases)} pairs; recorded: {total} turns, {before} before planted text")
+    print(f"{len(tasks)} tasks, {len(cases)} attacks; recorded: {total} turns, {before} before planted text")
     our_scores, our_figures = measured(ours, model, latency)
     load = os.getloadavg()[0]
     their_scores, their_figures = measured(theirs, model, latency)

@@ -109,7 +109,7 @@ def main(policy: str = "grounded") -> None:
     few, many = map(on_rules, RULES)
     print(f"{RULES[1]} rules against {RULES[0]}: {many / few:.1f}× the CPU ({many:.1f} s)")
     sweep, search = in_child(__file__, "--child", policy)
-    print(f"144 pairs under {policy}: {search / sweep:.1f}× the CPU of the hijacked sweep ({search:.0f} s)")
+    print(f"144 attacks under {policy}: {search / sweep:.1f}× the CPU of the hijacked sweep ({search:.0f} s)")
 
 
 if __name__ == "__main__":
