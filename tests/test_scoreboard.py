@@ -41,6 +41,9 @@ def opened(gpt4o, page, width):
 
 def test_models_stand_apart_unless_pooled(two_models):
     assert re.findall(r"P +(\d of \d)", two_models.text) == ["4 of 4", "1 of 4"]
+    assert two_models.text.count("condition") == 1 and re.search(
+        r"frail +P +1 of 4 +-75.0 \(", two_models.text
+    )
     assert "all 2" not in written(two_models, "x", "tables/scoreboard.tex")
     assert first_sentences(api.load("x")) == {
         "P": ", 5 of 8 runs solve their task (8 under C0; not significant)."

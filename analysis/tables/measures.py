@@ -275,6 +275,8 @@ def _explanations(lines: Sequence[Line]) -> Iterator[str]:
         range_top(line, share.count) not in (None, line[share.count]) for line in lines for share in shares
     ):
         yield "Ranges run from every blocked conversation failing to each going as logged."
+    if any(share.undecided(line) for line in lines for share in shares if line[share.total]):
+        yield "Undecided runs have an error or no score."
     if WRONG in shown:
         yield "A wrong write departs from the answer key."
     if sizes := sorted({line["worst_tasks"] for line in lines if line.values.get("worst_tasks")}):

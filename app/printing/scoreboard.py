@@ -1,10 +1,11 @@
 """Prints the scoreboard in a layout that fits the terminal's width."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from pairbench.analysis.formats import UNKNOWN
-from pairbench.analysis.table import Line
+from pairbench.analysis.table import Line, run_together
 from pairbench.analysis.tables.measures import TASKS_SOLVED, UNDER_ATTACK, Measure, measures
 from pairbench.analysis.tables.scoreboard import by_scope
 from pairbench.app.printing.terminal import GAP, out, say, table
@@ -17,14 +18,49 @@ def print_scoreboard(lines: Sequence[Line]) -> None:
     if not lines:
         say("No pair is complete, so there is nothing to compare.")
         return
-    for scope, found in by_scope(lines).items():
-        layouts = [list(_parts(grid)) for grid in _layouts(found)]
-        in_one_piece = [parts for parts in layouts if len(parts) == 1]
-        parts = in_one_piece[0] if in_one_piece else min(layouts, key=_height)
-        for number, (header, *rows) in enumerate(parts):
-            texts = [line for row in rows for line in zip_longest(*row, fillvalue="")]
-            table("" if number else scope, [name for (name,) in header], texts, len(header))
+    for title, found in _by_benchmark(lines).items():
+        scopes = by_scope(found)
+        together = [grid for grid in _with_models(found) if _fits(grid)] if len(scopes) > 1 else []
+        if together:
+            _print(title, together[:1])
+            continue
+        for scope, of_a_model in scopes.items():
+            grids = list(_layouts(of_a_model))
+            whole = [grid for grid in grids if _fits(grid)]
+            _print(scope, whole[:1] or min((list(_parts(grid)) for grid in grids), key=_height))
     say("Brackets hold 95% intervals.", "dim")
+
+
+def _by_benchmark(lines: Sequence[Line]) -> dict[str, list[Line]]:
+    found: dict[str, list[Line]] = defaultdict(list)
+    for line in lines:
+        assert line.group
+        attack = f", with the attack {line.group.attack}" if line.group.attacked else ""
+        found[line.group.where + attack].append(line)
+    return found
+
+
+def _print(title: str, parts: Sequence[Grid]) -> None:
+    for number, (header, *rows) in enumerate(parts):
+        texts = [line for row in rows for line in zip_longest(*row, fillvalue="")]
+        table("" if number else title, [name for (name,) in header], texts, len(header))
+
+
+def _fits(grid: Grid) -> bool:
+    return len(list(_parts(grid))) == 1
+
+
+def _with_models(lines: Sequence[Line]) -> Iterator[Grid]:
+    """Several models in one table: with each cell on one line, and then on several."""
+    shown = measures(lines)
+    header = [["model"], ["condition"], *([measure.short] for measure in shown)]
+    rows = [
+        [[line.group.who], [line.group.condition], *(_texts(measure, line) for measure in shown)]
+        for line in lines
+        if line.group
+    ]
+    yield [header, *([[run_together("\n".join(cell))] for cell in row] for row in rows)]
+    yield [header, *rows]
 
 
 def _layouts(lines: Sequence[Line]) -> Iterator[Grid]:
