@@ -111,8 +111,10 @@ def test_a_figure_that_is_unknown_dominates_nothing(work):
 
 @pytest.mark.no_report
 @pytest.mark.parametrize(("kind", "is_known"), [("recorded", False), ("live", True)])
-def test_a_recording_that_gives_a_cost_of_zero_has_no_price(work, kind, is_known):
-    study = with_columns(work, "model_kind,cost_usd", C0=f"success,{kind},0", P=f"success,{kind},0")
+@pytest.mark.parametrize("with_its_user", [0, 0.02])
+def test_a_recording_that_gives_a_cost_of_zero_has_no_price(work, kind, is_known, with_its_user):
+    run = f"success,{kind},{with_its_user},0"
+    study = with_columns(work, "model_kind,cost_usd,task_usd", C0=run, P=run)
     assert ("dollars per task" in study.view("scoreboard").headers) == is_known
     assert set(study.table("cost").cost_usd.notna()) == {is_known}
 

@@ -16,8 +16,9 @@ def task_dollars(pairs: Pairs) -> Values:
 
 
 def _priced(pairs: Pairs, column: str) -> Values:
-    """A harness records a cost of 0 for a model whose price it does not know."""
-    has_no_price = pairs.holds("model_kind", ModelKind.RECORDED) & (pairs.numbers("cost_usd") == 0)
+    """A harness records a cost of 0 for a model whose price it does not know, even beside a priced simulated user."""
+    is_zero = (pairs.numbers("cost_usd") == 0) | (pairs.numbers("task_usd") == 0)
+    has_no_price = pairs.holds("model_kind", ModelKind.RECORDED) & is_zero
     return np.where(has_no_price, np.nan, pairs.numbers(column))
 
 
