@@ -12,6 +12,7 @@ from support import PRICE, ROOT, Workspace, first_sentences
 
 from pairbench import api
 from pairbench.analysis.report import files
+from pairbench.analysis.tables.worst_case import worst_case_tables
 from pairbench.analysis.text import first_page
 
 MOST_WORDS = 250
@@ -93,6 +94,14 @@ def test_the_first_page_says_what_stays_open_and_one_click_opens_the_runs(stored
     page.click("#close")
     page.locator("#attacks_by_goal tr", has_text=MAIL).locator("a").last.click()
     expect(page.locator("#list td button")).to_contain_text(["mail-the-list"] * 2)
+
+
+@pytest.mark.no_report
+def test_the_most_harmful_tool_comes_first_though_the_first_policy_closes_it(stored):
+    searched = api.load("starter", stored.path).shown.searched
+    tables = worst_case_tables({name: searched[name] for name in ("read-only", "guarded")}, "C0", ())
+    assert [line["tool"] for line in tables[0].lines[:2]] == ["refund", "send_email"]
+    assert [row[0] for row in tables[0].view().rows] == ["send_email", "refund"]
 
 
 def test_three_policies_take_few_words_outside_the_tables(stored, page):

@@ -92,6 +92,7 @@ def _tasks_searched(conditions: Collection[Searched]) -> str:
 
 
 def _by_tool(conditions: Mapping[str, Searched], baseline: str, tasks_searched: str) -> Table:
+    found = [(name, line) for name, searched in conditions.items() for line in tool_lines(searched)]
     lines = [
         Line(
             {
@@ -103,13 +104,21 @@ def _by_tool(conditions: Mapping[str, Searched], baseline: str, tasks_searched: 
                 "how": line.words or None,
                 "rule": ", ".join(line.rules) or None,
             },
-            ways=_a_way_to_each_goal(searched, line.benchmark, line.tool),
+            ways=_a_way_to_each_goal(conditions[name], line.benchmark, line.tool),
         )
-        for name, searched in conditions.items()
-        for line in tool_lines(searched)
+        for name, line in found
     ]
+    worst_first = sorted(found, key=lambda one: (one[0] != baseline, one[1].harm), reverse=True)
+    order = list(dict.fromkeys((line.benchmark, line.tool) for _, line in worst_first))
     note = f"With no approval, after reading an outsider's text. {tasks_searched}"
-    return Table(BY_TOOL, BY_TOOL_TITLE, note, lines, [], condensed=partial(tools_across, baseline=baseline))
+    return Table(
+        BY_TOOL,
+        BY_TOOL_TITLE,
+        note,
+        lines,
+        [],
+        condensed=partial(tools_across, baseline=baseline, order=order),
+    )
 
 
 def _initials(line: ToolLine) -> str:

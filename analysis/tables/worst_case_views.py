@@ -52,10 +52,12 @@ def goals_across(table: Table, baseline: str) -> View:
     return View(replace(table, note=" ".join(notes)), scope, shown, columns)
 
 
-def tools_across(table: Table, baseline: str) -> View:
-    """The baseline is shown only if no policy was searched."""
+def tools_across(table: Table, baseline: str, order: Sequence[tuple[str, str]]) -> View:
+    """`order` has each benchmark and tool, by its most harmful line. The baseline is shown only if it is alone."""
     lines = [line for line in table.lines if line["condition"] != baseline] or table.lines
+    places = {tool: place for place, tool in enumerate(order)}
     every_tool = _across(lines, ("benchmark", "tool"))
+    every_tool.sort(key=lambda row: places[row["benchmark"], row["tool"]])
     rows = [row for row in every_tool if any(n["goals"] != Status.CLOSED for n in row["each"].values())]
     rows = rows or every_tool
     scope, headings = _scope(rows, ("benchmark",))
