@@ -10,6 +10,7 @@ from pairbench.analysis.table import Table
 from pairbench.analysis.tables.worst_case import BY_TOOL
 from pairbench.analysis.text import first_page
 from pairbench.analysis.text.caveats import caveats
+from pairbench.analysis.text.caveats.caveat import sentence
 from pairbench.analysis.text.methods import methods, policy_texts
 from pairbench.records.masking import masked_prose
 
@@ -38,7 +39,7 @@ class Contents:
     def __init__(self, whole: Study, drawings: list[Drawing]) -> None:
         study = whole.shown
         self.name, self.subtitle = study.manifest.name, first_page.subtitle(study)
-        self.note = _sentence(study.manifest.note or "")
+        self.note = sentence(study.manifest.note) if study.manifest.note else ""
         self.caveats = caveats(study)
         self.warnings = [caveat.brief for caveat in self.caveats if caveat.urgent]
         self.sentences = first_page.sentences(study)
@@ -72,8 +73,3 @@ def _spaced(text: str, escaped: Callable[[str], str]) -> str:
     inner = text.strip(" ")
     before, _, after = text.partition(inner) if inner else (text, "", "")
     return f"{before}{escaped(inner)}{after}"
-
-
-def _sentence(text: str) -> str:
-    text = text.strip()
-    return text if not text or text.endswith((".", "!", "?")) else f"{text}."
