@@ -170,7 +170,9 @@ class Acme(LiveSource):
 
 
 def test_rerun_follows_a_plug_ins_run_time_settings(work, monkeypatch):
-    monkeypatch.setitem(registry.registered(registry.MODELS), "acme", SimpleNamespace(load=lambda: Acme))
+    monkeypatch.setitem(
+        registry.registered(registry.MODELS), "acme", SimpleNamespace(module="acme", load=lambda: Acme)
+    )
     study = "workers: 2\nmodels:\n  m-1.5: {acme: small, region: east, pool: 2, token: first}\n"
     work.write("study.yaml", study)
     first = Experiment.load("study.yaml", ["models.m-1.5.pool=7", "models.m-1.5.style.tone=dry"])

@@ -113,7 +113,8 @@ def test_a_clean_only_model_is_not_counted_under_anothers_name(work, monkeypatch
 def test_some_of_the_models_are_not_called_all(work):
     clean = [pair for model in "xyz" for pair in pairs(range(2), model=model)]
     stored(work, clean + [p for model in "xy" for p in pairs(range(2), STOPPED, STOPPED, model, attack="a")])
-    assert "b, x + y, clean and under a" in work("report", "x", "--pool").text
+    text = work("report", "x", "--pool").text
+    assert "\nx + y  C0 " in text and "all " not in text
     page = (work.path / "data/x/report/report.md").read_text()
     assert "| all 3 models | no attack |" in page and "| x + y | under a |" in page
 

@@ -154,7 +154,7 @@ def run_index(study: Study, stored: list[str], ways: list[str]) -> str:
     keys = study.pairs.column("run_key")
     frame = frame.assign(attack_result=keys.map(by_run), refused_tool=keys.map(_first_refused_tools(study)))
     for name in frame:
-        codes, values = frame[name].fillna("").factorize()
+        codes, values = frame[name].astype("string").fillna("").factorize()
         index[name] = {"values": [visible(value) for value in values], "codes": codes.tolist()}
     return packed_json(index)
 

@@ -40,7 +40,8 @@ def _share(share: Share, line: Line) -> Estimate | None:
     if line[name] is None:
         return None
     # Runs with no result may be outside the total, so this is an upper limit in either case.
-    most = min(1.0, (line[share.count] + share.undecided(line)) / line[share.total])
+    undecided = line[share.unknown] + sum(line[error] for error in share.errors)
+    most = min(1.0, (share.most(line) + undecided) / line[share.total])
     high = range_top(line, name, "_high") or line[f"{name}_high"]
     is_open = most > line[name] + 1e-9
     return Estimate(line[name], line[f"{name}_low"], high, most if is_open else None, is_open)
