@@ -104,8 +104,9 @@ def _against_the_baseline(pairs: Pairs, line: Line, metric: str, total: int) -> 
     count = f"{before.least.sum():,}"
     if before.scored.sum() != total:
         count += f" of {before.scored.sum():,}"
-    is_floor = (before.open & before.scored).any()
-    yield f"{'at least ' if is_floor else ''}{count} under {pairs.baseline}"
+    if (before.open & before.scored).any():
+        count = f"at least {count}" if before.least.any() else f"{count} seen"
+    yield f"{count} under {pairs.baseline}"
     both = before.scored & after.scored
     changes = after.least[both].astype(float) - before.least[both]
     is_bound = (before.cut_off | after.cut_off)[both].any()
