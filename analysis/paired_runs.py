@@ -79,6 +79,11 @@ class PairedRuns:
             return self.pairs
         return self._paired(pd.concat([self.outcomes[_FOR_VERDICTS], missing]))
 
+    @cached_property
+    def absent(self) -> Mask:
+        """For each run of `planned`, whether `pairs` lacks it."""
+        return self.pairs.positions(self.planned.column("run_key")) < 0
+
     def _paired(self, runs: pd.DataFrame) -> Pairs:
         manifest, conditions = self.manifest, list(self.manifest.config["conditions"])
         return Pairs(runs, manifest.baseline, conditions, manifest.logged, self.sharing_goals, manifest.arms)

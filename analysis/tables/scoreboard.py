@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from pairbench.analysis.bounds import SUCCESS
-from pairbench.analysis.headline import interrupted
 from pairbench.analysis.paired_runs import PairedRuns
 from pairbench.analysis.pairs import Group, Level, scope_of
 from pairbench.analysis.table import Line, Table
@@ -64,12 +63,12 @@ def with_absent_pairs(runs: PairedRuns, line: Line, groups: Sequence[Group]) -> 
         return line
     clean_scopes = {replace(group, attack=NO_ATTACK).scope for group in groups}
     scopes = clean_scopes | {group.scope for group in groups}
-    keys, was_solved = planned.column("run_key"), planned.change(SUCCESS).before.most
+    was_solved = planned.change(SUCCESS).before.most
     more = dict.fromkeys(("solved_unknown", "kept_unknown", "attacked_solved_unknown", "attacks_unknown"), 0)
     for group in planned.groups:
         if group.scope not in scopes:
             continue
-        absent = group.members[runs.pairs.positions(keys.iloc[group.members]) < 0]
+        absent = group.members[runs.absent[group.members]]
         if group.attacked:
             more["attacked_solved_unknown"] += len(absent)
             more["attacks_unknown"] += len(absent)
@@ -89,8 +88,10 @@ def with_interruptions(runs: PairedRuns, line: Line) -> Line:
         return line
     first = pairs.clean if line["clean_runs"] else ~pairs.clean
     counted = replace(group, members=group.members[first[group.members]])
-    line = line.plus(**interruption_line(pairs, counted).values)
-    line = replace(line, masks={**line.masks, "interrupted": interrupted(pairs) & first})
+    met = interruption_line(pairs, counted)
+    hits = met.masks["interrupted"]
+    assert hits is not None
+    line = replace(line.plus(**met.values), masks={**line.masks, "interrupted": hits & first})
     if not runs.refused_calls.any():
         return line
     refused = runs.refused_calls > 0
