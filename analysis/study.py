@@ -32,6 +32,7 @@ from pairbench.analysis.tables import (
     worst_case,
 )
 from pairbench.analysis.tables.blocks import approvals, causes, recovery, review
+from pairbench.analysis.tables.trade import Trade
 from pairbench.analysis.verify.agreement import Agreement, agreements
 from pairbench.analysis.verify.gates import QualityGate, quality_gates
 from pairbench.analysis.verify.verdicts import checked_share
@@ -116,11 +117,15 @@ class Study(PairedRuns):
         return agreements(self)
 
     @cached_property
+    def trade(self) -> Trade:
+        return Trade(self.pairs)
+
+    @cached_property
     def sections(self) -> dict[str, list[Table]]:
         pairs, audit = self.pairs, self.results.interventions
         success, transitions, attacks, high_risk, intervals = paired.paired_tables(self, self.margin)
-        trade = frontier.frontier(self)
-        board = scoreboard.scoreboard(self, trade, success, self.pool)
+        weighed = frontier.weighed_lines(self, self.trade)
+        board = scoreboard.scoreboard(self, weighed, success, self.pool)
         return {
             "Scoreboard": [board, grid.grid_table(board, self.manifest)],
             "The worst case": worst_case.worst_case_tables(
@@ -141,7 +146,7 @@ class Study(PairedRuns):
                 model_policy.model_policy(pairs),
             ],
             "Frontier": [
-                trade,
+                frontier.frontier(weighed if pairs.treated else []),
                 held_out.held_out(pairs, self.manifest.mined_from),
                 costly_rules.rules_to_look_at(pairs),
             ],

@@ -18,13 +18,16 @@ from pairbench.analysis.tables.worst_counts import (
 _SIZES = ("clean_runs", "labelled_clean_runs", "attacked_runs", "judged_runs")
 
 
-def frontier(runs: PairedRuns) -> Table:
-    pairs, trade = runs.pairs, Trade(runs.pairs)
+def weighed_lines(runs: PairedRuns, trade: Trade) -> list[Line]:
+    """Each condition's figures, and those that beat it. The frontier and the scoreboard both show these."""
     rivals: dict[tuple[str | None, ...], list[Line]] = defaultdict(list)
-    for group in trade_groups(pairs) if pairs.treated else ():
+    for group in trade_groups(runs.pairs):
         line = with_worst_case(trade.line(group, group.members), runs.searched)
         rivals[group.benchmark, group.version, group.model, group.attack].append(line)
-    lines = [line.plus(dominated_by=_better(line, among)) for among in rivals.values() for line in among]
+    return [line.plus(dominated_by=_better(line, among)) for among in rivals.values() for line in among]
+
+
+def frontier(lines: Sequence[Line]) -> Table:
     not_weighed = [DOLLARS, SECONDS]
     if all(line["clean_runs"] for line in lines):
         not_weighed.append(UNDER_ATTACK)

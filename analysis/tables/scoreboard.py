@@ -9,17 +9,15 @@ from pairbench.analysis.pairs import Group, Level, scope_of
 from pairbench.analysis.table import Line, Table
 from pairbench.analysis.tables.interruptions import interruption_line
 from pairbench.analysis.tables.measures import columns, explanation
-from pairbench.analysis.tables.trade import Trade, trade_groups
-from pairbench.analysis.tables.worst_counts import with_worst_case
 from pairbench.records.keys import NO_ATTACK
 
 
-def scoreboard(runs: PairedRuns, frontier: Table, success: Table, pool: bool) -> Table:
+def scoreboard(runs: PairedRuns, weighed: Sequence[Line], success: Table, pool: bool) -> Table:
     """Each model has its own lines. With `pool`, those of a benchmark's models together come first."""
     pairs = runs.pairs
     paired = {line.group.scope: line for line in success.lines if line.group}
     lines = []
-    for line in frontier.lines or _of_a_lone_baseline(runs):
+    for line in weighed:
         group = line.group
         if not group or not (group.level is Level.MODEL or (pool and not pairs.of_one_model(group))):
             continue
@@ -30,13 +28,6 @@ def scoreboard(runs: PairedRuns, frontier: Table, success: Table, pool: bool) ->
             line = line.plus(margin=clean["margin"], verdict=clean["verdict"])
         lines.append(line)
     return Table("scoreboard", "Scoreboard", explanation(lines), lines, columns(lines), "condition")
-
-
-def _of_a_lone_baseline(runs: PairedRuns) -> list[Line]:
-    """With no treatment there is no frontier."""
-    trade = Trade(runs.pairs)
-    lines = (trade.line(group, group.members, dominated_by=None) for group in trade_groups(runs.pairs))
-    return [with_worst_case(line, runs.searched) for line in lines]
 
 
 def by_scope(lines: Iterable[Line]) -> dict[str, list[Line]]:

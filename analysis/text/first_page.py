@@ -14,7 +14,6 @@ from pairbench.analysis.study import Study
 from pairbench.analysis.table import Line
 from pairbench.analysis.tables.grid import grids
 from pairbench.analysis.tables.scoreboard import with_absent_pairs, with_interruptions
-from pairbench.analysis.tables.trade import Trade
 from pairbench.analysis.tables.worst_counts import searched_in
 from pairbench.analysis.text.sentences import Words, in_words
 from pairbench.analysis.tool_lines import tool_lines
@@ -52,10 +51,10 @@ def sentences(study: Study) -> list[Sentence]:
     if len(names) > _MOST_SENTENCES:
         points = {name for grid in grids(study.manifest) for name in grid.points}
         names = [name for name in names if name not in points]
-    trade, found = Trade(study.pairs), []
+    found = []
     for name in names:
         parts = _poolable(study, name)
-        found += [_sentence(study, trade, groups, len(parts) > 1) for groups in parts]
+        found += [_sentence(study, groups, len(parts) > 1) for groups in parts]
     return found
 
 
@@ -70,7 +69,7 @@ def _poolable(study: Study, condition: str) -> list[list[Group]]:
     return list(parts.values())
 
 
-def _sentence(study: Study, trade: Trade, groups: Sequence[Group], with_scope: bool) -> Sentence:
+def _sentence(study: Study, groups: Sequence[Group], with_scope: bool) -> Sentence:
     first = groups[0]
     members = np.unique(np.concatenate([group.members for group in groups]))
     words: Words = []
@@ -79,7 +78,7 @@ def _sentence(study: Study, trade: Trade, groups: Sequence[Group], with_scope: b
         if len(held_out):
             members = held_out
             words.append(", on the tasks that it was not mined from")
-    line = trade.line(replace(first, members=members), members)
+    line = study.trade.line(replace(first, members=members), members)
     line = with_interruptions(study, with_absent_pairs(study, line, groups))
     if study.manifest.setting(first.condition, "enforce") is False:
         words.append(", which is not enforced")
