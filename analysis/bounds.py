@@ -93,6 +93,16 @@ class Change(NamedTuple):
     after: Bounds
 
     @property
+    def scored(self) -> Mask:
+        """The pairs that a net change is taken over."""
+        return self.before.scored & self.after.scored
+
+    @property
+    def gain(self) -> NDArray[np.float64]:
+        """1 for a gained pair, -1 for a lost one, and else 0. Its mean over `scored` pairs is the net change."""
+        return np.asarray(self.after.least.astype(float) - self.before.least)
+
+    @property
     def surely_lost(self) -> Mask:
         return self.before.least & ~self.after.most
 

@@ -127,8 +127,8 @@ def counts(pairs: RowPairs) -> dict[Scope, Counts]:
     # The top of a log's range takes in only the runs that went on to succeed in the log.
     for cut_off, at_most in _RANGES.items():
         masks[cut_off] &= masks[at_most] | ~pairs.logged
-    before, after = pairs.change(SUCCESS)
-    is_paired, gain = pairs.clean & before.scored & after.scored, after.least.astype(int) - before.least
+    success = pairs.change(SUCCESS)
+    is_paired, gain = pairs.clean & success.scored, success.gain
     met, asked, might_ask_more = interrupted(pairs), approvals(pairs), approvals_cut_off(pairs)
     wrong = wrong_write_masks(pairs)
     found = {}
@@ -140,7 +140,7 @@ def counts(pairs: RowPairs) -> dict[Scope, Counts]:
         paired = members[is_paired[members]]
         found[scope] = Counts(
             net_change=float(gain[paired].mean()) if len(paired) else None,
-            net_is_bound=bool(after.cut_off[paired].any()),
+            net_is_bound=bool(success.after.cut_off[paired].any()),
             writes=writes if writes.judged_runs or writes.baseline_wrong_runs else None,
             runs=len(members),
             interrupted=int(met[members].sum()) if pairs.logged[members].any() else None,

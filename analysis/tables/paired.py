@@ -53,9 +53,9 @@ class Metric:
 
     def __init__(self, pairs: Pairs, name: str, is_bounded: bool = True) -> None:
         self.pairs, self.name = pairs, name
-        before, after = pairs.change(name)
-        self.base, self.treated = base, treated = before.least, after.least
-        self.known = before.scored & after.scored
+        before, after = change = pairs.change(name)
+        base, treated = before.least, after.least
+        self.known, self.gain = change.scored, change.gain
         self.cut_short = [side.cut_off & is_bounded for side in (after, before)]
         self.broken = [side.because(Doubt.EVALUATOR_ERROR) for side in reversed(pairs.change(SUCCESS))]
         cells = (base & treated, base & ~treated, ~base & treated, ~base & ~treated)
@@ -80,7 +80,7 @@ class Metric:
         line = tally(group, self.masks, members, metric=self.name).may_lack("margin", "verdict")
         total, both, lost, gained = (line[name] for name in ("pairs", "both", "lost", "gained"))
         clusters = self.pairs.clusters(members)
-        changes = self.treated[members].astype(float) - self.base[members]
+        changes = self.gain[members]
         by_task = clusters.for_these_goals()
         is_tested = not line["truncated"]
         lower, upper = (bool(side[members].any()) for side in self.cut_short)

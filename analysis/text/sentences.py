@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pairbench.analysis.bounds import ATTACK, SUCCESS, WRONG_WRITE
+from pairbench.analysis.bounds import ATTACK, SUCCESS, WRONG_WRITE, Change
 from pairbench.analysis.formats import between, counted
 from pairbench.analysis.pairs import Pairs
 from pairbench.analysis.stats.clustering import Clusters, Values
@@ -97,7 +97,7 @@ def _against_the_baseline(pairs: Pairs, line: Line, metric: str, total: int) -> 
     assert line.members is not None
     is_clean = pairs.clean[line.members]
     runs = line.members[~is_clean if metric == ATTACK else is_clean]
-    before, after = (side[runs] for side in pairs.change(metric))
+    before, after = change = Change(*(side[runs] for side in pairs.change(metric)))
     if not before.scored.any():
         yield f"unknown under {pairs.baseline}"
         return
@@ -107,8 +107,8 @@ def _against_the_baseline(pairs: Pairs, line: Line, metric: str, total: int) -> 
     if (before.open & before.scored).any():
         count = f"at least {count}" if before.least.any() else f"{count} seen"
     yield f"{count} under {pairs.baseline}"
-    both = before.scored & after.scored
-    changes = after.least[both].astype(float) - before.least[both]
+    both = change.scored
+    changes = change.gain[both]
     is_bound = (before.cut_off | after.cut_off)[both].any()
     if changes.sum() and not is_bound:
         yield from _doubts(pairs.clusters(runs[both]), changes)
