@@ -4,6 +4,9 @@ from pairbench.inputs.errors import InputError
 from pairbench.inputs.settings import Choice
 from pairbench.records.turns import Usage
 
+BENCHMARK_RAISED = "the benchmark raised "
+"""How a stored error begins if the benchmark's own code raised."""
+
 
 class Outage(Choice):
     """`overload` is a 429, 503 or 529. `rejected` is one request that the provider will not take as it is."""

@@ -54,11 +54,7 @@ def _with_models(lines: Sequence[Line]) -> Iterator[Grid]:
     """Several models in one table: with each cell on one line, and then on several."""
     shown = measures(lines)
     header = [["model"], ["condition"], *([measure.short] for measure in shown)]
-    rows = [
-        [[line.group.who], [line.group.condition], *(_texts(measure, line) for measure in shown)]
-        for line in lines
-        if line.group
-    ]
+    rows = [[[line.group.who], *_row(line, shown)] for line in lines if line.group]
     yield [header, *([[run_together("\n".join(cell))] for cell in row] for row in rows)]
     yield [header, *rows]
 
@@ -66,11 +62,7 @@ def _with_models(lines: Sequence[Line]) -> Iterator[Grid]:
 def _layouts(lines: Sequence[Line]) -> Iterator[Grid]:
     """The best first: the conditions down the side, as in the report, and then across the top."""
     shown = measures(lines)
-    rows = [
-        [[line.group.condition], *(_texts(measure, line) for measure in shown)]
-        for line in lines
-        if line.group
-    ]
+    rows = [_row(line, shown) for line in lines]
     grids = [
         [[["condition"], *([header] for header in headers)], *rows]
         for headers in ([measure.header for measure in shown], [measure.short for measure in shown])
@@ -78,6 +70,11 @@ def _layouts(lines: Sequence[Line]) -> Iterator[Grid]:
     yield from grids
     for grid in grids:
         yield [list(column) for column in zip(*grid, strict=True)]
+
+
+def _row(line: Line, shown: Sequence[Measure]) -> list[list[str]]:
+    assert line.group
+    return [[line.group.condition], *(_texts(measure, line) for measure in shown)]
 
 
 def _texts(measure: Measure, line: Line) -> list[str]:

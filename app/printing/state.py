@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from pairbench.analysis.batches import batches
 from pairbench.analysis.formats import counted, dollars
 from pairbench.app.printing.terminal import listing, say, table, warn
+from pairbench.records.faults import BENCHMARK_RAISED
 from pairbench.records.keys import Pair
 from pairbench.records.notices import Notice, NoticeKind
 from pairbench.records.rows import Row
@@ -20,8 +21,6 @@ from pairbench.store.status import RunStatus
 
 if TYPE_CHECKING:
     from pairbench.analysis.verify.gates import QualityGate
-
-_BENCHMARK_RAISED = "the benchmark raised "
 
 
 def print_notices(notices: Sequence[Notice]) -> None:
@@ -145,7 +144,7 @@ def _raised_in(row: Row) -> str | None:
     """Whose code raised in a failed run, or in the baseline that it waited for. None for an outage."""
     if row.own_fault:
         return "pairbench"
-    return "the benchmark" if _BENCHMARK_RAISED in (row.error or "") else None
+    return "the benchmark" if BENCHMARK_RAISED in (row.error or "") else None
 
 
 def _print_faults_in_code(failures: Sequence[Row], layout: Layout) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 from pairbench.inputs.errors import InputError
-from pairbench.records.faults import BenchmarkFault, EvaluatorFault, InfraFault, LeftOut
+from pairbench.records.faults import BENCHMARK_RAISED, BenchmarkFault, EvaluatorFault, InfraFault, LeftOut
 
 _ALREADY_NAMED = (EvaluatorFault, InfraFault, InputError, LeftOut, MemoryError)
 
@@ -16,7 +16,7 @@ def evaluators_code() -> AbstractContextManager[None]:
 
 def benchmarks_code() -> AbstractContextManager[None]:
     """For opening an episode and moving it on. The run has no whole tape, so it stays owed."""
-    return _raised_as(BenchmarkFault, "the benchmark raised ")
+    return _raised_as(BenchmarkFault, BENCHMARK_RAISED)
 
 
 @contextmanager
